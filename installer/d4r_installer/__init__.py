@@ -1,0 +1,1 @@
+"""Installs d4r into games."""

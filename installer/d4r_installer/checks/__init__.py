@@ -1,0 +1,1 @@
+"""Read-only findings about an install, each with its remedy."""

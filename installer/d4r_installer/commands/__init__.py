@@ -1,0 +1,1 @@
+"""Argument parsing, printing, exit codes and the window. No logic lives here."""

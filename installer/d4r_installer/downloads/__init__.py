@@ -1,0 +1,1 @@
+"""Fetches pinned files into a cache keyed by hash."""

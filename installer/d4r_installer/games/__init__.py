@@ -1,0 +1,1 @@
+"""Finds games, their real executables and their launch options."""

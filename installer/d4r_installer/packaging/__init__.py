@@ -1,0 +1,1 @@
+"""Builds, freezes, audits and signs our own releases."""

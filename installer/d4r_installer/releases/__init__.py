@@ -1,0 +1,1 @@
+"""Recognises and verifies a package, and reads its pins."""

@@ -1,0 +1,1 @@
+"""The HIP kernels and their build, with the few basics that the whole suite shares."""

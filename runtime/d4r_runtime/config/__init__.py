@@ -1,0 +1,1 @@
+"""The INI editor and the option table."""

@@ -1,0 +1,1 @@
+"""One ctypes binding for HIP, CUDA and the simulator."""

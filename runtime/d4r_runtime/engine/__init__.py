@@ -1,0 +1,1 @@
+"""The Vulkan stages around the network, and the open model."""

@@ -1,0 +1,1 @@
+"""GPU detection and kernel-set selection."""

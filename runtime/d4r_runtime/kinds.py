@@ -1,0 +1,114 @@
+"""Upstream's four kinds of package. All that differs between them is in this table.
+
+It lives in the runtime because a deployed `d4r-run` must recognise the package around it.
+Paths are relative to the package root: the exe's folder, or OptiScaler's plugin folder for an add-on.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from d4r_runtime.paths import find
+
+Dialect = Literal["shim", "hip"]
+Role = Literal["dlss", "dlssd", "ngx", "denoiser"]
+
+INI = "d4r/d4r.ini"
+RUNTIME = "d4r/runtime"
+BUNDLED_KERNELS = f"{RUNTIME}/kernels"
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    tag: str
+    title: str
+    system: Literal["linux", "windows"]
+    evidence: tuple[tuple[str, ...], ...]  # any one of these groups of files identifies the kind
+    dialect: Dialect
+    kernel_root: str
+    destinations: Mapping[Role, str]  # where the vendors' DLLs go
+    routing: Mapping[str, str]  # the OptiScaler.ini keys without which the game never reaches d4r
+    translates: bool = True  # with no kernel set the game is slow; otherwise DLSS turns off
+    addon: bool = False  # unpacks into the plugin folder of an OptiScaler that is already there
+
+
+_SHIM_DESTINATIONS: Mapping[Role, str] = {
+    "dlss": "d4r/nvngx_dlss.dll",
+    "dlssd": "d4r/nvngx_dlssd.dll",
+    "ngx": "d4r/ngx/_nvngx.dll",
+    "denoiser": "d4r/amd_fidelityfx_denoiser_dx12.dll",
+}
+_DLSS_ROUTING = {"Upscalers.Dx12Upscaler": "dlss", "DLSS.Enabled": "true"}
+_SHIM_ROUTING = {
+    **_DLSS_ROUTING,
+    "Inputs.EnableDlssInputs": "true",
+    "Hooks.HookOriginalNvngxOnly": "true",
+}
+
+# In order of precedence: an add-on also holds every file that identifies L.
+_ROWS = (
+    Kind(
+        tag="WH",
+        title="Windows HIP",
+        system="windows",
+        evidence=(("d4r/package.json",), ("d4r/_nvngx.dll", "d4r/dll-pins.txt")),
+        dialect="hip",
+        kernel_root="d4r/native",
+        destinations={
+            **_SHIM_DESTINATIONS,
+            "dlss": "d4r/dlss/nvngx_dlss.dll",
+            "dlssd": "d4r/rr/nvngx_dlssd.dll",
+        },
+        routing={**_DLSS_ROUTING, "Libraries.NvngxPath": "d4r", "DLSS.AllowExternalBackend": "true"},
+        translates=False,
+    ),
+    Kind(
+        tag="A",
+        title="Linux add-on for OptiScaler",
+        system="linux",
+        evidence=(("d4r.asi",), ("d4r/d4r12core.dll",)),
+        dialect="shim",
+        kernel_root="d4r/kernels",
+        destinations=_SHIM_DESTINATIONS,
+        routing={"Plugins.LoadAsiPlugins": "true"},  # the add-on's own setup writes the rest
+        addon=True,
+    ),
+    Kind(
+        tag="L",
+        title="Linux",
+        system="linux",
+        evidence=(("d4r/nvngx.dll", "d4r/zluda/libcuda.so"),),
+        dialect="shim",
+        kernel_root="d4r/kernels",
+        destinations=_SHIM_DESTINATIONS,
+        routing={**_SHIM_ROUTING, "Libraries.NvngxPath": r"d4r\nvngx.dll", "fakenvapi.UseFakenvapi": "false"},
+    ),
+    Kind(
+        tag="WN",
+        title="Windows native",
+        system="windows",
+        evidence=(("d4r/nvngx.dll", "d4r/zluda/nvcuda.dll"),),
+        dialect="shim",
+        kernel_root="d4r/kernels",
+        destinations=_SHIM_DESTINATIONS,
+        routing={
+            **_SHIM_ROUTING,
+            "Libraries.NvngxPath": r"d4r\nvngx.dll",
+            "fakenvapi.UseFakenvapi": "true",
+            "Spoofing.ForceNvidia": "true",
+        },
+    ),
+)
+
+KINDS = {kind.tag: kind for kind in _ROWS}
+
+
+def recognise(holds: Callable[[str], bool]) -> Kind | None:
+    """The kind of a tree, given a test of whether it holds a path."""
+    return next((kind for kind in _ROWS if any(all(map(holds, group)) for group in kind.evidence)), None)
+
+
+def kind_in(root: Path) -> Kind | None:
+    """The kind of the package that lies unpacked in a folder."""
+    return recognise(lambda relative: find(root, relative) is not None)

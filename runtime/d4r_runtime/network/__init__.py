@@ -1,0 +1,1 @@
+"""The K and M networks: their file, their plans, the NumPy reference and the GPU launcher."""

@@ -1,0 +1,1 @@
+"""The d4r-run command."""

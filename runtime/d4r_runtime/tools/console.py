@@ -1,0 +1,92 @@
+"""What every command does alike: exit codes, errors as sentences and `--json`."""
+
+import argparse
+import contextlib
+import io
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from d4r_kernels.errors import D4rError, UsageError
+
+INTERRUPTED = 130
+
+
+class Reply(NamedTuple):
+    """A command's result, for people and for programs."""
+
+    text: str
+    data: dict[str, Any]
+    ok: bool = True
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises on a usage error, so that `--json` can report it, and takes `--json` and `--debug`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, allow_abbrev=False, **kwargs)
+        # Suppressed defaults, or a subcommand would reset a flag that came before it.
+        for flag, text in (("--json", "print one JSON document"), ("--debug", "show tracebacks")):
+            self.add_argument(flag, action="store_true", default=argparse.SUPPRESS, help=text)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequence[str] | None) -> int:
+    """Parse the arguments, act on them, print the reply or the error, and return the exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    as_json, debug = "--json" in words, "--debug" in words
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A legacy code page must not turn a game's name into a crash.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        reply = act(parser.parse_args(words, argparse.Namespace(json=as_json, debug=debug)))
+    except (Exception, KeyboardInterrupt) as error:
+        message, code = explain(error), _exit_code(error)
+        if debug:
+            import traceback
+
+            traceback.print_exc()
+        print(f"{parser.prog}: {message}", file=sys.stderr)
+        if as_json:
+            _show(Reply("", {"error": message}, ok=False), as_json)
+        return code
+    _show(reply, as_json)
+    return 0 if reply.ok else 1
+
+
+def explain(error: BaseException) -> str:
+    """Any error as a sentence."""
+    if isinstance(error, D4rError):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted."
+    if isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror or error}. Put that right, then try again."
+    return f"Unexpected {type(error).__name__}: {error}. Please report it, with the output of --debug."
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def interactive() -> bool:
+    """Whether someone is there to answer a question."""
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def _exit_code(error: BaseException) -> int:
+    if isinstance(error, KeyboardInterrupt):
+        return INTERRUPTED
+    return 2 if isinstance(error, UsageError) else 1
+
+
+def _show(reply: Reply, as_json: bool) -> None:
+    import json
+
+    text = json.dumps({"ok": reply.ok, **reply.data}, indent=2, default=str) if as_json else reply.text
+    with contextlib.suppress(BrokenPipeError):  # `| head` has seen enough
+        print(text, flush=True)
