@@ -54,7 +54,11 @@ def _loopback_only(_dead_end, monkeypatch):
     """Fail a test that reaches for another address, itself or through a child process."""
     proxy, asked = _dead_end
     asked.clear()
-    for name, value in (("http_proxy", proxy), ("https_proxy", proxy), ("no_proxy", "127.0.0.1,localhost,::1")):
+    for name, value in (
+        ("http_proxy", proxy),
+        ("https_proxy", proxy),
+        ("no_proxy", "127.0.0.1,localhost,::1"),
+    ):
         monkeypatch.setenv(name, value)
         monkeypatch.setenv(name.upper(), value)
     resolve = socket.getaddrinfo

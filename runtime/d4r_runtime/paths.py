@@ -27,3 +27,12 @@ def find(root: Path, relative: str) -> Path | None:
         else:
             return None
     return path
+
+
+def from_windows(base: Path, written: str) -> Path:
+    """A path as an INI file gives it: relative to `base`, or absolute. Wine's drive Z: is `/`."""
+    text = written.replace("\\", "/")
+    if os.name != "nt" and text[:3].upper() == "Z:/":
+        text = text[2:]
+    path = Path(os.path.normpath(base / text))
+    return find(Path(path.anchor), path.relative_to(path.anchor).as_posix()) or path

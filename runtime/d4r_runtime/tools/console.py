@@ -36,6 +36,11 @@ class Parser(argparse.ArgumentParser):
 def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequence[str] | None) -> int:
     """Parse the arguments, act on them, print the reply or the error, and return the exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if getattr(sys, "frozen", False):
+        from d4r_runtime import child
+
+        if words == [child.CHILD_FLAG]:
+            return child.serve()
     as_json, debug = "--json" in words, "--debug" in words
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -1,0 +1,127 @@
+"""What is installed in a game, as far as its files tell, and the kernel set that follows from it."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from d4r_kernels.errors import D4rError
+from d4r_kernels.progress import Progress, silent
+from d4r_kernels.targets import Target
+from d4r_runtime import config
+from d4r_runtime.gpu.selection import KernelRoot, KernelSet, root_at, select_kernels
+from d4r_runtime.kinds import BUNDLED_KERNELS, INI, RUNTIME, Dialect, Kind, kind_in
+from d4r_runtime.paths import find, from_windows
+
+JOURNAL = ".d4r/journal"
+_ADDON_DEPTH = 3  # how far a plugin folder may lie below the exe
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    folder: Path  # where the exe is
+    root: Path  # where `d4r/` is: the same, but for an add-on
+    kind: Kind | None  # None when there is no release
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.kind.dialect if self.kind else "shim"
+
+    @property
+    def ini(self) -> Path:
+        return find(self.root, INI) or self.root / INI
+
+    def kernel_choice(self) -> config.KernelChoice:
+        data = self.ini.read_bytes() if self.ini.is_file() else b""
+        return config.kernel_choice(data, self.dialect, os.environ)
+
+    def kernel_root(self, origin: str | None = None) -> KernelRoot:
+        """The release's kernels, since those are what the game runs; ours on request or without one."""
+        if origin == "bundled" or not (origin or self.kind):
+            return root_at(self._place(BUNDLED_KERNELS), "bundled")
+        if not self.kind:
+            raise D4rError(f"{self.folder} has no d4r release. Install one, or use --kernels bundled.")
+        if custom := self.kernel_choice().root:
+            return root_at(from_windows(self._place("d4r"), custom), "release", self.kind)
+        return root_at(self._place(self.kind.kernel_root), "release", self.kind)
+
+    def _place(self, relative: str) -> Path:
+        return find(self.root, relative) or self.root / relative
+
+
+def install_in(folder: Path) -> Install:
+    """Look at a game's exe folder, or at the `d4r` folder in it."""
+    if not folder.is_dir():
+        cause = "is a file" if folder.exists() else "does not exist"
+        raise D4rError(f"{folder} {cause}. Name the folder that holds the game's exe.")
+    folder = Path(os.path.abspath(folder))
+    if folder.name.lower() == "d4r" and find(folder, "d4r.ini"):
+        folder = folder.parent
+    plugins = plugin_folder(folder)
+    root = plugins if not find(folder, INI) and find(plugins, INI) else folder
+    return Install(folder, root, kind_in(root))
+
+
+def plugin_folder(folder: Path) -> Path:
+    """Where the OptiScaler beside this exe looks for add-ons."""
+    ini = find(folder, "OptiScaler.ini")
+    written = config.get_value(ini.read_bytes(), "Plugins.Path") if ini and ini.is_file() else None
+    return from_windows(folder, written if written and written.lower() != "auto" else "plugins")
+
+
+def surrounding_game() -> Path | None:
+    """The game that this runtime is deployed in, or else the one that the command stands in."""
+    for place in _own_place().parents:
+        if place.as_posix().lower().endswith(f"/{RUNTIME}"):
+            return place.parents[1]
+    here = Path.cwd()
+    return next((place for place in (here, *here.parents) if find(place, INI)), None)
+
+
+def refuse_interrupted(install: Install) -> None:
+    """While a journal exists, the files may be half old and half new."""
+    addon = install.kind and install.kind.addon
+    for folder in (install.folder, *install.root.parents[: _ADDON_DEPTH if addon else 0]):
+        if find(folder, JOURNAL):
+            raise D4rError(f"An install in {folder} did not finish. Run `d4r-install --recover` on it first.")
+
+
+def choose_kernels(
+    game: Path | None,
+    target: Target,
+    kernels: str | None = None,
+    accuracy: bool | None = None,
+    fp8: bool | None = None,
+    progress: Progress = silent,
+) -> KernelSet:
+    """Select as the game would. `kernels` is release, bundled or a folder; None follows `d4r.ini`."""
+    install = install_in(game) if game else None
+    if install:
+        refuse_interrupted(install)
+    if kernels not in (None, "release", "bundled"):
+        if not Path(kernels).is_dir():
+            raise D4rError(f"{kernels} is not a folder. --kernels takes release, bundled or a kernel folder.")
+        root = root_at(Path(kernels).absolute(), "folder")
+    elif install:
+        root = install.kernel_root(kernels)
+    elif kernels == "release":
+        raise D4rError("A release's kernels are found through a game. Name one with --game.")
+    else:
+        root = root_at(own_kernels(target, progress), "bundled")
+    choice = install.kernel_choice() if install else config.kernel_choice(b"", "shim", os.environ)
+    accuracy = choice.prefer_accuracy if accuracy is None else accuracy
+    return select_kernels(root, target, accuracy, choice.native_fp8 if fp8 is None else fp8)
+
+
+def own_kernels(target: Target, progress: Progress = silent) -> Path:
+    """A root with our sets: prebuilt in a frozen release, and built on first need from source."""
+    if getattr(sys, "frozen", False):
+        places = [folder / "kernels" for folder in _own_place().parents[:2]]
+        return next(filter(Path.is_dir, places), places[0])
+    from d4r_kernels.build import cached_sets
+
+    return cached_sets(target, progress)
+
+
+def _own_place() -> Path:
+    return Path(os.path.abspath(sys.executable if getattr(sys, "frozen", False) else __file__))

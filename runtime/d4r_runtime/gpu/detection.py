@@ -1,0 +1,53 @@
+"""Which GPU d4r is for. The installer, the checks and the runtime all ask here."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from d4r_kernels.errors import D4rError
+from d4r_kernels.targets import Target, target_named
+from d4r_runtime.gpu.cards import Gpu
+from d4r_runtime.gpu.linux import sysfs_gpus
+
+
+@dataclass(frozen=True, slots=True)
+class Detection:
+    gpus: tuple[Gpu, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def chosen(self) -> Gpu | None:
+        """The supported GPU that games would render on: a card before a built-in one, then the larger."""
+        supported = [(gpu, gpu.target) for gpu in self.gpus if gpu.target]
+        ranked = {gpu: (not target.integrated, gpu.simds, target.family) for gpu, target in supported}
+        return max(ranked, key=ranked.__getitem__, default=None)
+
+    @property
+    def target(self) -> Target | None:
+        return self.chosen.target if self.chosen else None
+
+    def describe(self) -> str:
+        others = ", ".join(str(gpu) for gpu in self.gpus if gpu is not self.chosen)
+        if not self.chosen:
+            return f"no supported Radeon, only {others}" if others else "no Radeon found"
+        return f"{self.chosen}, chosen over {others}; --gfx picks another" if others else str(self.chosen)
+
+
+def detect_gpus() -> Detection:
+    sysfs = os.environ.get("D4R_SYSFS")
+    if os.name == "nt" and not sysfs:
+        from d4r_runtime.gpu.windows import windows_gpus
+
+        gpus, notes = windows_gpus()
+        return Detection(tuple(gpus), tuple(notes))
+    return Detection(tuple(sysfs_gpus(Path(sysfs or "/sys"))))
+
+
+def choose_target(gfx: str | None) -> Target:
+    """The target that `--gfx` names, or else the detected one."""
+    if gfx:
+        return target_named(gfx)
+    detection = detect_gpus()
+    if not detection.target:
+        raise D4rError(f"GPU detection: {detection.describe()}. Name the target, as in --gfx gfx1101.")
+    return detection.target
