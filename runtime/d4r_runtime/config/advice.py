@@ -1,0 +1,102 @@
+"""What is wrong with a value: what the game would make of it, and what to write instead."""
+
+import re
+
+from d4r_runtime.config.ini import fold
+from d4r_runtime.config.lookup import options_for
+from d4r_runtime.config.option import Option
+from d4r_runtime.config.reading import yields_to_env_section
+from d4r_runtime.kinds import Dialect
+
+_QUOTES = "\"'\u201c\u201d\u2018\u2019"
+_INVISIBLE = "\u00a0\u200b\u202f\u3000\ufeff\x00\x1a"
+_EXPANSION = re.compile(r"%\w+%|^\$[A-Za-z_{]")
+_DRIVE = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_SYNONYMS = {"yes": "true", "enabled": "true", "no": "false", "disabled": "false"}
+
+# Values that mean something in the other dialect.
+_TRAPS: dict[tuple[Dialect, str, str], tuple[str, str]] = {
+    ("shim", "RayReconstruction.Backend", "off"): (
+        "leaves Ray Reconstruction on, since this package reads it as dlss",
+        "Set RayReconstruction.Enable = false instead.",
+    ),
+    ("hip", "RayReconstruction.Backend", "dlss"): (
+        "turns Ray Reconstruction off, since this package has no such back end",
+        "Use native or fsr.",
+    ),
+    **{
+        ("shim", "Debug.Log", level): (
+            f"makes this package log to a file called {level}, since Log is a path here",
+            "Remove the key, or name a file.",
+        )
+        for level in ("normal", "verbose")
+    },
+}
+
+
+def value_fault(option: Option, text: str, dialect: Dialect) -> tuple[str, str] | None:
+    """The cause and the remedy, if the game would not do what the value seems to say."""
+    fault = (
+        _TRAPS.get((dialect, option.name, fold(text)))
+        or _rejected(option, text)
+        or _quoted(text)
+        or _bad_path(option, text, dialect)
+        or _shadowed(option)
+    )
+    return fault and (f"{option.name} = {_shortened(text)} {fault[0]}.", fault[1])
+
+
+def _rejected(option: Option, text: str) -> tuple[str, str] | None:
+    if option.read(text) is not None:
+        return None
+    effect = "passes it on unchecked" if option.unchecked else f"reads it as {option.misread(text)}"
+    bare = text.strip(_QUOTES)
+    corrections = (
+        (bare, "has quotes, which count as part of the value"),
+        (text.replace(",", "."), "has a decimal comma"),
+        (text.strip(_INVISIBLE + " "), "has an invisible character"),
+        (re.split("[;#]", text)[0], "has a comment with no space before it"),
+        (fold(text), "is not in lower case"),
+        (_SYNONYMS.get(fold(bare), ""), "is not a word that this key knows"),
+    )
+    for corrected, cause in corrections:
+        if corrected and (meant := option.read(corrected)):
+            return f"{cause}, so the game {effect}", f"Write {meant}."
+    return f"is not valid, so the game {effect}", f"Use {option.accepts}."
+
+
+def _quoted(text: str) -> tuple[str, str] | None:
+    if len(text) > 1 and text[0] in _QUOTES and text[-1] in _QUOTES:
+        return "has quotes, which count as part of the value", f"Write {text[1:-1] or 'nothing after the ='}."
+    return None
+
+
+def _bad_path(option: Option, text: str, dialect: Dialect) -> tuple[str, str] | None:
+    if option.type != "path":
+        return None
+    if _EXPANSION.search(text):
+        return "names a variable, which the game does not expand", "Write the path in full."
+    if option.paths == "linux" and _DRIVE.match(text):
+        return "is a Windows path, and this key takes a Linux one", "Start it with / or ~/."
+    if option.paths == "windows" and dialect == "shim" and text.startswith(("/", "~/")):
+        return (
+            "is read as a path inside the d4r folder, since this key takes a Windows path",
+            "Start it with a drive letter; under Proton, / is Z:\\.",
+        )
+    return None
+
+
+def _shadowed(option: Option) -> tuple[str, str] | None:
+    if option.section != "Env":
+        return None
+    for named in options_for("shim"):
+        # NativeKernels = off and Model = game set no variable, so [Env] may.
+        always_set = not yields_to_env_section(named) and not named.if_invalid and not named.advanced
+        if named.variable == option.key and always_set:
+            return f"has no effect, since {named.name} sets that variable first", f"Set {named.name} instead."
+    return None
+
+
+def _shortened(text: str) -> str:
+    shown = text if text.isprintable() else ascii(text)
+    return shown if len(shown) <= 60 else f"{shown[:57]}..."

@@ -1,0 +1,106 @@
+"""From a name to its option, or to the reason why this package has none."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+
+from d4r_kernels.errors import UsageError
+from d4r_runtime.config.ini import Identity, fold, identity, split_name
+from d4r_runtime.config.option import Option
+from d4r_runtime.config.table import OPTIONS
+from d4r_runtime.kinds import KINDS, Dialect
+
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+_DEVELOPER_KEYS = {
+    "launch": "protondir compatdatadir gameexe",
+    "paths": "runtimedir vkd3ddir jitcachedir nativekerneldirfast nativekerneldirexact",
+    "game": "engineini cvars",
+    "optiscaler": "fpsoverlay fpsoverlaytype loglevel extra qualityratioquality qualityratiobalanced "
+    "qualityratioperformance qualityratioultraperformance",
+    "overlay": "mangohud mangohudconfig",
+    "debug": "logdir",
+}
+
+# What to do about a key that only the other dialect has.
+_COUNTERPARTS = {
+    "Engine.ModelDir": "Use RayReconstruction.ModelDir.",
+    "RayReconstruction.ModelDir": "The engine finds its models in d4r/engine.",
+    "RayReconstruction.Enable": "Use RayReconstruction.Backend = off.",
+    "Kernels.PreferAccuracy": "It has one kernel set for each GPU, and no accuracy set.",
+}
+
+
+def options_for(dialect: Dialect, package: str | None = None) -> list[Option]:
+    """The options that a dialect has, or that one kind of package honours."""
+    return list(_index(dialect, package).values())
+
+
+def known_option(dialect: Dialect, section: str, key: str, package: str | None = None) -> Option | None:
+    if dialect == "shim" and fold(section) == "env" and _VARIABLE_NAME.fullmatch(key):
+        return Option(f"Env.{key}", "text", "", key, "An environment variable for the game.")
+    return _index(dialect, package).get(identity(section, key))
+
+
+def find_option(dialect: Dialect, name: str, package: str | None = None) -> Option:
+    """The option that a user named. One that the package would ignore is refused."""
+    name = name.strip()
+    if "." not in name and (
+        guess := closest(name, [option.name for option in options_for(dialect, package)])
+    ):
+        raise UsageError(f"{name!r} lacks its section. Did you mean {guess}?")
+    section, key = split_name(name)
+    if option := known_option(dialect, section, key, package):
+        return option
+    raise UsageError(" ".join(why_ignored(dialect, section, key, package)))
+
+
+def why_ignored(dialect: Dialect, section: str, key: str, package: str | None) -> tuple[str, str]:
+    """The cause and the next step for a key that is not one of this package's options."""
+    wanted, name = identity(section, key), f"{section}.{key}"
+    if wanted[0] == "env":
+        if dialect == "hip":
+            return f"The {KINDS['WH'].title} package ignores [Env].", f"Set {key} in Windows instead."
+        return f"{key!r} is not the name of an environment variable.", "Use letters, digits and _."
+    if elsewhere := next((option for option in OPTIONS if option.identity == wanted), None):
+        subject = (
+            f"The {KINDS[package or 'WH'].title} package" if package or dialect == "hip" else "This package"
+        )
+        return f"{subject} ignores {elsewhere.name}.", _COUNTERPARTS.get(elsewhere.name, "Leave it out.")
+    if wanted[1] in _DEVELOPER_KEYS.get(wanted[0], "").split():
+        return f"{name} belongs to d4r's developer scripts, and a game ignores it.", "Leave it out."
+    guess = closest(name, [option.name for option in options_for(dialect, package)])
+    step = f"Did you mean {guess}?" if guess else "`d4r-config list` shows the options."
+    return f"{name} is not an option of d4r.ini.", step
+
+
+def closest(name: str, known: Iterable[str]) -> str | None:
+    """The known `Section.Key` that a mistyped or misplaced one most likely means."""
+    spellings = {fold(candidate): candidate for candidate in known}
+    typed = fold(name[:200])
+    keys = {candidate: candidate.partition(".")[2] for candidate in spellings}
+    near_keys = difflib.get_close_matches(typed.rpartition(".")[2], set(keys.values()), n=1, cutoff=0.75)
+    candidates = [candidate for candidate, key in keys.items() if key in near_keys]
+    best = difflib.get_close_matches(typed, candidates, n=1, cutoff=0)
+    return spellings[best[0]] if best else None
+
+
+@cache
+def _index(dialect: Dialect, package: str | None) -> dict[Identity, Option]:
+    tags = {package} if package else {kind.tag for kind in KINDS.values() if kind.dialect == dialect}
+    return {
+        option.identity: _as_read_by(option, dialect, package)
+        for option in OPTIONS
+        if tags.intersection(option.packages)
+    }
+
+
+def _as_read_by(option: Option, dialect: Dialect, package: str | None) -> Option:
+    """The hip dialect checks every value, and Windows has no Linux paths."""
+    if dialect == "hip":
+        return replace(option, unchecked=False)
+    if package and KINDS[package].system == "windows":
+        return replace(option, paths="windows")
+    return option

@@ -1,0 +1,76 @@
+"""The keys of OptiScaler.ini without which a game never reaches d4r."""
+
+import os
+from pathlib import Path
+
+from d4r_runtime.config.encoding import as_utf8
+from d4r_runtime.config.ini import Ini, Line, fold
+from d4r_runtime.kinds import Kind
+from d4r_runtime.paths import find
+
+_NGX_PATH = "Libraries.NvngxPath"
+_FRAME_GENERATION_ROUTE = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll"
+
+_TRUE_BY_DEFAULT = ("DLSS.Enabled", "Inputs.EnableDlssInputs")
+_NOT_IN_OLD_BUILDS = ("fakenvapi.UseFakenvapi",)
+
+
+def routing_faults(data: bytes, kind: Kind, root: Path, shipped: bytes | None = None) -> dict[str, str]:
+    """Each routing key that has the wrong value, with the right one.
+
+    `shipped` is the release's own file. A key that it lacks is one that its OptiScaler does not know.
+    """
+    ini = Ini.parse(as_utf8(data))
+    release = Ini.parse(shipped) if shipped else None
+    faults = {}
+    for name, wanted in kind.routing.items():
+        lines = ini.occurrences(name)
+        if lines:
+            right = all(_routes(name, line, wanted, root) for line in lines)
+        else:
+            unknown = (
+                release.get(name) is None if release else wanted == "false" and name in _NOT_IN_OLD_BUILDS
+            )
+            right = unknown or name in _TRUE_BY_DEFAULT
+        if not right:
+            faults[name] = _usual_route(root, wanted) if name == _NGX_PATH else wanted
+    return faults
+
+
+def windows_path(text: str, root: Path) -> Path | None:
+    """The existing file or folder that a path in an INI file names. Proton's Z: is the Linux root."""
+    text = text.replace("\\", "/")
+    if os.name == "nt" and Path(text).is_absolute():
+        return Path(text) if os.path.exists(text) else None
+    if text[1:2] == ":":
+        return find(Path("/"), text[2:]) if fold(text[0]) == "z" else None
+    return find(root, text)
+
+
+def _routes(name: str, line: Line, wanted: str, root: Path) -> bool:
+    if name != _NGX_PATH:
+        return fold(line.value) in ((wanted, "auto", "") if name in _TRUE_BY_DEFAULT else (wanted,))
+    routes = [wanted, *([_FRAME_GENERATION_ROUTE] if find(root, _FRAME_GENERATION_ROUTE) else [])]
+    # A folder's name may hold " #", which only looks like a comment.
+    written = (line.value, line.text[line.start :].strip())
+    return any(_names(text, route, root) for text in written for route in routes)
+
+
+def _names(text: str, route: str, root: Path) -> bool:
+    spelled = fold(text).replace("/", "\\").removeprefix(".\\").rstrip("\\")
+    if spelled == route:
+        return True
+    if not spelled.endswith(f"\\{route}"):
+        return False
+    if os.name != "nt" and spelled[1:2] == ":" and spelled[0] != "z":
+        return True  # a drive that only the game's Wine prefix can resolve
+    named, ours = windows_path(text, root), find(root, route)
+    return bool(named and ours and named.resolve() == ours.resolve())
+
+
+def _usual_route(root: Path, wanted: str) -> str:
+    """Once frame generation is set up, its host library stands between OptiScaler and the shim."""
+    ini = find(root, "d4r/d4r.ini")
+    backend = Ini.parse(ini.read_bytes()).get("FrameGeneration.Backend") if ini and ini.is_file() else None
+    set_up = fold(backend or "") == "dlssg" and find(root, _FRAME_GENERATION_ROUTE)
+    return _FRAME_GENERATION_ROUTE if set_up else wanted
