@@ -1,0 +1,53 @@
+"""A game as a launcher lists it, and as the installer works on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+Chooser = Callable[[str, Sequence[str]], int]
+"""Puts a question with its options to the player, and returns the index of the answer."""
+
+STEAM = "steam"
+SHORTCUT = "steam-shortcut"
+
+
+class Marker(NamedTuple):
+    """A file or folder that gives an anti-cheat system away."""
+
+    system: str
+    path: str  # relative to the game's root
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One game in a launcher's own records."""
+
+    name: str
+    launcher: str
+    id: str
+    root: Path
+    target: Path | None = None  # what the launcher starts, which may be just another launcher
+    build: str = ""  # changes when the launcher updates the game
+    settings: Path | None = None  # where its launch options are: Steam's root, or a file of the launcher's
+    prefix: Path | None = None  # the Wine prefix
+
+
+@dataclass(frozen=True, slots=True)
+class Game:
+    name: str
+    root: Path
+    folder: Path  # the real exe's folder, where d4r goes
+    exe: Path | None = None
+    reason: str = ""  # why this folder
+    warnings: tuple[str, ...] = ()
+    anti_cheat: tuple[Marker, ...] = ()
+    entry: Entry | None = None
+
+    @property
+    def launcher(self) -> str | None:
+        return self.entry.launcher if self.entry else None
+
+    @property
+    def id(self) -> str | None:
+        return self.entry.id if self.entry else None

@@ -1,0 +1,61 @@
+"""Works out where a game begins when no launcher says."""
+
+import os
+import re
+from pathlib import Path
+
+from d4r_installer.games.anticheat import system_of
+from d4r_runtime.paths import find
+
+MAX_CLIMB = 5
+
+BINARY_FOLDER = re.compile(r"(?i)bin(aries)?(_?(x64|64|dx12))?|x64(_\w+)?|win(64\w*|gdk)|retail")
+
+# Folders that hold many games or programs, so that nothing in them says anything about one game.
+_SHARED = re.compile(
+    r"(?i)program files.*|programdata|(gog |epic |xbox)?games|steamapps|common|drive_c|downloads|desktop|te?mp"
+)
+_STORE_MARKER = re.compile(r"goggame-\d+\.info|\.egstore|microsoftgame\.config")
+
+
+def is_shared(folder: Path) -> bool:
+    return folder == folder.parent or folder == Path.home() or bool(_SHARED.fullmatch(folder.name))
+
+
+def upwards(folder: Path) -> list[Path]:
+    """The folder and those above it, as far as they could belong to one game."""
+    chain: list[Path] = []
+    for step in (folder, *folder.parents)[: MAX_CLIMB + 1]:
+        if is_shared(step):
+            break
+        chain.append(step)
+    return chain
+
+
+def names_in(folder: Path) -> list[str]:
+    """A folder's entries in lower case; none if it cannot be read."""
+    try:
+        return [name.lower() for name in os.listdir(folder)]
+    except OSError:
+        return []
+
+
+def root_of(folder: Path) -> Path:
+    """The top of the game that `folder` is part of: the highest folder with a sign of being one."""
+    chain = upwards(folder) or [folder]
+    level = 0
+    while level + 1 < len(chain) and BINARY_FOLDER.fullmatch(chain[level].name):
+        level += 1
+    in_project = level > 0 and chain[level - 1].name.lower() == "binaries"
+    if in_project and level + 1 < len(chain) and _is_unreal_root(chain[level + 1]):
+        level += 1
+    marked = [step for step in chain[level + 1 :] if _is_marked(step)]
+    return marked[-1] if marked else chain[level]
+
+
+def _is_unreal_root(folder: Path) -> bool:
+    return find(folder, "Engine") is not None or any(name.endswith(".exe") for name in names_in(folder))
+
+
+def _is_marked(folder: Path) -> bool:
+    return any(system_of(name) or _STORE_MARKER.fullmatch(name) for name in names_in(folder))

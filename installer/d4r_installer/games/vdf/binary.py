@@ -1,0 +1,68 @@
+"""Binary VDF: `shortcuts.vdf`. An item is a type byte, a NUL-ended key and a value."""
+
+from collections.abc import Sequence
+
+from d4r_installer.games.vdf.tree import MAX_DEPTH, Node, VdfError, decode, encode
+
+_BLOCK, _STRING, _CLOSE = 0x00, 0x01, 0x08
+# The other types, all read as unsigned numbers: int, float, pointer, colour, and two of 64 bits.
+_WIDTHS = {0x02: 4, 0x03: 4, 0x04: 4, 0x06: 4, 0x07: 8, 0x0A: 8}
+
+
+def parse(data: bytes) -> Node:
+    """The file as a block with no key. Every byte must be accounted for, so an edit cannot lose any."""
+    root = Node("", None, 0, end=len(data))
+    blocks = [root]
+    at = 0
+    while at < len(data):
+        if not blocks:
+            raise VdfError(f"byte {at}: there is data after the end")
+        tag = data[at]
+        if tag == _CLOSE:
+            at += 1
+            blocks.pop().end = at
+            continue
+        if tag not in (_BLOCK, _STRING, *_WIDTHS):
+            raise VdfError(f"byte {at}: unknown type {tag:#04x}")
+        key, value_start = _string(data, at + 1)
+        node = Node(key, None, at, value_start)
+        blocks[-1].children.append(node)
+        if tag == _STRING:
+            node.value, node.end = _string(data, value_start)
+        elif tag in _WIDTHS:
+            node.end = value_start + _WIDTHS[tag]
+            node.value = str(int.from_bytes(data[value_start : node.end], "little"))
+        elif len(blocks) > MAX_DEPTH:
+            raise VdfError(f"byte {at}: blocks nest more than {MAX_DEPTH} deep")
+        else:
+            blocks.append(node)
+        at = node.end or value_start
+    if len(blocks) > 1 or at > len(data):
+        raise VdfError(f"byte {len(data)}: it ends early")
+    return root
+
+
+def put(data: bytes, keys: Sequence[str], value: str) -> bytes:
+    """Set one string in a block that exists."""
+    if "\0" in value:
+        raise VdfError("a value cannot hold a NUL")
+    node, missing = parse(data).descend(keys)
+    item = encode(value) + b"\0"
+    if not missing and data[node.start] == _STRING:
+        return data[: node.value_start] + item + data[node.end :]
+    if len(missing) == 1 and len(keys) > 1 and node.value is None:
+        close = node.end - 1
+        return data[:close] + bytes([_STRING]) + encode(missing[0]) + b"\0" + item + data[close:]
+    raise VdfError(f"there is no place for the string {'/'.join(keys)}")
+
+
+def delete(data: bytes, keys: Sequence[str]) -> bytes:
+    node = parse(data).find(*keys)
+    return data[: node.start] + data[node.end :] if node else data
+
+
+def _string(data: bytes, start: int) -> tuple[str, int]:
+    end = data.find(0, start)
+    if end < 0:
+        raise VdfError(f"byte {len(data)}: it ends early")
+    return decode(data[start:end]), end + 1
