@@ -13,7 +13,7 @@ from d4r_runtime.config.reading import (
     kernel_choice,
     rr_backend,
 )
-from d4r_runtime.config.routing import routing_faults, windows_path
+from d4r_runtime.config.routing import routing_faults
 from d4r_runtime.config.template import default_ini
 from d4r_runtime.config.validation import Issue, validate, validate_optiscaler
 from d4r_runtime.config.writing import (
@@ -47,5 +47,4 @@ __all__ = [
     "set_values",
     "validate",
     "validate_optiscaler",
-    "windows_path",
 ]

@@ -5,7 +5,6 @@ import re
 from d4r_runtime.config.ini import fold
 from d4r_runtime.config.lookup import options_for
 from d4r_runtime.config.option import Option
-from d4r_runtime.config.reading import yields_to_env_section
 from d4r_runtime.kinds import Dialect
 
 _QUOTES = "\"'\u201c\u201d\u2018\u2019"
@@ -90,8 +89,8 @@ def _shadowed(option: Option) -> tuple[str, str] | None:
     if option.section != "Env":
         return None
     for named in options_for("shim"):
-        # NativeKernels = off and Model = game set no variable, so [Env] may.
-        always_set = not yields_to_env_section(named) and not named.if_invalid and not named.advanced
+        # Not so for `auto`, NativeKernels = off, Model = game or a key that the file lacks.
+        always_set = named.default != "auto" and not named.if_invalid and not named.advanced
         if named.variable == option.key and always_set:
             return f"has no effect, since {named.name} sets that variable first", f"Set {named.name} instead."
     return None

@@ -12,6 +12,8 @@ from d4r_runtime.config.option import Option
 from d4r_runtime.config.table import OPTIONS
 from d4r_runtime.kinds import KINDS, Dialect
 
+SUGGESTION = "Did you mean"
+
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 _DEVELOPER_KEYS = {
@@ -50,7 +52,7 @@ def find_option(dialect: Dialect, name: str, package: str | None = None) -> Opti
     if "." not in name and (
         guess := closest(name, [option.name for option in options_for(dialect, package)])
     ):
-        raise UsageError(f"{name!r} lacks its section. Did you mean {guess}?")
+        raise UsageError(f"{name!r} lacks its section. {SUGGESTION} {guess}?")
     section, key = split_name(name)
     if option := known_option(dialect, section, key, package):
         return option
@@ -72,7 +74,7 @@ def why_ignored(dialect: Dialect, section: str, key: str, package: str | None) -
     if wanted[1] in _DEVELOPER_KEYS.get(wanted[0], "").split():
         return f"{name} belongs to d4r's developer scripts, and a game ignores it.", "Leave it out."
     guess = closest(name, [option.name for option in options_for(dialect, package)])
-    step = f"Did you mean {guess}?" if guess else "`d4r-config list` shows the options."
+    step = f"{SUGGESTION} {guess}?" if guess else "`d4r-config list` shows the options."
     return f"{name} is not an option of d4r.ini.", step
 
 

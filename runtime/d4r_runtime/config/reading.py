@@ -93,13 +93,15 @@ class _Reader:
         return [(index + 1, self._ini.lines[index].value) for index in self.entries.get(option.identity, ())]
 
     def _from_shim_file(self, option: Option) -> Setting:
+        setting = Setting(option.name, option.default, "default")
         if values := self._values(option):
-            return _interpret(option, *values[0 if option.section == "Env" else -1])
-        variable = option.variable and known_option("shim", "Env", option.variable)
-        if variable and yields_to_env_section(option) and (values := self._values(variable)):
+            setting = _interpret(option, *values[0 if option.section == "Env" else -1])
+        variable = known_option("shim", "Env", option.variable or "")
+        if variable and setting.value == "auto" and (values := self._values(variable)):
+            # A key that is left to the game sets no variable, so [Env] can.
             line, text = values[0]
             return Setting(option.name, _from_variable(option, text), "file", line)
-        return Setting(option.name, option.default, "default")
+        return setting
 
     def _from_hip_file(self, option: Option) -> Setting:
         """Each line is applied in turn, and some leave an earlier one standing."""
@@ -126,11 +128,6 @@ class _Reader:
             return setting
         value = _from_variable(option, self._environ[variable])
         return Setting(option.name, value, "environment", note=f"{variable} is set, and overrides d4r.ini.")
-
-
-def yields_to_env_section(option: Option) -> bool:
-    """Whether `[Env]` can set this option's variable. An option with a definite default sets it first."""
-    return option.default == "auto"
 
 
 def _interpret(option: Option, line: int, text: str) -> Setting:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from d4r_runtime.config.encoding import as_utf8
 from d4r_runtime.config.ini import Ini, Line, fold
-from d4r_runtime.kinds import Kind
-from d4r_runtime.paths import find
+from d4r_runtime.kinds import INI, Kind
+from d4r_runtime.paths import find, from_windows
 
 _NGX_PATH = "Libraries.NvngxPath"
 _FRAME_GENERATION_ROUTE = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll"
@@ -37,16 +37,6 @@ def routing_faults(data: bytes, kind: Kind, root: Path, shipped: bytes | None = 
     return faults
 
 
-def windows_path(text: str, root: Path) -> Path | None:
-    """The existing file or folder that a path in an INI file names. Proton's Z: is the Linux root."""
-    text = text.replace("\\", "/")
-    if os.name == "nt" and Path(text).is_absolute():
-        return Path(text) if os.path.exists(text) else None
-    if text[1:2] == ":":
-        return find(Path("/"), text[2:]) if fold(text[0]) == "z" else None
-    return find(root, text)
-
-
 def _routes(name: str, line: Line, wanted: str, root: Path) -> bool:
     if name != _NGX_PATH:
         return fold(line.value) in ((wanted, "auto", "") if name in _TRUE_BY_DEFAULT else (wanted,))
@@ -64,13 +54,12 @@ def _names(text: str, route: str, root: Path) -> bool:
         return False
     if os.name != "nt" and spelled[1:2] == ":" and spelled[0] != "z":
         return True  # a drive that only the game's Wine prefix can resolve
-    named, ours = windows_path(text, root), find(root, route)
-    return bool(named and ours and named.resolve() == ours.resolve())
+    return from_windows(root, text).resolve() == from_windows(root, route).resolve()
 
 
 def _usual_route(root: Path, wanted: str) -> str:
     """Once frame generation is set up, its host library stands between OptiScaler and the shim."""
-    ini = find(root, "d4r/d4r.ini")
+    ini = find(root, INI)
     backend = Ini.parse(ini.read_bytes()).get("FrameGeneration.Backend") if ini and ini.is_file() else None
     set_up = fold(backend or "") == "dlssg" and find(root, _FRAME_GENERATION_ROUTE)
     return _FRAME_GENERATION_ROUTE if set_up else wanted

@@ -1,14 +1,14 @@
 """Everything in an INI file that the game would skip or misread without a word."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
 from d4r_runtime.config.advice import value_fault
 from d4r_runtime.config.encoding import MAX_BYTES, as_utf8, encoding_fault
-from d4r_runtime.config.ini import BLANKS, Ini, Line, fold
-from d4r_runtime.config.lookup import closest, known_option, options_for, why_ignored
+from d4r_runtime.config.ini import Identity, Ini, Line, fold
+from d4r_runtime.config.lookup import SUGGESTION, closest, known_option, why_ignored
 from d4r_runtime.config.option import Option
 from d4r_runtime.config.reading import effective
 from d4r_runtime.kinds import Dialect
@@ -28,9 +28,11 @@ class Issue(NamedTuple):
 _Numbered = list[tuple[int, Line]]
 
 
-def validate(data: bytes, dialect: Dialect, package: str | None = None) -> list[Issue]:
-    """The issues of a d4r.ini, in the order of its lines."""
-    return _validate(data, partial(_d4r_setting, dialect, package))
+def validate(
+    data: bytes, dialect: Dialect, package: str | None = None, shipped: bytes | None = None
+) -> list[Issue]:
+    """The issues of a d4r.ini, by line. `shipped`, the release's copy, may have keys that are new to us."""
+    return _validate(data, partial(_d4r_setting, dialect, package, Ini.parse(shipped or b"").entries()))
 
 
 def validate_optiscaler(data: bytes, shipped: bytes | None = None) -> list[Issue]:
@@ -72,11 +74,14 @@ def _stray_lines(ini: Ini) -> Iterator[Issue]:
             yield Issue(number, "problem", message, "Give the key a line of its own.")
 
 
-def _d4r_setting(dialect: Dialect, package: str | None, lines: _Numbered) -> Iterator[Issue]:
+def _d4r_setting(
+    dialect: Dialect, package: str | None, shipped: Container[Identity], lines: _Numbered
+) -> Iterator[Issue]:
     number, last = lines[-1]
     option = known_option(dialect, last.section or "", last.key, package)
     if option is None:
-        yield from _unknown_key(dialect, package, number, last)
+        if last.identity not in shipped:
+            yield from _unknown_key(dialect, package, number, last)
         return
     for number, line in lines:
         if fault := value_fault(option, line.value, dialect):
@@ -93,10 +98,8 @@ def _unknown_key(dialect: Dialect, package: str | None, number: int, line: Line)
     if sibling and sibling.read(line.value) == sibling.default:
         return  # the packages of one dialect ship one file
     # A key that resembles none of ours may be a newer release's; one that does is a slip.
-    mistyped = not sibling and closest(line.name, [option.name for option in options_for(dialect)])
     cause, remedy = why_ignored(dialect, line.section or "", line.key, package)
-    slip = mistyped and remedy.startswith("Did you mean")
-    yield Issue(number, "problem" if slip else "note", cause, remedy)
+    yield Issue(number, "problem" if remedy.startswith(SUGGESTION) else "note", cause, remedy)
 
 
 def _repeated(option: Option, dialect: Dialect, lines: _Numbered) -> Issue:
@@ -109,11 +112,11 @@ def _repeated(option: Option, dialect: Dialect, lines: _Numbered) -> Issue:
     return Issue(lines[-1][0], "note", message, "Keep one of the lines.")
 
 
-def _optiscaler_setting(known: dict[tuple[str, str] | None, str], lines: _Numbered) -> Iterator[Issue]:
+def _optiscaler_setting(known: dict[Identity, str], lines: _Numbered) -> Iterator[Issue]:
     number, line = lines[-1]
-    value = line.value.strip(BLANKS)
+    value = line.value
     if known and line.identity not in known and (guess := closest(line.name, known.values())):
-        yield Issue(number, "note", f"The release's file has no {line.name}.", f"Did you mean {guess}?")
+        yield Issue(number, "note", f"The release's file has no {line.name}.", f"{SUGGESTION} {guess}?")
     if len(lines) > 1:
         message = f"{line.name} is set on lines {_listed(lines)}."
         yield Issue(number, "note", message, "Keep one of the lines.")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime.config.advice import value_fault
 from d4r_runtime.config.encoding import MAX_BYTES, encoding_fault
-from d4r_runtime.config.ini import Ini, require_writable, set_values
+from d4r_runtime.config.ini import Ini, fold, require_writable, set_values
 from d4r_runtime.config.lookup import find_option
 from d4r_runtime.kinds import KINDS, Dialect
 
@@ -32,6 +32,7 @@ def checked_setting(dialect: Dialect, name: str, value: str, package: str | None
     option = find_option(dialect, name, package)
     value = value.strip(" \t")
     require_writable(option.name, value)
+    value = fold(value) if option.lower_case else value
     if fault := value_fault(option, value, dialect):
         raise UsageError(" ".join(fault))
     return option.name, "auto" if option.is_auto(value) else option.read(value) or value

@@ -1,0 +1,152 @@
+"""Validated settings, the installer's option flags and the default file."""
+
+from pathlib import Path
+
+import pytest
+
+from d4r_kernels.errors import D4rError, UsageError
+from d4r_runtime import config
+from d4r_runtime.kinds import KINDS
+from support.packages import HIP_INI, SHIM_INI
+
+SHIPPED = {"shim": SHIM_INI.encode(), "hip": HIP_INI.encode()}
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_every_offered_value_reads_back(kind):
+    for option in config.options_for(kind.dialect, kind.tag):
+        numbers = [str(int(option.minimum))] if option.type in ("integer", "number") else []
+        for value in (option.default, *option.choices, *numbers):
+            data = config.apply_settings(b"", kind.dialect, {option.name.upper(): value}, kind.tag)
+            assert config.effective(data, kind.dialect, option.name).value == value
+            assert config.validate(data, kind.dialect, kind.tag) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "written"),
+    [
+        ("Kernels.PreferAccuracy", "YES", "true"),
+        ("Kernels.NativeKernels", "false", "off"),
+        ("DLSS.Model", " dlss4.5 ", "M"),
+        ("DLSS.Model", "", "auto"),
+        ("Engine.Network", "HIP", "hip"),
+        ("Paths.CacheDir", "~/a b;c", "~/a b;c"),
+        ("Env.D4R_CUDA_VERBOSE", "1", "1"),
+    ],
+)
+def test_a_value_is_written_as_every_reader_understands_it(name, typed, written):
+    assert config.get_value(config.apply_settings(b"", "shim", {name: typed}), name) == written
+
+
+@pytest.mark.parametrize(
+    ("tag", "name", "value", "reason"),
+    [
+        ("L", "DLSS.Modle", "M", "Did you mean DLSS.Model"),
+        ("L", "Model", "M", "Did you mean DLSS.Model"),
+        ("L", "DLSS.PreferAccuracy", "true", "Did you mean Kernels.PreferAccuracy"),
+        ("L", "DLSS.Model", "H", "Use K, M, L, E, game or a number"),
+        ("L", "Latency.FrameAge", "4", "from 0 to 3"),
+        ("L", "Latency.FrameAge", "\u0661", "from 0 to 3"),
+        ("L", "Debug.ProfileLogEvery", "0", "from 1 to 4294967295"),
+        ("L", "RayReconstruction.FsrDetail", "1.5", "from 0 to 1"),
+        ("L", "RayReconstruction.FsrDetail", "0,5", "decimal comma"),
+        *(
+            ("L", "RayReconstruction.FsrStabilityBias", bad, "from 0 up")
+            for bad in ("nan", "inf", "1e999", "-1")
+        ),
+        ("L", "RayReconstruction.Backend", "off", "Enable = false"),
+        ("L", "Kernels.NativeKernels", "yes", "Write on"),
+        ("L", "Debug.Log", "verbose", "a file called verbose"),
+        ("L", "Paths.NgxCore", "/home/ngx.dll", "Z:"),
+        ("L", "Paths.CacheDir", "/a\n[Env]", "line break"),
+        ("L", "Paths.CacheDir", "/a ;b", "begins a comment"),
+        ("L", "Paths.CacheDir", "$HOME/cache", "does not expand"),
+        ("L", "Env.D4R_PREFER_ACCURACY", "1", "Set Kernels.PreferAccuracy instead"),
+        ("L", "Env.A B", "1", "not the name of an environment variable"),
+        ("L", "Launch.GameExe", "a.exe", "developer scripts"),
+        ("L", "Interop.AsyncInterop", "true", "Linux package ignores"),
+        ("A", "Identity.SpoofGpu", "true", "ignores Identity.SpoofGpu"),
+        ("WN", "Paths.CacheDir", "D:\\cache", "Windows native package ignores"),
+        ("WH", "Kernels.PreferAccuracy", "true", "no accuracy set"),
+        ("WH", "Env.A", "1", "ignores [Env]"),
+        ("WH", "RayReconstruction.Backend", "dlss", "Use native or fsr"),
+    ],
+)
+def test_what_the_game_would_ignore_or_misread_is_refused(tag, name, value, reason):
+    with pytest.raises(UsageError) as refusal:
+        config.apply_settings(b"", KINDS[tag].dialect, {name: value}, tag)
+    assert reason in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "choice", "old", "new"),
+    [
+        ("shim", "off", b"Enable = auto", b"Enable = false"),
+        ("shim", "fsr", b"Backend = dlss", b"Backend = fsr"),
+        ("hip", "fsr", b"Backend = off", b"Backend = fsr"),
+        ("hip", "native", b"Backend = off", b"Backend = native"),
+    ],
+)
+def test_rr_backend_is_written_in_the_packages_dialect(dialect, choice, old, new):
+    settings = config.requested_settings(dialect, {}, rr_backend=choice)
+    data = config.apply_settings(SHIPPED[dialect], dialect, settings)
+    assert data == SHIPPED[dialect].replace(old, new)
+    assert config.rr_backend(data, dialect) == choice
+
+
+def test_choosing_a_back_end_turns_ray_reconstruction_on_again():
+    data = b"[RayReconstruction]\nEnable = false\n"
+    data = config.apply_settings(data, "shim", config.rr_backend_settings("shim", "dlss"))
+    assert config.rr_backend(data, "shim") == "dlss"
+
+
+@pytest.mark.parametrize(
+    ("dialect", "flags", "reason"),
+    [
+        ("shim", {"rr_backend": "native"}, "off, dlss, fsr"),
+        ("hip", {"rr_backend": "dlss"}, "off, native, fsr"),
+        ("hip", {"prefer_accuracy": True}, "ignores Kernels.PreferAccuracy"),
+        ("shim", {"prefer_accuracy": True, "assignments": {"kernels.preferaccuracy": "0"}}, "both"),
+    ],
+)
+def test_a_flag_that_cannot_be_honoured_is_refused(dialect, flags, reason):
+    with pytest.raises(UsageError, match=reason):
+        config.requested_settings(dialect, **{"assignments": {}, **flags})
+
+
+def test_flags_that_agree_are_accepted():
+    assert config.requested_settings("hip", {}, prefer_accuracy=False) == {}
+    settings = config.requested_settings("shim", {"rayreconstruction.enable": "on"}, rr_backend="fsr")
+    assert settings == {"RayReconstruction.Enable": "true", "RayReconstruction.Backend": "fsr"}
+
+
+def test_an_assignment_splits_at_its_first_equals_sign():
+    assert config.parse_assignment("Env.A = b=c") == ("Env.A", "b=c")
+    with pytest.raises(UsageError, match="has no value"):
+        config.parse_assignment("DLSS.Model")
+
+
+def test_a_mistyped_key_can_be_unset():
+    assert config.apply_settings(b"[DLSS]\nModle = M\n", "shim", {"DLSS.Modle": None}) == b"[DLSS]\n"
+
+
+def test_a_utf16_file_is_not_edited():
+    with pytest.raises(D4rError, match=r"UTF-16.*--repair"):
+        config.apply_settings(SHIM_INI.encode("utf-16"), "shim", {"DLSS.Model": "M"})
+
+
+def test_an_edit_may_not_grow_the_file_past_the_games_limit():
+    with pytest.raises(D4rError, match="1 MiB"):
+        config.apply_settings(b"", "shim", {"Env.A": "x" * (1 << 20)})
+
+
+def test_the_root_file_is_generated_from_the_table():
+    assert (Path(__file__).parents[3] / "d4r.ini").read_bytes() == config.default_ini()
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+def test_the_default_file_is_valid_and_changes_nothing(kind):
+    data = config.default_ini(kind.dialect)
+    assert config.validate(data, kind.dialect, kind.tag) == []
+    values = [[setting.value for setting in config.all_effective(text, kind.dialect)] for text in (data, b"")]
+    assert values[0] == values[1]
