@@ -53,7 +53,7 @@ def describe(markers: Iterable[Marker]) -> str:
 def refuse_anti_cheat(game: Game) -> None:
     if game.anti_cheat:
         raise D4rError(
-            f"{game.name} has anti-cheat: {describe(game.anti_cheat)}. With d4r installed the game may refuse "
-            "to start, or your account may be banned, so nothing was changed. If you play with anti-cheat "
-            "switched off and accept that risk, add --allow-anti-cheat."
+            f"{game.name} has anti-cheat: {describe(game.anti_cheat)}. With d4r installed the game may "
+            "refuse to start, or your account may be banned, so nothing was changed. If you play with "
+            "anti-cheat switched off and accept that risk, add --allow-anti-cheat."
         )

@@ -13,7 +13,8 @@ BINARY_FOLDER = re.compile(r"(?i)bin(aries)?(_?(x64|64|dx12))?|x64(_\w+)?|win(64
 
 # Folders that hold many games or programs, so that nothing in them says anything about one game.
 _SHARED = re.compile(
-    r"(?i)program files.*|programdata|(gog |epic |xbox)?games|steamapps|common|drive_c|downloads|desktop|te?mp"
+    r"(?i)program files.*|programdata|(gog |epic |xbox)?games|steamapps|common|drive_c"
+    r"|downloads|desktop|te?mp"
 )
 _STORE_MARKER = re.compile(r"goggame-\d+\.info|\.egstore|microsoftgame\.config")
 

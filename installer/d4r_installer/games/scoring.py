@@ -73,7 +73,7 @@ def rank(exes: Sequence[Path], top: Path, title: str, target: Path | None = None
 
 
 def contenders(ranked: Sequence[Candidate]) -> list[Candidate]:
-    """The best program of each folder that is close to the best of all. Within a folder the choice is moot."""
+    """The best program of each folder that is close to the best of all. Only the folder matters."""
     best: dict[Path, Candidate] = {}
     for candidate in ranked:
         if ranked[0].score - candidate.score < CLOSE:
@@ -155,7 +155,7 @@ def _started_by(stub: Path, program: Program, exes: Sequence[Path]) -> Path | No
 
 
 def _reward_size(candidates: Sequence[Candidate]) -> None:
-    """An engine dwarfs its launchers. Installers are large too, but their names already count against them."""
+    """An engine dwarfs its launchers. Installers are large too, but their names count against them."""
     sized = sorted(
         ((candidate.path.stat().st_size, candidate) for candidate in candidates if not candidate.unreadable),
         key=lambda pair: -pair[0],

@@ -4,9 +4,15 @@ import os
 from pathlib import Path
 
 from d4r_installer.games.launchers.reading import Scan, read_vdf
+from d4r_installer.games.model import SHORTCUT, STEAM, Entry
 from d4r_installer.games.roots import names_in
 
 _ACCOUNT_BITS = 0xFFFFFFFF
+
+
+def steam_root(entry: Entry) -> Path | None:
+    """The Steam that starts this game, if one does."""
+    return entry.settings if entry.launcher in (STEAM, SHORTCUT) else None
 
 
 def config_folders(scan: Scan, root: Path) -> list[Path]:

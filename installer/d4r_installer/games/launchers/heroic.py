@@ -45,6 +45,13 @@ def game_settings(file: Path) -> Any:
     return member(read_json(file), file.stem)
 
 
+def variables(file: Path) -> dict[str, str]:
+    settings = game_settings(file)
+    switches = {"PROTON_DISABLE_NVAPI": "1"} if member(settings, "autoInstallDxvkNvapi") is False else {}
+    pairs = items(settings, "enviromentOptions")  # Heroic's own spelling
+    return switches | {string(pair, "key"): string(pair, "value").strip('"') for pair in pairs}
+
+
 # Each store's records, in the shape of Legendary's.
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from d4r_installer.games.launchers.reading import Scan, as_path, read_text, string, xdg_home
+from d4r_installer.games.launchers.reading import Scan, as_path, member, read_text, string, xdg_home
 from d4r_installer.games.model import Entry
 from d4r_installer.games.roots import root_of
 
@@ -32,6 +32,20 @@ def game_settings(file: Path) -> Any:
         return yaml.safe_load(read_text(file))
     except yaml.YAMLError as error:
         raise ValueError(f"it is not valid YAML: {error}") from error
+
+
+def variables(file: Path) -> dict[str, str]:
+    settings = game_settings(file)
+    found = _table(settings, "system", "env")
+    listed = [f"{name}={mode}" for name, mode in _table(settings, "wine", "overrides").items()]
+    if listed:
+        found["WINEDLLOVERRIDES"] = ";".join([found.get("WINEDLLOVERRIDES", ""), *listed])
+    return found
+
+
+def _table(settings: object, *keys: str) -> dict[str, str]:
+    table = member(settings, *keys)
+    return {str(name): string(table, name) for name in table} if isinstance(table, dict) else {}
 
 
 def _rows(database: Path) -> list[dict[str, Any]]:

@@ -38,7 +38,7 @@ def read(scan: Scan) -> None:
                         prefix = root / "steamapps" / "compatdata" / app_id / "pfx"
                         scan.add(
                             Entry(
-                                name, SHORTCUT, app_id, root_of(exe.parent), exe, settings=file, prefix=prefix
+                                name, SHORTCUT, app_id, root_of(exe.parent), exe, settings=root, prefix=prefix
                             )
                         )
 
