@@ -32,7 +32,7 @@ def to_e4m3(values: Array) -> Array:
 
 
 def from_e4m3(codes: Array) -> Array:
-    return _E4M3_VALUES.take(codes)
+    return np.asarray(_E4M3_VALUES.take(codes))
 
 
 def quantise(values: Array) -> Array:

@@ -16,13 +16,13 @@ _TILE_BYTES = 512
 
 
 class _Addresses(NamedTuple):
-    index: Array  # in the tensor's shape; counts bytes for e4m3 and halves for f16
+    places: Array  # in the tensor's shape; counts bytes for e4m3 and halves for f16
     is_e4m3: bool
 
 
 def shapes(layer: Layer) -> dict[str, tuple[int, ...]]:
     """The tensors that a layer reads. Matrices are inputs by outputs, with the heads side by side."""
-    return {tensor: addresses.index.shape for tensor, addresses in _address_map(layer).items()}
+    return {tensor: addresses.places.shape for tensor, addresses in _address_map(layer).items()}
 
 
 def unpack(layer: Layer, blob: bytes) -> dict[str, Array]:

@@ -1,0 +1,1 @@
+"""Trains and measures the open model. Needs the `train` extra."""
