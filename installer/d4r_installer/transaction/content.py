@@ -1,10 +1,14 @@
 """The bytes that a file should hold, wherever they come from."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from d4r_installer.transaction.errors import naming
+from d4r_installer.transaction.threads import parallel
+from d4r_kernels.progress import Progress, counter, silent
 
 Digest = str
 """A SHA-256 in lower-case hexadecimal."""
@@ -31,19 +35,49 @@ class Content:
 
 
 def from_bytes(data: bytes, mode: int = 0o644) -> Content:
-    return Content(lambda: iter((data,)), len(data), hashlib.sha256(data).hexdigest(), mode)
+    return Content(lambda: iter((data,)), len(data), hash_bytes(data), mode)
 
 
 def from_file(path: Path, digest: Digest | None = None) -> Content:
     status = path.stat()
-    return Content(partial(_file_chunks, path), status.st_size, digest, status.st_mode & 0o777, status.st_mtime)
+    return Content(
+        partial(file_chunks, path), status.st_size, digest, status.st_mode & 0o777, status.st_mtime
+    )
+
+
+def file_chunks(path: Path) -> Iterator[bytes]:
+    with naming(path), path.open("rb", buffering=0) as file:
+        yield from iter(partial(file.read, CHUNK), b"")
+
+
+def hash_bytes(data: bytes) -> Digest:
+    return hashlib.sha256(data).hexdigest()
 
 
 def hash_file(path: Path) -> Digest:
-    with path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return _hash_chunks(file_chunks(path))
 
 
-def _file_chunks(path: Path) -> Iterator[bytes]:
-    with path.open("rb", buffering=0) as file:
-        yield from iter(partial(file.read, CHUNK), b"")
+def hash_content(content: Content) -> Digest:
+    """The digest that `content` promises, or else the one that it turns out to have."""
+    return content.digest or _hash_chunks(content.chunks())
+
+
+def hash_files(paths: Iterable[Path], progress: Progress = silent) -> dict[Path, Digest]:
+    """The digests of many files, read in parallel."""
+    sizes = {path: path.stat().st_size for path in paths}
+    advance = counter(progress, "Reading files", sum(sizes.values()), in_bytes=True)
+
+    def hash_one(path: Path) -> Digest:
+        digest = hash_file(path)
+        advance(sizes[path])
+        return digest
+
+    return dict(zip(sizes, parallel(hash_one, sizes, sizes.__getitem__), strict=True))
+
+
+def _hash_chunks(chunks: Iterable[bytes]) -> Digest:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,81 @@
+"""Relative paths that are safe to create on every system, and stay inside the game."""
+
+import re
+from collections.abc import Iterable
+from typing import Self
+
+from d4r_installer.transaction.errors import BadPath
+
+STATE_FOLDER = ".d4r"
+MAX_LENGTH = 1024
+MAX_NAME_BYTES = 255
+MAX_DEPTH = 32
+
+_RULES = {
+    r"^/|^[a-z]:": "it is not a relative path",
+    r"(^|/)\.\.(/|$)": "it leads out of the folder",
+    r"(^|/)\.?(/|$)": "it has an empty part",
+    r'[<>:"|?*\x00-\x1f\ud800-\udfff]': "it holds a character that Windows forbids",
+    r"[. ](/|$)": "a name in it ends with a dot or a space",
+    r"(^|/)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|/|$)": "it names a Windows device",
+    rf"^{re.escape(STATE_FOLDER)}(/|$)": f"{STATE_FOLDER} is the installer's own folder",
+}
+_ANY_RULE = re.compile("|".join(_RULES), re.IGNORECASE)
+
+
+class GamePath(str):
+    """A path below a game's folder, with forward slashes, that has passed the name rules."""
+
+    __slots__ = ()
+
+    def __new__(cls, text: str) -> Self:
+        if isinstance(text, cls):
+            return text
+        path = text.replace("\\", "/")
+        if fault := _fault(path):
+            raise BadPath(f"The file name {text[:200]!r} is refused: {fault}.")
+        return super().__new__(cls, path)
+
+    @property
+    def key(self) -> str:
+        """Equal for paths that Windows and Wine take for the same file."""
+        return self.lower()
+
+
+def game_paths(names: Iterable[str]) -> list[GamePath]:
+    """Check each name, and that all of them can exist side by side on Windows."""
+    paths: dict[str, GamePath] = {}
+    for path in map(GamePath, names):
+        if path.key in paths:
+            raise BadPath(f"{paths[path.key]} and {path} are the same file to a game. Keep only one of them.")
+        paths[path.key] = path
+    if clashes := folders_of(paths) & paths.keys():
+        raise BadPath(f"{paths[min(clashes)]} is named both as a file and as a folder.")
+    return list(paths.values())
+
+
+def parent_of(path: str) -> str:
+    """The folder that holds `path`. The game's own folder is the empty string."""
+    return path.rpartition("/")[0]
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to these paths."""
+    folders: set[str] = set()
+    for path in paths:
+        while (path := parent_of(path)) and path not in folders:
+            folders.add(path)
+    return folders
+
+
+def _fault(path: str) -> str | None:
+    if len(path) > MAX_LENGTH:
+        return f"it is longer than {MAX_LENGTH} characters"
+    if _ANY_RULE.search(path):
+        return next(fault for rule, fault in _RULES.items() if re.search(rule, path, re.IGNORECASE))
+    names = path.encode().split(b"/")
+    if len(names) > MAX_DEPTH:
+        return f"it is more than {MAX_DEPTH} folders deep"
+    if max(map(len, names)) > MAX_NAME_BYTES:
+        return f"a name in it is longer than {MAX_NAME_BYTES} bytes"
+    return None

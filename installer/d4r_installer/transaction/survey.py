@@ -1,0 +1,144 @@
+"""What a game's folder holds now: spellings, obstacles and hashes. Only reads, and follows no link."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from d4r_installer.transaction.content import Digest, hash_file
+from d4r_installer.transaction.disk import names_in, unlimited
+from d4r_installer.transaction.names import GamePath, parent_of
+from d4r_installer.transaction.records import Entry, FileState, Receipt, digest_of
+from d4r_installer.transaction.threads import parallel
+from d4r_kernels.progress import Progress, counter, silent
+
+_JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
+
+
+class Survey:
+    """Looks at each path once, so one survey describes one moment."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._statuses: dict[str, os.stat_result | None] = {}
+        self._listings: dict[str, dict[str, list[str]]] = {}
+        self._new_folders: dict[str, str] = {}
+        self._states: dict[str, FileState] = {}
+
+    def status(self, path: str) -> os.stat_result | None:
+        """None for what is absent, or could be reached only through a link."""
+        if path not in self._statuses:
+            try:
+                reachable = self.is_folder(parent_of(path))
+                self._statuses[path] = os.lstat(os.path.join(self.folder, path)) if reachable else None
+            except FileNotFoundError:
+                self._statuses[path] = None
+        return self._statuses[path]
+
+    def is_folder(self, path: str) -> bool:
+        return not path or self._kind(path) == "folder"
+
+    def obstacle(self, path: str) -> str | None:
+        """Why no file of ours can be at `path`, if something else than a file is in the way."""
+        expected = "file"
+        while path:
+            if kind := self._kind(path):
+                return None if kind == expected else f"{path} is a {kind} where a {expected} belongs"
+            path, expected = parent_of(path), "folder"
+        return None
+
+    def spellings(self, path: str) -> list[str]:
+        """Every existing path that Windows would take for `path`, the exact spelling first."""
+        parent, _, name = path.rpartition("/")
+        parents = filter(self.is_folder, self.spellings(parent)) if parent else [""]
+        found = [known for folder in parents for known in self._listing(folder).get(name.lower(), ())]
+        return sorted(found, key=lambda known: (known != path, known))
+
+    def spell(self, path: str) -> str:
+        """`path`, with each folder on the way spelled as it is on disk or as it was first asked for."""
+        parent, _, name = path.rpartition("/")
+        if not parent:
+            return path
+        key = parent.lower()
+        if key not in self._new_folders:
+            self._new_folders[key] = next(iter(self.spellings(parent)), None) or self.spell(parent)
+        return f"{self._new_folders[key]}/{name}"
+
+    def locate(self, files: Mapping[GamePath, Entry]) -> dict[GamePath, Entry]:
+        """A receipt's entries, following any file whose letter case has changed since."""
+        located = {}
+        for path, entry in files.items():
+            if path not in self._listing(parent_of(path)).get(path.key.rpartition("/")[2], ()):
+                other = next((known for known in self.spellings(path) if known not in files), None)
+                if other and other not in located:
+                    entry = entry._replace(path=GamePath(other))
+            located[entry.path] = entry
+        return located
+
+    def read(self, paths: Iterable[str], progress: Progress = silent) -> None:
+        """Hash these files in parallel, ahead of `state`."""
+        statuses = {path: self.status(path) for path in paths if self._kind(path) == "file"}
+        sizes = {path: status.st_size for path, status in statuses.items() if status}
+        advance = counter(progress, "Reading the game's files", sum(sizes.values()), in_bytes=True)
+
+        def read_one(path: str) -> None:
+            self.state(path)
+            advance(sizes[path])
+
+        parallel(read_one, sizes, sizes.__getitem__)
+
+    def state(self, path: str) -> FileState | None:
+        """None unless a plain file is at `path`."""
+        if path not in self._states and self._kind(path) == "file" and (status := self.status(path)):
+            digest = hash_file(self.folder / path)
+            self._states[path] = FileState(digest, status.st_size, status.st_mode & 0o777, status.st_mtime_ns)
+        return self._states.get(path)
+
+    def contents(self, folder: str) -> list[str]:
+        """The paths directly in a folder."""
+        return [path for paths in self._listing(folder).values() for path in paths]
+
+    def _kind(self, path: str) -> str | None:
+        if (status := self.status(path)) is None:
+            return None
+        if stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == _JUNCTION:
+            return "link"
+        return {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}.get(stat.S_IFMT(status.st_mode), "special file")
+
+    def _listing(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            listing = defaultdict(list)
+            for name in names_in(self.folder / folder) if self.is_folder(folder) else ():
+                listing[name.lower()].append(f"{folder}/{name}" if folder else name)
+            self._listings[folder] = listing
+        return self._listings[folder]
+
+
+class Drift(NamedTuple):
+    """A path that is not as the receipt says. `digest` is that of the file there now, if there is one."""
+
+    path: GamePath
+    kind: Literal["missing", "changed", "edited", "returned"]
+    entry: Entry
+    digest: Digest | None
+
+
+def drift(folder: Path, receipt: Receipt, progress: Progress = silent) -> list[Drift]:
+    """Hash every file of a receipt, and list those that differ from it."""
+    survey = Survey(unlimited(folder))
+    files = survey.locate(receipt.files)
+    survey.read(files, progress)
+    found = []
+    for path, entry in sorted(files.items()):
+        digest = digest_of(survey.state(path))
+        if digest == entry.digest:
+            continue
+        if entry.digest is None:
+            found.append(Drift(path, "returned", entry, digest))
+        elif digest is None:
+            found.append(Drift(path, "changed" if survey.obstacle(path) else "missing", entry, None))
+        else:
+            found.append(Drift(path, "edited" if entry.editable else "changed", entry, digest))
+    return found

@@ -1,0 +1,67 @@
+"""Work on many files at once. Inflating, hashing and I/O all release the interpreter's lock."""
+
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 8
+
+
+def parallel(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    weight: Callable[[Item], int] | None = None,
+    workers: int | None = None,
+) -> list[Result]:
+    """`function` of every item, in order. The heaviest start first, so that all threads end together.
+
+    After an error or Ctrl-C no further item starts, and none is still running when this raises.
+    """
+    numbered = list(enumerate(items))
+    waiting = deque(sorted(numbered, key=lambda pair: -weight(pair[1])) if weight else numbered)
+    results: dict[int, Result] = {}
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        while not errors:
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[index] = function(item)
+            except BaseException as error:
+                errors.append(error)
+
+    count = min(len(numbered), workers or min(MAX_WORKERS, os.cpu_count() or 1))
+    helpers = [threading.Thread(target=work) for _ in range(count - 1)]
+    with on_ctrl_c(lambda: errors.append(KeyboardInterrupt())):
+        for helper in helpers:
+            helper.start()
+        work()
+        for helper in helpers:
+            helper.join()
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(numbered))]
+
+
+@contextmanager
+def on_ctrl_c(action: Callable[[], None]) -> Iterator[None]:
+    """Within the block, Ctrl-C calls `action` where it would have raised `KeyboardInterrupt`."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: action())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
