@@ -1,0 +1,47 @@
+// Picks the header of tile operations. Nothing that includes this one knows which it got.
+#pragma once
+
+#if defined(D4R_GFX103)
+#include "gfx103.h"
+#elif defined(D4R_GFX11)
+#include "gfx11.h"
+#elif defined(D4R_GFX12)
+#include "gfx12.h"
+#elif defined(D4R_NVIDIA)
+#include "nvidia.h"
+#else
+#error "Define D4R_GFX103, D4R_GFX11, D4R_GFX12 or D4R_NVIDIA."
+#endif
+
+namespace {
+
+// One run of a lane's part of a tile, as it is moved to or from memory.
+template <class Part>
+using Run = Vector<Word, sizeof(Part) / sizeof(Word) / kRuns>;
+template <class Part>
+using Runs = Array<Run<Part>, kRuns>;
+
+// The tile whose elements are `element(row, column)`.
+template <class Element>
+D4R_DEVICE Tile make_tile(Element element) {
+  Tile x;
+  D4R_EACH(i, kRuns * kRun) x[i] = element(run_row(i / kRun), run_column() + i % kRun);
+  return x;
+}
+
+// The tile in which every element is `function` of its row's sum, worked out in f32.
+template <class Function>
+D4R_DEVICE Tile of_row_sums(Tile x, Function function) {
+  auto values = row_sums(x);
+  D4R_EACH(run, kRuns) values[run] = Half(function(values[run]));
+  D4R_EACH(i, kRuns * kRun) x[i] = values[i / kRun];
+  return x;
+}
+
+// By a product with the identity, which is exact and cheaper than moving values between lanes.
+D4R_DEVICE Tile transpose(Tile x) {
+  const Tile identity = make_tile([](unsigned row, unsigned column) { return Half(row == column); });
+  return multiply_rounded(left(identity), right(x), Tile(0));
+}
+
+}  // namespace

@@ -1,0 +1,126 @@
+// The stages that both presets have.
+#pragma once
+
+#include "weights.h"
+
+namespace {
+
+D4R_DEVICE Own add(const Own& a, const Own& b) {
+  return make_grid<kTiles, kOwnWidth>([&](int tile, int column) { return a[tile][column] + b[tile][column]; });
+}
+
+// Scales each token by `scale` of its sum of squares, and each channel by its gain.
+template <class Scale>
+D4R_DEVICE auto normalise(const Whole& x, const Channels<kWidth>& gain, Scale scale) {
+  const Whole squares = map(x, [](Tile value) { return value * value; });
+  Array<Tile, kTiles> scales;
+  D4R_EACH(tile, kTiles) scales[tile] = of_row_sums(tree_sum<kWidth>(squares[tile].items), scale);
+  return make_grid<kTiles, kWidth>([&](int tile, int column) {
+    return left(pack(x[tile][column] * (scales[tile] * gain[column])));
+  });
+}
+
+// Makes each row of attention weights add up to one.
+template <int Keys>
+D4R_DEVICE auto to_probabilities(const Grid<Tile, kTiles, Keys>& weights) {
+  Array<Tile, kTiles> scales;
+  D4R_EACH(tile, kTiles) {
+    scales[tile] = of_row_sums(tree_sum<Keys>(weights[tile].items), [](Half sum) { return reciprocal(sum); });
+  }
+  return make_grid<kTiles, Keys>([&](int tile, int key) { return left(weights[tile][key] * scales[tile]); });
+}
+
+// This wave's columns of x + bias + pieces * matrix, where `piece_at(column)` makes two columns of the input.
+// The input is never whole: each round makes one piece in each share and multiplies it in.
+template <int Inputs, class PieceAt>
+D4R_DEVICE Own add_pieces(Lds& lds, const Own& x, const Linear<Inputs, kWidth>& linear, PieceAt piece_at) {
+  auto sums = make_grid<kTiles, kOwnWidth>([&](int tile, int column) {
+    return Sum::from(x[tile][column] + linear.bias[first_column() + column]);
+  });
+  D4R_ROLLED for (int input = 0; input < Inputs; input += kPiecesWidth) {
+    const auto pieces = gather_pieces(lds, piece_at(input + share() * kHeadWidth));
+    accumulate<kPiecesWidth>(sums, pieces, linear.matrix.from(first_column(), input));
+  }
+  return results(sums);
+}
+
+// x plus the two-layer perceptron of `input`.
+template <class Input>
+D4R_DEVICE Own add_mlp(Lds& lds, const Own& x, const Input& input, const Weights& weights) {
+  return add_pieces(lds, x, weights.mlp_out, [&](unsigned column) {
+    return map(weights.mlp_in.apply<kTiles, kHeadWidth>(input, column), [](Tile z) { return activate(z); });
+  });
+}
+
+// Maps each half-resolution token to four tokens, and gives this wave its own.
+// `cells_at(column)` reads a tile of the block's half-resolution tokens.
+template <class CellsAt>
+D4R_DEVICE Own expand(Lds& lds, const Weights& weights, CellsAt cells_at) {
+  constexpr int kEach = kCellWidth / kWaves;
+  constexpr int kAtOnce = kEach % 2 ? kEach : 2;
+  static_assert(kEach * kWaves == kCellWidth);
+  const auto cells = make_grid<1, kInputWidth>([&](int, int column) { return left(pack_exact(cells_at(column))); });
+  const auto* expanded = lds.publish<Tile>([&](Stored<Tile>* tiles) {
+    D4R_EACH(part, kEach / kAtOnce) {
+      const unsigned first = wave() * kEach + part * kAtOnce;
+      const auto made = weights.front.apply<1, kAtOnce>(cells, first);
+      D4R_EACH(column, kAtOnce) store(tiles[first + column], quantise(made[0][column]));
+    }
+  });
+  return make_grid<kTiles, kOwnWidth>([&](int tile, int column) {
+    Runs<Tile> runs;
+    D4R_EACH(run, kRuns) {
+      const Point at = position(first_tile() + tile, run_row(run));
+      const auto& source = expanded[corner_of(at) * kWidth + first_column() + column];
+      runs[run] = reinterpret_cast<const Run<Tile>*>(&source)[run_place(cell_of(at))];
+    }
+    return bits_as<Tile>(runs);
+  });
+}
+
+// The fewest columns, a multiple of `unit` that divides the tail, with which the waves cover it.
+constexpr int merge_width(int unit) {
+  int width = unit;
+  while (kTailWidth % width != 0 || width * kWaves < kTailWidth) width += unit;
+  return width;
+}
+
+// Maps the four tokens of each cell to one. `write(column, tiles)` gets Unit tiles of the result at a time.
+template <int Unit, class Write>
+D4R_DEVICE void merge(Lds& lds, const Own& y, const Weights& weights, Write write) {
+  const auto* cells = lds.publish<Packed>([&](Stored<Packed>* tiles) {
+    D4R_EACH(tile, kTiles) D4R_EACH(column, kOwnWidth) {
+      const auto runs = bits_as<Runs<Packed>>(pack_exact(y[tile][column]));
+      D4R_EACH(run, kRuns) {
+        const Point at = position(first_tile() + tile, run_row(run));
+        auto& target = tiles[corner_of(at) * kWidth + first_column() + column];
+        if (owns(column)) reinterpret_cast<Run<Packed>*>(&target)[run_place(cell_of(at))] = runs[run];
+      }
+    }
+  });
+  constexpr int kEach = merge_width(Unit);
+  const unsigned first = wave() * kEach;
+  if (first >= kTailWidth) return;
+  auto sums = make_grid<1, kEach>([&](int, int column) { return Sum::from(weights.tail.bias[first + column]); });
+  D4R_ROLLED for (int input = 0; input < kCellWidth; input += kWidth) {
+    accumulate<kWidth>(sums, View<Packed>{cells + input, kCellWidth}, weights.tail.matrix.from(first, input));
+  }
+  const auto merged = results(sums);
+  D4R_EACH(part, kEach / Unit) write(first + part * Unit, &merged[0][part * Unit]);
+}
+
+}  // namespace
+
+#define D4R_JOINED(first, second) first##second
+#define D4R_PREP_OF(kernel) D4R_JOINED(kernel, _prep)
+
+// How a loader launches the kernels.
+D4R_EXPORT(d4r_block_z, kWaves);
+D4R_EXPORT(d4r_prep_blocks, kPrepBlocks);
+
+// What the object was built from.
+D4R_EXPORT(d4r_suite_mode, D4R_MODE);
+D4R_EXPORT(d4r_suite_fp8, D4R_FP8);
+D4R_EXPORT(d4r_suite_tiles, D4R_TILES);
+D4R_EXPORT(d4r_suite_shares, D4R_SHARES);
+D4R_EXPORT(d4r_suite_source, D4R_SOURCE);

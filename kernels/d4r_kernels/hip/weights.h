@@ -1,0 +1,126 @@
+// A layer's weights as the main kernel reads them, and the means by which its prep kernel fills them in.
+// Preparing once undoes the blob's orders and formats, so that a weight tile is one plain load in each lane.
+#pragma once
+
+#include "block.h"
+
+namespace {
+
+constexpr int kPrepThreads = 128;
+constexpr int kPrepBlocks = 16;
+
+D4R_DEVICE unsigned prep_thread() { return group_x() * kPrepThreads + thread_x(); }
+
+// Fills Rows x Columns tiles with `element(row, column)`. The prep kernel's waves take them in turn.
+template <int Rows, int Columns, class Part, class Convert, class Element>
+D4R_DEVICE void fill_tiles(Stored<Part>* tiles, Convert convert, Element element) {
+  constexpr int kPrepWaves = kPrepBlocks * kPrepThreads / kLanes;
+  D4R_ROLLED for (unsigned index = prep_thread() / kLanes; index < Rows * Columns; index += kPrepWaves) {
+    const unsigned top = index / Columns * kSide, first = index % Columns * kSide;
+    const Tile x = make_tile([&](unsigned row, unsigned column) { return element(top + row, first + column); });
+    store(tiles[index], convert(x));
+  }
+}
+
+// One value per channel.
+template <int Width>
+struct alignas(16) Channels {
+  Half values[greater(Width, 1) * kSide];
+
+  // Sixteen of them, repeated in every row.
+  D4R_DEVICE Tile operator[](unsigned column) const {
+    Runs<Tile> runs;
+    D4R_EACH(run, kRuns) runs[run] = *reinterpret_cast<const Run<Tile>*>(&values[column * kSide + run_column()]);
+    return bits_as<Tile>(runs);
+  }
+
+  // As the start of a product whose first column is `first`.
+  D4R_DEVICE auto from(unsigned first) const {
+    return [this, first](int, int column) { return (*this)[first + column]; };
+  }
+
+  template <class Element>
+  D4R_DEVICE void fill(Element element) {
+    static_assert(Width * kSide <= kPrepBlocks * kPrepThreads);
+    if (prep_thread() < Width * kSide) values[prep_thread()] = element(prep_thread());
+  }
+};
+
+// A linear map, stored with one row per output: the right operand of `product`.
+template <int Inputs, int Outputs>
+struct Matrix {
+  Stored<Packed> tiles[greater(Inputs * Outputs, 1)];
+
+  D4R_DEVICE View<Packed> from(unsigned output, unsigned input = 0) const {
+    return {tiles + output * Inputs + input, Inputs};
+  }
+
+  // `element(input, output)`
+  template <class Element>
+  D4R_DEVICE void fill(Element element) {
+    const auto transposed = [&](unsigned output, unsigned input) { return element(input, output); };
+    fill_tiles<Outputs, Inputs>(tiles, [](Tile x) { return pack_exact(x); }, transposed);
+  }
+};
+
+template <int Inputs, int Outputs>
+struct Linear {
+  Matrix<Inputs, Outputs> matrix;
+  Channels<Outputs> bias;
+
+  // Columns outputs of Rows tiles of tokens, starting at output `first`.
+  template <int Rows, int Columns, class Input>
+  D4R_DEVICE auto apply(const Input& input, unsigned first) const {
+    return product<Rows, Columns, Inputs>(input, matrix.from(first), bias.from(first));
+  }
+};
+
+// Each head's score bias, or its fixed attention: queries down, keys across.
+struct Tables {
+  static constexpr int kSpan = kShape.attention == Attention::windows ? 1 : kBlockTiles;
+  Stored<Tile> tiles[kShape.heads * kSpan * kSpan];
+
+  D4R_DEVICE View<Tile> from(unsigned head, unsigned query = 0) const {
+    return {tiles + (head * kSpan + query) * kSpan, kSpan};
+  }
+
+  // `element(head, query, key)`
+  template <class Element>
+  D4R_DEVICE void fill(Element element) {
+    constexpr unsigned kQueries = kSpan * kSide;
+    const auto stacked = [&](unsigned row, unsigned key) { return element(row / kQueries, row % kQueries, key); };
+    fill_tiles<kShape.heads * kSpan, kSpan>(tiles, [](Tile x) { return x; }, stacked);
+  }
+};
+
+// A part that the layer lacks has no width. The members are in order of use.
+struct Weights {
+  static constexpr int kFrontWidth =
+      kShape.front == Front::expand ? kCellWidth : kShape.front == Front::embed ? kWidth : 0;
+
+  Linear<kInputWidth, kFrontWidth> front;
+  Channels<kWidth> attention_gain;
+  Matrix<kWidth, kShape.attention == Attention::fixed ? 0 : kHeadsWidth> query;
+  Matrix<kWidth, kShape.attention == Attention::scored ? kHeadsWidth : 0> key;
+  Matrix<kWidth, kHeadsWidth> value;
+  Tables tables;
+  Linear<kHeadsWidth, kWidth> projection;
+  Channels<kWidth> mlp_gain;
+  Linear<kWidth, kHiddenWidth> mlp_in;
+  Linear<kHiddenWidth, kWidth> mlp_out;
+  Linear<kShape.tail == Tail::merge ? kCellWidth : kWidth, kTailWidth> tail;
+};
+
+// Reads f16 values out of a blob.
+struct Blob {
+  const Byte* bytes;
+
+  D4R_DEVICE Half half_at(unsigned offset) const { return *reinterpret_cast<const Half*>(bytes + offset); }
+
+  // Both presets keep a 16 x 16 attention table in this order.
+  D4R_DEVICE Half table_at(unsigned offset, unsigned query, unsigned key) const {
+    return half_at(offset + query % 8 * 64 + key % 8 / 2 * 16 + key / 8 * 8 + query / 8 * 4 + key % 2 * 2);
+  }
+};
+
+}  // namespace

@@ -1,0 +1,97 @@
+"""The pinned compiler: clang and lld, as the ziglang package ships them."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+from importlib import metadata, util
+from pathlib import Path
+
+from d4r_kernels.cache import cached
+from d4r_kernels.errors import D4rError
+from d4r_kernels.targets import Target
+from d4r_kernels.units import source_digest
+
+ZIGLANG_VERSION = "0.17.1"
+CLANG_VERSION = "22.1.8"
+NVIDIA_ARCHITECTURE = "sm_89"  # the first with e4m3 conversions; the driver recompiles for later GPUs
+
+_DEVICE_FLAGS = (
+    *("--cuda-device-only", "-nogpulib", "-nogpuinc", "-nostdinc", "-std=c++20", "-O3"),
+    *("-Wall", "-Werror", "-Wno-unused-function", "-Wno-unused-const-variable"),
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",  # every rounding in the source is meant
+    "-fuse-cuid=none",  # or the bytes depend on the paths
+)
+_CODE_OBJECT_VERSION = "-mcode-object-version=5"
+_PTX_FLAGS = (
+    *("-x", "cuda", f"--cuda-gpu-arch={NVIDIA_ARCHITECTURE}", "--cuda-feature=+ptx81"),
+    "--cuda-path=/nonexistent",  # an installed toolkit must not change the result
+)
+_LONGEST_REPORT = 4000
+
+
+def provenance() -> dict[str, str]:
+    """What builds the kernels. The pin fixes it, so no compiler has to be installed."""
+    return {
+        "compiler": f"clang {CLANG_VERSION}",
+        "package": f"ziglang {ZIGLANG_VERSION}",
+        "flags": " ".join((*_DEVICE_FLAGS, _CODE_OBJECT_VERSION)),
+    }
+
+
+def compiler_available() -> bool:
+    try:
+        _zig_program()
+    except D4rError:
+        return False
+    return True
+
+
+@cache
+def _zig_program() -> Path:
+    remedy = f"Install the suite from source, or run `pip install ziglang=={ZIGLANG_VERSION}`."
+    spec = util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise D4rError(f"The kernel compiler is not installed. {remedy}")
+    if (version := metadata.version("ziglang")) != ZIGLANG_VERSION:
+        raise D4rError(f"The kernels need ziglang {ZIGLANG_VERSION}, and {version} is installed. {remedy}")
+    return Path(spec.origin).with_name("zig.exe" if os.name == "nt" else "zig")
+
+
+def zig(*arguments: str | Path) -> str:
+    """Run the compiler, and return what it printed."""
+    command = [_zig_program(), *arguments]
+    result = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if result.returncode:
+        report = (
+            result.stderr.strip()[:_LONGEST_REPORT] or "It printed nothing; it may have run out of memory."
+        )
+        raise D4rError(f"The kernel compiler failed with status {result.returncode}:\n{report}")
+    return result.stdout
+
+
+def compile_source(source: Path, target: Target | None, defines: Sequence[str] = ()) -> bytes:
+    """A code object for a Radeon, or PTX with no target. Headers beside `source` are in the cache key."""
+    if target and not target.buildable:
+        raise D4rError(
+            f"The pinned compiler (clang {CLANG_VERSION}) cannot build for {target.name}. "
+            "Use the kernels of a d4r release that has this target."
+        )
+    language = ("-x", "hip", f"--offload-arch={target.name}", _CODE_OBJECT_VERSION) if target else _PTX_FLAGS
+    flags = (*language, *_DEVICE_FLAGS, *defines)
+
+    def make(out: Path) -> None:
+        assembly = out.with_suffix(".s") if target else out
+        zig("clang", *flags, "-S", source, "-o", assembly)
+        if target:
+            # Given the whole job, clang would look for a separate program named lld.
+            linkable = out.with_suffix(".o")
+            machine = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={target.name}", _CODE_OBJECT_VERSION)
+            zig("clang", *machine, "-c", assembly, "-o", linkable)
+            zig("ld.lld", "-shared", "--no-undefined", linkable, "-o", out)
+
+    key = (ZIGLANG_VERSION, source_digest(source.parent), source.name, source.read_bytes(), *flags)
+    return cached(key, ".hsaco" if target else ".ptx", make).read_bytes()

@@ -1,0 +1,162 @@
+"""One compilation of one layer: its source, its defines and how its waves divide a block."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+from d4r_kernels.codeobject import CodeObject
+from d4r_kernels.errors import D4rError, UsageError
+from d4r_kernels.sets import KERNEL_NAMES, MODE_CODES
+from d4r_kernels.targets import Family, Mode, Preset, Target
+
+SOURCES = Path(__file__).with_name("hip")
+
+Architecture = Literal["gfx103", "gfx11", "gfx12", "nvidia"]
+"""Each has one header of tile operations."""
+
+_ARCHITECTURES: dict[Family, Architecture] = {
+    "RDNA2": "gfx103",
+    "RDNA3": "gfx11",
+    "RDNA3.5": "gfx11",
+    "RDNA4": "gfx12",
+}
+_BLOCK_TILES = 4
+
+
+class Tiling(NamedTuple):
+    """A wave works on `tiles` of a block's four token tiles, and `shares` waves divide their channels."""
+
+    tiles: int
+    shares: int
+
+    @property
+    def waves(self) -> int:
+        return _BLOCK_TILES // self.tiles * self.shares
+
+    def __str__(self) -> str:
+        return f"{self.tiles}x{self.shares}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        tiles, _, shares = text.partition("x")
+        if not (tiles.isdecimal() and shares.isdecimal()):
+            raise UsageError(f"{text!r} is not a tiling. Write it as TILESxSHARES, such as 2x1.")
+        return cls(int(tiles), int(shares))
+
+
+class _Tilings(NamedTuple):
+    radeon: str  # chosen from register counts: nothing spills
+    nvidia: str  # chosen from timings on an H100
+    others: str  # what else `tune` tries
+
+
+_TILINGS: dict[Preset, dict[str, _Tilings]] = {
+    "K": {
+        "enc0": _Tilings("2x1", "2x1", "1x1 4x1 2x2 4x2"),
+        "enc1": _Tilings("1x1", "2x1", "2x2 4x2"),
+        "enc2": _Tilings("1x1", "2x2", "2x1 1x2 4x2"),
+        "enc3": _Tilings("1x2", "1x2", "1x1 2x2"),
+        "enc4": _Tilings("1x4", "2x4", "1x2 2x2"),
+        "dec5": _Tilings("1x2", "1x2", "1x1 2x2"),
+        "dec4": _Tilings("1x4", "2x4", "1x2 2x2"),
+        "dec3": _Tilings("1x2", "1x2", "1x1 2x2"),
+        "dec2": _Tilings("1x1", "2x2", "2x1 1x2 4x2"),
+        "dec1": _Tilings("1x1", "2x1", "2x2 4x2"),
+        "dec0": _Tilings("2x1", "2x1", "1x1 4x1 2x2 4x2"),
+    },
+    "M": {
+        "enc1": _Tilings("1x1", "2x1", "2x2 4x2"),
+        "enc2": _Tilings("1x1", "2x1", "1x2 2x2"),
+        "enc3_tube": _Tilings("1x2", "2x2", "1x1 2x1 2x4"),
+        "dec2": _Tilings("1x1", "2x1", "1x2 2x2"),
+        "dec1": _Tilings("1x1", "2x1", "2x2 4x2"),
+    },
+}
+
+
+def tilings(preset: Preset, layer: str) -> list[Tiling]:
+    """Every variant of a layer that is worth timing."""
+    return sorted({Tiling.parse(text) for text in " ".join(_TILINGS[preset][layer]).split()})
+
+
+def default_tiling(preset: Preset, layer: str, target: Target | None) -> Tiling:
+    row = _TILINGS[preset][layer]
+    return Tiling.parse(row.radeon if target else row.nvidia)
+
+
+@cache
+def source_digest(folder: Path = SOURCES) -> str:
+    """A hash of every source file, the same for either kind of line end."""
+    digest = hashlib.sha256()
+    for name in sorted(path.name for path in folder.iterdir() if path.suffix in (".h", ".hip")):
+        text = (folder / name).read_bytes().replace(b"\r\n", b"\n")
+        digest.update(f"{name} {len(text)}\n".encode() + text)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """What one code object is built from. With no target it is PTX, for an NVIDIA GPU."""
+
+    preset: Preset
+    layer: str
+    target: Target | None
+    mode: Mode
+    fp8: bool = False  # K has no FP8 form, and ignores this
+    tiling: Tiling | None = None  # None: the layer's default
+
+    def __post_init__(self) -> None:
+        gpu = self.target.name if self.target else "NVIDIA"
+        if self.layer not in KERNEL_NAMES[self.preset]:
+            known = ", ".join(KERNEL_NAMES[self.preset])
+            raise UsageError(f"Preset {self.preset} has no layer {self.layer!r}. Use one of: {known}.")
+        if self.target and self.preset not in self.target.presets:
+            raise D4rError(f"Preset {self.preset} needs matrix instructions, which {gpu} lacks. Use K.")
+        if self.fp8 and not (self.target and self.target.has_fp8):
+            raise D4rError(f"There are no FP8 kernels for {gpu}. Use its f16 set.")
+        if self.tiling and self.tiling not in (offered := tilings(self.preset, self.layer)):
+            known = ", ".join(map(str, offered))
+            raise UsageError(f"{self.name} has no tiling {self.tiling}. Use one of: {known}.")
+
+    @property
+    def name(self) -> str:
+        return KERNEL_NAMES[self.preset][self.layer]
+
+    @property
+    def architecture(self) -> Architecture:
+        return _ARCHITECTURES[self.target.family] if self.target else "nvidia"
+
+    @property
+    def source(self) -> Path:
+        return SOURCES / f"{self.preset.lower()}_layer.hip"
+
+    @property
+    def defines(self) -> list[str]:
+        tiling = self.tiling or default_tiling(self.preset, self.layer, self.target)
+        values = {
+            self.architecture.upper(): 1,
+            "KERNEL": self.name,
+            "PRESET": self.preset,
+            "LAYER": self.layer,
+            "MODE": MODE_CODES[self.mode],
+            "FP8": int(self.fp8 and self.preset == "M"),
+            "TILES": tiling.tiles,
+            "SHARES": tiling.shares,
+            "SOURCE": f"0x{source_digest()[:8]}",
+        }
+        return [f"-DD4R_{name}={value}" for name, value in values.items()]
+
+
+def unit_of(code: CodeObject) -> Unit | None:
+    """The unit that one of our objects declares itself to be, or None for anyone else's."""
+    tiles, shares = code.integer("d4r_suite_tiles"), code.integer("d4r_suite_shares")
+    if not (code.target and code.mode and tiles and shares):
+        return None
+    fp8 = bool(code.integer("d4r_suite_fp8"))
+    for preset, names in KERNEL_NAMES.items():
+        for layer, name in names.items():
+            if name in code.kernels:
+                return Unit(preset, layer, code.target, code.mode, fp8, Tiling(tiles, shares))
+    return None
