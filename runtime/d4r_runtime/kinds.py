@@ -4,6 +4,7 @@ It lives in the runtime because a deployed `d4r-run` must recognise the package 
 Paths are relative to the package root: the exe's folder, or OptiScaler's plugin folder for an add-on.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,10 @@ from typing import Literal
 from d4r_runtime.paths import find
 
 Dialect = Literal["shim", "hip"]
+System = Literal["linux", "windows"]
 Role = Literal["dlss", "dlssd", "ngx", "denoiser"]
+
+HOST_SYSTEM: System = "windows" if os.name == "nt" else "linux"
 
 INI = "d4r/d4r.ini"
 RUNTIME = "d4r/runtime"
@@ -23,7 +27,7 @@ BUNDLED_KERNELS = f"{RUNTIME}/kernels"
 class Kind:
     tag: str
     title: str
-    system: Literal["linux", "windows"]
+    system: System
     evidence: tuple[tuple[str, ...], ...]  # any one of these groups of files identifies the kind
     dialect: Dialect
     kernel_root: str
