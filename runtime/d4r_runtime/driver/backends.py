@@ -1,0 +1,26 @@
+"""Opens a device on any of the three back ends that go through the binding."""
+
+from pathlib import Path
+
+from d4r_kernels.targets import Target
+from d4r_runtime.driver.device import Device, DeviceBackend, Identity
+from d4r_runtime.driver.hip import open_hip
+
+
+def open_device(
+    backend: DeviceBackend,
+    target: Target | None = None,
+    *,
+    identity: Identity | None = None,
+    package_root: Path | None = None,
+) -> Device:
+    """The GPU with this target and identity. `package_root` holds a release, whose HIP library comes first."""
+    if backend == "sim":
+        from d4r_runtime.driver.simulated import SimulatedDevice
+
+        return SimulatedDevice(target)
+    if backend == "cuda":
+        from d4r_runtime.driver.cuda import open_cuda
+
+        return open_cuda(identity)
+    return open_hip(target, identity, package_root)

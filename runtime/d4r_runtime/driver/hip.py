@@ -1,0 +1,122 @@
+"""Finds the HIP library, and opens a Radeon with it."""
+
+import ctypes
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from d4r_kernels.errors import D4rError
+from d4r_kernels.targets import Target
+from d4r_runtime.driver import calls
+from d4r_runtime.driver.binding import Binding
+from d4r_runtime.driver.device import Description, Device, Identity
+from d4r_runtime.paths import find
+
+LIBRARY_VARIABLE = "D4R_HIP_LIBRARY"
+
+_WINDOWS_NAMES = ("amdhip64_7.dll", "amdhip64_6.dll")
+_LINUX_NAMES = ("libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so")
+_LINUX_COMPANIONS = (  # in the order in which they need each other
+    "libelf.so.1",
+    "libnuma.so.1",
+    "librocprofiler-register.so.0",
+    "libhsa-runtime64.so.1",
+    "libamd_comgr.so.3",
+)
+_VISIBILITY_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+
+
+def library_candidates(package_root: Path | None = None, windows: bool = os.name == "nt") -> list[str]:
+    """Where to look, best first: the release's own copy, which the game uses, then the system's."""
+    if named := os.environ.get(LIBRARY_VARIABLE):
+        return [named]
+    found = (
+        find(folder, f"{below}/{name}")
+        for folder, below in _folders(package_root, windows)
+        for name in (_WINDOWS_NAMES if windows else _LINUX_NAMES)
+    )
+    # Linux's loader searches its own path for a bare name. Windows would search the working folder too.
+    return [str(path) for path in found if path] + ([] if windows else list(_LINUX_NAMES))
+
+
+def _folders(package_root: Path | None, windows: bool) -> Iterator[tuple[Path, str]]:
+    if package_root:
+        yield package_root.absolute(), "d4r/hip/bin" if windows else "d4r/rocm/lib"
+    if windows:
+        roots = ((os.environ.get("SYSTEMROOT"), "System32"), (os.environ.get("HIP_PATH"), "bin"))
+        yield from ((Path(root), below) for root, below in roots if root)
+    else:
+        places = (os.environ.get("D4R_ROCM_DIR"), os.environ.get("ROCM_PATH"), "/opt/rocm")
+        yield from ((Path(place), "lib") for place in places if place)
+
+
+def load_hip(package_root: Path | None = None) -> Binding:
+    """The first library that exists. One that is there and broken is an error, since the game would fail too."""
+    remedy = "Update the AMD driver." if os.name == "nt" else "Install a d4r release, or ROCm 6 or later."
+    candidates = library_candidates(package_root)
+    for location in candidates:
+        try:
+            _load_companions(Path(location))
+            return Binding(location)
+        except D4rError as error:
+            if location not in _LINUX_NAMES or f"{location}: cannot open" not in str(error):
+                raise D4rError(f"The HIP library cannot be used: {error} {remedy}") from None
+    names = " or ".join((_WINDOWS_NAMES if os.name == "nt" else _LINUX_NAMES)[:2])
+    raise D4rError(f"No HIP library ({names}) was found. {remedy} {LIBRARY_VARIABLE} can name one.")
+
+
+def _load_companions(library: Path) -> None:
+    """A release's ROCm is on no search path, so the libraries beside it are loaded by name first."""
+    for companion in (library.with_name(name) for name in _LINUX_COMPANIONS):
+        if library.is_absolute() and companion.exists():
+            try:
+                ctypes.CDLL(str(companion))
+            except OSError as error:
+                raise D4rError(f"{companion} does not load ({error}).") from None
+
+
+def describe_devices(binding: Binding) -> list[Description]:
+    count = ctypes.c_int()
+    if binding.call("hipInit", 0, allow=calls.NO_DEVICE):
+        binding.call("hipGetDeviceCount", count, allow=calls.NO_DEVICE)
+    described = []
+    for number in range(count.value):
+        facts = calls.DeviceProperties()
+        binding.call("hipGetDevicePropertiesR0600", facts, number)
+        pci = (facts.pciDomainID, facts.pciBusID, facts.pciDeviceID)
+        architecture = facts.gcnArchName.decode(errors="replace").partition(":")[0]
+        identity = Identity(bytes(facts.uuid), bytes(facts.luid), pci)
+        described.append(Description(facts.name.decode(errors="replace"), architecture, identity))
+    return described
+
+
+def choose_device(devices: Sequence[Description], architecture: str | None, identity: Identity | None) -> int:
+    """The number of the first device that fits. Drivers do not sort them: 0 can be the built-in GPU."""
+    for number, device in enumerate(devices):
+        if architecture in (None, device.architecture) and (
+            not identity or identity.matches(device.identity)
+        ):
+            return number
+    wanted = f"{architecture or ''} GPU{' that Vulkan uses' if identity else ''}".strip()
+    listed = ", ".join(f"{device.name} ({device.architecture})" for device in devices)
+    remedy = _visibility_hint() or "Name one of those with --gfx."
+    raise D4rError(f"The driver does not list the {wanted}; it has {listed}. {remedy}")
+
+
+def open_hip(target: Target | None, identity: Identity | None, package_root: Path | None) -> Device:
+    binding = load_hip(package_root)
+    devices = describe_devices(binding)
+    if not devices:
+        usual = "Update the AMD driver." if os.name == "nt" else "Check that you can read and write /dev/kfd."
+        raise D4rError(
+            f"{binding.location} finds no GPU that it can use (error {calls.NO_DEVICE}, hipErrorNoDevice). "
+            f"{_visibility_hint() or usual}"
+        )
+    number = choose_device(devices, target.name if target else None, identity)
+    binding.call("hipSetDevice", number)
+    return Device("hip", binding, devices[number])
+
+
+def _visibility_hint() -> str:
+    names = [name for name in (*_VISIBILITY_VARIABLES, "HSA_OVERRIDE_GFX_VERSION") if os.environ.get(name)]
+    return f"Unset {' and '.join(names)}, which can hide or rename a GPU." if names else ""

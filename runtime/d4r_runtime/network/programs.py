@@ -1,0 +1,127 @@
+"""The code-object interface: a layer's entry points, and the globals that say how to launch them."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from d4r_kernels.codeobject import read_code_object
+from d4r_kernels.errors import D4rError
+from d4r_kernels.sets import KERNEL_NAMES
+from d4r_kernels.targets import Preset
+from d4r_runtime.driver.binding import DriverError
+from d4r_runtime.driver.device import Device
+from d4r_runtime.driver.stream import Dim3, Node
+from d4r_runtime.network.layers import Tiling
+from d4r_runtime.paths import find
+
+Kernels = Mapping[str, bytes]
+"""Code objects, or PTX modules, by kernel name."""
+
+_WAVE = 32
+_DEFAULT_WAVES = 4
+_PREP_BLOCK = (128, 1, 1)
+_MAX_POST_PARTS = 8
+_TUBE_SLOTS = 6
+_SPLIT_DEC5_BLOCKS = 64
+
+
+class _Part(NamedTuple):
+    name: str
+    function: int
+    grid: Dim3 | None  # None: one workgroup for each block of tokens
+    block: Dim3
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """One loaded module. Every part of it takes the same parameter block."""
+
+    prep: _Part | None
+    parts: tuple[_Part, ...]
+
+    def prep_nodes(self, tiling: Tiling, parameters: bytes) -> list[Node]:
+        """What must run once for each weight blob, before any of `nodes`."""
+        return [_node(self.prep, tiling, parameters)] if self.prep else []
+
+    def nodes(self, tiling: Tiling, parameters: bytes) -> list[Node]:
+        main = self.parts[0]
+        # Beyond its scratch space, upstream's split dec5 returns with nothing written and no error.
+        if main.grid and main.name == KERNEL_NAMES["K"]["dec5"] and tiling.blocks > _SPLIT_DEC5_BLOCKS:
+            raise D4rError(
+                f"This build of {main.name} handles {_SPLIT_DEC5_BLOCKS} blocks, and the size needs "
+                f"{tiling.blocks}. Use a smaller size, or --kernels bundled."
+            )
+        return [_node(part, tiling, parameters) for part in self.parts]
+
+
+def _node(part: _Part, tiling: Tiling, parameters: bytes) -> Node:
+    return Node(part.name, part.function, part.grid or (*tiling.grid, 1), part.block, parameters)
+
+
+def model_kernels(directory: Path, preset: Preset, folder: str = "hip") -> dict[str, bytes]:
+    """The code objects that came with a model."""
+    kernels = {}
+    for name in KERNEL_NAMES[preset].values():
+        path = find(directory, f"{folder}/{name}.hsaco")
+        if path is None:
+            raise D4rError(f"{directory} lacks {folder}/{name}.hsaco. Build the model again, with --hip.")
+        kernels[name] = path.read_bytes()
+    return kernels
+
+
+def load_program(stack: ExitStack, device: Device, name: str, code: bytes) -> Program:
+    if device.architecture.startswith("gfx"):
+        _check_code(name, code, device.architecture)
+    try:
+        module = device.load_module(stack, code)
+    except DriverError as error:
+        raise DriverError(f"{name} does not load: {error}", error.status) from None
+
+    def setting(symbol: str, default: int = 0) -> int:
+        return device.integer(module, f"d4r_{symbol}") or default
+
+    def refusal(cause: str) -> D4rError:
+        return D4rError(f"The code for {name} {cause}. Use another build of the kernels.")
+
+    main = device.function(module, name)
+    if main is None:
+        raise refusal("has no kernel of that name")
+    if "tube" in name and setting("prep_key_slots") < _TUBE_SLOTS:
+        raise refusal(f"cannot hold the weights of {_TUBE_SLOTS} layers (d4r_prep_key_slots)")
+
+    prep = None
+    if function := device.function(module, f"{name}_prep"):
+        if not (blocks := setting("prep_blocks")):
+            raise refusal("has a prep kernel and no d4r_prep_blocks")
+        prep = _Part(f"{name}_prep", function, (blocks, 1, 1), _PREP_BLOCK)
+
+    posts = []
+    for post in (f"post{number}" for number in range(1, _MAX_POST_PARTS + 1)):
+        if not (function := device.function(module, f"{name}_{post}")):
+            break
+        grid = (setting(f"{post}_grid_x", setting("grid_x")), setting(f"{post}_grid_y", 1), 1)
+        block = (
+            setting(f"{post}_block_x", _WAVE),
+            setting(f"{post}_block_y", 1),
+            setting(f"{post}_block_z", 1),
+        )
+        posts.append(_Part(f"{name}_{post}", function, grid, block))
+    if posts and not setting("grid_x"):
+        raise refusal("has post kernels and no d4r_grid_x")
+    fixed_grid = (setting("grid_x"), setting("grid_y", 1), 1) if posts else None
+    first = _Part(name, main, fixed_grid, (_WAVE, 1, setting("block_z", _DEFAULT_WAVES)))
+    return Program(prep, (first, *posts))
+
+
+def _check_code(name: str, code: bytes, architecture: str) -> None:
+    """HIP is given no length with the code, so it would read past the end of a cut-off file."""
+    parsed = read_code_object(code, f"{name}.hsaco")
+    if parsed.target and parsed.target.name != architecture:
+        raise D4rError(
+            f"{parsed.name} is built for {parsed.built_for}, and the GPU is {architecture}. "
+            f"Use kernels for {architecture}."
+        )
+    if not parsed.kernels:
+        raise D4rError(f"{parsed.name} is damaged: it holds no kernel. Get a fresh copy.")
