@@ -1,33 +1,17 @@
 @echo off
-rem Runs d4r-install with the given arguments: the frozen program in a release, the source in a checkout.
+rem Runs d4r-install from this checkout, in a private virtual environment that is made on first use.
 rem Paths stay quoted and out of bracketed blocks, because folder names hold spaces and punctuation.
 setlocal DisableDelayedExpansion
-if exist "%~dp0d4r-install.exe" goto frozen
-if not exist "%~dp0scripts\launch.py" goto incomplete
-
-set "D4R_PYTHON=py -3"
+set "D4R_PYTHON=python.exe"
+%D4R_PYTHON% -c "import tomllib" >nul 2>nul || set "D4R_PYTHON=py.exe -3"
 %D4R_PYTHON% -c "import tomllib" >nul 2>nul
-if "%errorlevel%"=="0" goto source
-set "D4R_PYTHON=python"
-%D4R_PYTHON% -c "import tomllib" >nul 2>nul
-if "%errorlevel%"=="0" goto source
+if "%errorlevel%"=="0" goto run
 echo d4r-suite needs Python 3.11 or newer. Install it, or use a release zip. 1>&2
-goto failed
-
-:incomplete
-echo d4r-install.exe is missing. Unpack the whole zip, then try again. 1>&2
-
-:failed
 set "D4R_STATUS=1"
 goto finish
 
-:source
+:run
 %D4R_PYTHON% "%~dp0scripts\launch.py" d4r-install %*
-set "D4R_STATUS=%errorlevel%"
-goto finish
-
-:frozen
-"%~dp0d4r-install.exe" %*
 set "D4R_STATUS=%errorlevel%"
 
 :finish

@@ -58,7 +58,7 @@ def prepare(requirements: list[str], sources: list[str]) -> None:
     if not usable:
         step(
             [sys.executable, "-m", "venv", str(VENV)],
-            "On Debian and Ubuntu, install python3-venv. If this folder is read-only, name another in D4R_VENV.",
+            "On Debian or Ubuntu, install python3-venv. For a read-only checkout, set D4R_VENV.",
         )
     step(
         [str(PYTHON), "-m", "pip", "install", "--no-compile", "--disable-pip-version-check", *requirements],
@@ -71,10 +71,9 @@ def prepare(requirements: list[str], sources: list[str]) -> None:
 
 def step(command: list[str], remedy: str) -> None:
     """Run a set-up command, and show its output only if it fails."""
-    pipe = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    result = subprocess.run(command, text=True, errors="replace", **pipe)
+    result = subprocess.run(command, input="", capture_output=True, text=True, errors="replace")
     if result.returncode:
-        sys.exit(f"{result.stdout}\nCould not prepare {VENV}. {remedy}")
+        sys.exit(f"{result.stderr}\nCould not prepare {VENV}. {remedy}")
 
 
 def hand_over(command: list[str]) -> int:

@@ -1,6 +1,6 @@
 """A real Windows Python under Wine, made once in `build/` and shared by all tests.
 
-Run as a script, it passes its arguments to that Python: `python tests/support/wine.py -m pytest tests/kernels`.
+As a script, it passes its arguments to that Python: `python tests/support/wine.py -m pytest PATH`.
 """
 
 import functools

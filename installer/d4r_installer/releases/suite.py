@@ -83,11 +83,7 @@ def open_suite(
     progress: Progress = silent,
 ) -> Suite:
     """Verify an unpacked release, and refuse a changed signer or a downgrade unless told otherwise."""
-    files = {
-        path.relative_to(root).as_posix(): from_file(path)
-        for path in root.rglob("*")
-        if path.is_file() and path.name.lower() not in _LITTER
-    }
+    files = {path: file for path, file in folder_files(root).items() if not path.lower().endswith(_LITTER)}
     try:
         # Players keep downloads and reports beside the installer. No unlisted file is ever deployed.
         release = verify_files(files, allow_loose=True, progress=progress)
@@ -95,3 +91,7 @@ def open_suite(
         raise D4rError(f"{root}: {error} Unpack the zip again, into an empty folder.") from None
     check_trust(release, trust_new_key=trust_new_key, allow_downgrade=allow_downgrade, remember=remember)
     return Suite(root, release.manifest, release.signer, release.summary)
+
+
+def folder_files(root: Path) -> dict[str, Content]:
+    return {path.relative_to(root).as_posix(): from_file(path) for path in root.rglob("*") if path.is_file()}

@@ -1,0 +1,78 @@
+"""A release's zip: written so that equal input gives equal bytes, and sealed so that none can change."""
+
+import hashlib
+import os
+import stat
+import time
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from d4r_installer.releases import signing
+from d4r_installer.releases.suite_manifest import PRODUCT, Entry, exact_signature
+from d4r_installer.transaction.content import CHUNK, Content
+from d4r_kernels.errors import D4rError
+from d4r_kernels.progress import Progress, counter, silent
+
+TIMESTAMP = 1_767_225_600
+"""The date of every member, 1 January 2026: the clock must not reach a release's bytes."""
+
+UNIX = 3
+"""The system that a zip member must claim for unpackers to honour its mode."""
+
+_LENGTH_SIZE = 2  # a zip ends with its comment, which follows the comment's length
+
+
+def add_files(archive: Path, files: Mapping[str, Content], progress: Progress = silent) -> dict[str, Entry]:
+    """Append files under the top folder, in order of name, and return their manifest entries."""
+    advance = counter(progress, "Packing", sum(content.size for content in files.values()), in_bytes=True)
+    entries = {}
+    with zipfile.ZipFile(archive, "a") as target:
+        for path, content in sorted(files.items()):
+            info = member_info(f"{PRODUCT}/{path}", content, time.gmtime(TIMESTAMP))
+            digest = hashlib.sha256()
+            with target.open(info, "w") as member:
+                for chunk in content.chunks():
+                    digest.update(chunk)
+                    advance(member.write(chunk))
+            entries[path] = Entry(info.file_size, digest.hexdigest(), executable=bool(content.mode & 0o100))
+    return entries
+
+
+def member_info(name: str, content: Content, date: time.struct_time) -> zipfile.ZipInfo:
+    """A member's header, the same on every system and under every umask."""
+    info = zipfile.ZipInfo(name, max(date[:6], (1980, 1, 1, 0, 0, 0)))
+    info.create_system = UNIX
+    info.external_attr = (stat.S_IFREG | (0o755 if content.mode & 0o100 else 0o644)) << 16
+    info.compress_type = zipfile.ZIP_STORED if name.endswith(".zip") else zipfile.ZIP_DEFLATED
+    info.file_size = content.size
+    return info
+
+
+def seal(archive: Path, key: signing.SecretKey) -> None:
+    """Sign the zip itself, in its comment. The manifest covers the files, but not their modes or headers."""
+    comment = signing.sign(key, _body(archive, b""), f"{PRODUCT} archive").encode()
+    with archive.open("r+b") as file:
+        file.seek(-_LENGTH_SIZE, os.SEEK_END)
+        file.write(_ending(comment))
+
+
+def check_seal(archive: Path, key: signing.PublicKey) -> None:
+    with zipfile.ZipFile(archive) as opened:
+        comment = opened.comment
+    with archive.open("rb") as file:
+        file.seek(-len(_ending(comment)), os.SEEK_END)
+        if not comment or file.read() != _ending(comment):
+            raise D4rError("The zip was altered or repacked after it was signed.")
+    signing.verify(key, exact_signature(comment, "The zip's comment"), _body(archive, comment), "The zip")
+
+
+def _ending(comment: bytes) -> bytes:
+    return len(comment).to_bytes(_LENGTH_SIZE, "little") + comment
+
+
+def _body(archive: Path, comment: bytes) -> Iterator[bytes]:
+    size = archive.stat().st_size - len(_ending(comment))
+    with archive.open("rb") as file:
+        while chunk := file.read(min(CHUNK, size - file.tell())):
+            yield chunk

@@ -1,0 +1,17 @@
+@echo off
+rem Runs d4r-install with the given arguments.
+rem Paths stay quoted and out of bracketed blocks, because folder names hold spaces and punctuation.
+setlocal DisableDelayedExpansion
+set "D4R_STATUS=1"
+if exist "%~dp0d4r-install.exe" goto run
+echo d4r-install.exe is missing. Unpack the whole zip, then try again. 1>&2
+goto finish
+
+:run
+"%~dp0d4r-install.exe" %*
+set "D4R_STATUS=%errorlevel%"
+
+:finish
+rem A double-click passes no arguments, and its window would close before anyone could read it.
+if "%~1"=="" pause
+exit /b %D4R_STATUS%

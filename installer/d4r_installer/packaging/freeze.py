@@ -1,0 +1,140 @@
+"""The frozen programs with their licences, as a finished zip that is reused until its input changes."""
+
+import importlib.metadata
+import importlib.util
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from d4r_installer.packaging.archive import TIMESTAMP, add_files
+from d4r_installer.packaging.bundle import LISTING, PACKAGES, Piece, package_files, package_folder
+from d4r_installer.packaging.licences import find_licences
+from d4r_installer.releases.suite_manifest import Entry
+from d4r_installer.transaction.content import Content, from_file
+from d4r_kernels.cache import content_key
+from d4r_kernels.errors import D4rError
+from d4r_kernels.progress import Progress, counter
+from d4r_kernels.userdirs import cache_dir
+
+_SPEC = "import pathlib\nfrom d4r_installer.packaging.bundle import bundle\nbundle(pathlib.Path(SPECPATH))\n"
+
+
+class Programs(NamedTuple):
+    """The first part of a release's zip, which the rest is appended to."""
+
+    archive: Path
+    files: dict[str, Entry]
+    toolchain: dict[str, str]
+    warnings: list[str]
+
+
+def frozen_programs(copy: Path, progress: Progress) -> Programs:
+    """Freeze the commands for this system, unless the cache has them, and copy their zip to `copy`."""
+    from filelock import FileLock
+
+    for module, remedy in (
+        ("PyInstaller", 'Run `pip install ".[freeze]"` in a checkout, and build with that Python.'),
+        ("_tkinter", "Install Python's Tk support (python3-tk on Debian): the window needs it."),
+    ):
+        if importlib.util.find_spec(module) is None:
+            raise D4rError(f"Building a release needs {module}, which this program lacks. {remedy}")
+
+    folder = cache_dir() / "frozen" / _fingerprint()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache_dir() / "frozen.lock"):
+        archive, index = folder / "programs.zip", folder / "programs.json"
+        if not (archive.exists() and index.exists()):
+            shutil.rmtree(folder.parent)  # earlier sources never come back, and each takes 60 MB
+            folder.mkdir(parents=True)
+            draft = index.with_suffix(".new")
+            draft.write_text(json.dumps(_freeze(archive, progress)))
+            draft.replace(index)
+        shutil.copyfile(archive, copy)
+        made = json.loads(index.read_text())
+    files = {path: Entry(**fields) for path, fields in made["files"].items()}
+    return Programs(copy, files, made["toolchain"], made["warnings"])
+
+
+def _fingerprint() -> str:
+    """Covers this module too, so the cache's format needs no version of its own."""
+    parts: list[str | bytes] = [sys.version, sysconfig.get_platform()]
+    parts += sorted(f"{package.name} {package.version}" for package in importlib.metadata.distributions())
+    for name in PACKAGES:
+        root = package_folder(name)
+        for file in package_files(name):
+            parts += [file.relative_to(root).as_posix(), file.read_bytes()]
+    return content_key(parts)
+
+
+def _freeze(archive: Path, progress: Progress) -> dict[str, object]:
+    with tempfile.TemporaryDirectory(prefix="d4r-freeze-") as scratch:
+        work = Path(scratch)
+        done = counter(progress, "Freezing the programs", 1)
+        pieces = _run_pyinstaller(work)
+        done(1)
+        licences = find_licences([Path(piece.source) for piece in pieces], ours=work)
+        files = {piece.path: _content(piece, work) for piece in pieces if piece.path}
+        entries = add_files(archive, files | licences.files, progress)
+    for piece in pieces:
+        if piece.path and piece.runtime:
+            entries[piece.path] = replace(entries[piece.path], runtime=True)
+    return {
+        "files": {path: asdict(entry) for path, entry in entries.items()},
+        "toolchain": {"python": platform.python_version(), **licences.versions},
+        "warnings": [
+            f"No licence was found for {name}. Publish one with the zip." for name in licences.unknown
+        ],
+    }
+
+
+def _run_pyinstaller(work: Path) -> list[Piece]:
+    spec = work / "suite.spec"
+    spec.write_text(_SPEC)
+    sources = dict.fromkeys(str(package_folder(name).parent) for name in PACKAGES)
+    settings = {
+        "PYTHONPATH": os.pathsep.join(
+            source for source in sources if source != sysconfig.get_path("purelib")
+        ),
+        "PYINSTALLER_CONFIG_DIR": str(work / "config"),
+        # Set order and the clock would otherwise reach the programs' bytes.
+        "PYTHONHASHSEED": "0",
+        "SOURCE_DATE_EPOCH": str(TIMESTAMP),
+    }
+    result = subprocess.run(
+        [sys.executable, "-m", "PyInstaller", "--log-level", "WARN", spec.name],
+        cwd=work,
+        env=os.environ | settings,
+        input="",
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    # PyInstaller only warns of a library that it cannot find, but the program would fail for want of it.
+    if result.returncode or "Library not found" in result.stderr:
+        raise D4rError(
+            f"PyInstaller failed. Put right what it says, then build again:\n{result.stderr[-3000:]}"
+        )
+    return [Piece(*row) for row in json.loads((work / LISTING).read_text())]
+
+
+def _content(piece: Piece, work: Path) -> Content:
+    source = Path(piece.source)
+    # A Python built from source keeps its debugging data, which triples its size. Wheels are left alone:
+    # stripping damages their patched libraries.
+    in_python = source.is_relative_to(sys.base_prefix) and "site-packages" not in source.parts
+    if piece.executable and in_python and sys.platform == "linux" and shutil.which("strip"):
+        stripped = work / source.name
+        if (
+            subprocess.run(["strip", "--strip-debug", "-o", stripped, source], capture_output=True).returncode
+            == 0
+        ):
+            source = stripped
+    return replace(from_file(source), mode=0o755 if piece.executable else 0o644)
