@@ -60,10 +60,11 @@ def prepare(requirements: list[str], sources: list[str]) -> None:
             [sys.executable, "-m", "venv", str(VENV)],
             "On Debian or Ubuntu, install python3-venv. For a read-only checkout, set D4R_VENV.",
         )
-    step(
-        [str(PYTHON), "-m", "pip", "install", "--no-compile", "--disable-pip-version-check", *requirements],
-        "Check the network and the free space, then try again.",
-    )
+    if not present.issuperset(requirements):
+        step(
+            [str(PYTHON), "-m", "pip", "install", *requirements],
+            "Check the network and the free space, then try again.",
+        )
     step([str(PYTHON), "-c", _LINK, *sources], f"Delete {VENV}, then try again.")
     kept = {line for line in present if not line.startswith("#")}
     INSTALLED.write_text("\n".join(sorted(wanted | kept)), encoding="utf-8")

@@ -51,7 +51,7 @@ def environment(with_python=False):
     env = {
         name: windows_path(value) if name.startswith("D4R_") and value.startswith("/") else value
         for name, value in os.environ.items()
-        if not name.startswith(("PYTHON", "PYTEST_", "SSL_", "WINE")) and name != "DISPLAY"
+        if not name.startswith(("PYTHON", "PYTEST_", "SSL_", "WINE")) and name not in ("CI", "DISPLAY")
     }
     env.update(
         WINEPREFIX=str(FOLDER / "prefix"),

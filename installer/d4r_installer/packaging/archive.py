@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from d4r_installer.releases import signing
-from d4r_installer.releases.suite_manifest import PRODUCT, Entry, exact_signature
+from d4r_installer.releases.suite_manifest import PAYLOAD, PRODUCT, Entry, exact_signature
 from d4r_installer.transaction.content import CHUNK, Content
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress, counter, silent
@@ -44,7 +44,7 @@ def member_info(name: str, content: Content, date: time.struct_time) -> zipfile.
     info = zipfile.ZipInfo(name, max(date[:6], (1980, 1, 1, 0, 0, 0)))
     info.create_system = UNIX
     info.external_attr = (stat.S_IFREG | (0o755 if content.mode & 0o100 else 0o644)) << 16
-    info.compress_type = zipfile.ZIP_STORED if name.endswith(".zip") else zipfile.ZIP_DEFLATED
+    info.compress_type = zipfile.ZIP_STORED if name.endswith(PAYLOAD) else zipfile.ZIP_DEFLATED
     info.file_size = content.size
     return info
 

@@ -13,11 +13,13 @@ LISTING = "bundle.json"
 PACKAGES = ("d4r_kernels", "d4r_runtime", "d4r_installer")
 
 
-class Program(NamedTuple):
-    name: str
-    module: str
-    arguments: tuple[str, ...] = ()
-    console: bool = True
+class Start(NamedTuple):
+    """A start-up script, the programs made from it, and which of our packages they hold."""
+
+    script: str
+    programs: tuple[str, ...]
+    packages: tuple[str, ...] = ()
+    runtime: bool = False
 
 
 class Piece(NamedTuple):
@@ -29,20 +31,12 @@ class Piece(NamedTuple):
     runtime: bool
 
 
-_RUNTIME_PROGRAMS = (Program("d4r-run", "d4r_runtime.tools.run"),)
-_INSTALLER_PROGRAMS = (
-    Program("d4r-install", "d4r_installer.commands.install"),
-    Program("d4r-window", "d4r_installer.commands.install", ("--gui",), console=False),
-    Program("d4r-config", "d4r_installer.commands.config"),
-    Program("d4r-release", "d4r_installer.commands.release"),
+# d4r-run is analysed apart, so that a game receives only what that one program loads.
+_STARTS = (
+    Start("start_installer.py", ("d4r-install",), PACKAGES),
+    Start("start_runtime.py", ("d4r-run",), PACKAGES[:2], runtime=True),
+    Start("start_forwarder.py", ("d4r-config", "d4r-release", "d4r-window")),
 )
-
-_SCRIPT = """
-import sys
-from d4r_runtime.child import CHILD_FLAG
-from {module} import main
-sys.exit(main(None if CHILD_FLAG in sys.argv else [*{arguments!r}, *sys.argv[1:]]))
-"""
 
 # Modules that our libraries can use but that we never make them use, and our own build tools.
 _UNWANTED_MODULES = """
@@ -82,38 +76,29 @@ def package_files(name: str) -> list[Path]:
 
 
 def bundle(work: Path) -> None:
-    """Make the programs in `work`, and list there all that they consist of."""
-    # d4r-run is analysed apart, so that a game receives only what that one program loads.
-    pieces = [
-        *_freeze(work, _INSTALLER_PROGRAMS, PACKAGES, runtime=False),
-        *_freeze(work, _RUNTIME_PROGRAMS, PACKAGES[:2], runtime=True),
-    ]
-    (work / LISTING).write_text(json.dumps(pieces))
+    """Make the programs, and list in `work` all that they consist of."""
+    (work / LISTING).write_text(json.dumps([piece for start in _STARTS for piece in _freeze(start)]))
 
 
-def _freeze(
-    work: Path, programs: tuple[Program, ...], packages: tuple[str, ...], runtime: bool
-) -> Iterator[Piece]:
+def _freeze(start: Start) -> Iterator[Piece]:
     from PyInstaller.building.api import EXE, PYZ
     from PyInstaller.building.build_main import Analysis
 
-    scripts = {program.name: work / f"{program.name}.py" for program in programs}
-    for program in programs:
-        scripts[program.name].write_text(_SCRIPT.format_map(program._asdict()))
-    modules, data = _own_files(packages)
+    runtime = start.runtime
+    modules, data = _own_files(start.packages)
     analysis = Analysis(
-        [str(script) for script in scripts.values()],
-        pathex=[str(package_folder(name).parent) for name in packages],
+        [str(ASSETS / start.script)],
         hiddenimports=modules,
         datas=data,
         excludes=_UNWANTED_MODULES.split() + ["tkinter"] * runtime,
-        runtime_hooks=[str(ASSETS / "startup.py")],
+        runtime_hooks=[str(ASSETS / "restore_environment.py")],
     )
     archive = PYZ(analysis.pure)
-    for program in programs:
-        start = [entry for entry in analysis.scripts if entry[0] == program.name or entry[0] not in scripts]
-        options = {"name": program.name, "console": program.console, "exclude_binaries": True, "upx": False}
-        made = Path(EXE(archive, start, **options).name)
+    for name in start.programs:
+        console = name != "d4r-window"
+        made = Path(
+            EXE(archive, analysis.scripts, name=name, console=console, exclude_binaries=True, upx=False).name
+        )
         yield Piece(made.name, str(made), executable=True, runtime=runtime)
     for _, source, _ in analysis.pure:
         yield Piece(None, source, executable=False, runtime=runtime)

@@ -12,8 +12,3 @@ if sys.platform == "linux":
 
 # A frozen child must therefore set itself up afresh.
 os.environ["PYINSTALLER_RESET_ENVIRONMENT"] = "1"
-
-# On Windows, a program without a console has no streams.
-for name in ("stdout", "stderr"):
-    if getattr(sys, name) is None:
-        setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
