@@ -1,5 +1,6 @@
 import pytest
 
+from d4r_installer.downloads.cache import Cache
 from support.vendor import Vendor
 
 
@@ -9,3 +10,8 @@ def vendor(monkeypatch):
     with Vendor() as serving:
         monkeypatch.setenv("D4R_RELEASES_URL", serving.releases_url)
         yield serving
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return Cache(tmp_path / "cache")

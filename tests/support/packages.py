@@ -164,7 +164,8 @@ def package_files(
     Without a vendor the install script holds no pins, and the built-in ones apply.
     """
     tree = {name: _binary(name, version) for name in _BINARIES[kind].split()}
-    tree |= dict.fromkeys(_SCRIPTS[kind].split(), b"# a stand-in script\n")
+    for name in _SCRIPTS[kind].split():
+        tree[name] = b"@rem d4r stand-in\r\n" if name.endswith((".bat", ".cmd")) else b"# d4r stand-in\n"
     tree["d4r/licenses/d4r-LICENSE.txt"] = b"GPL-3.0-only\n"
     tree[_READMES[kind]] = b"Unpack this, then run the installer.\r\n"
     if kind != "A":

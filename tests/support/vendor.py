@@ -9,14 +9,22 @@ import struct
 import threading
 import zlib
 from collections import defaultdict, deque
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from d4r_installer.downloads.pin import Pin
+
+FILE_NAMES = {
+    "dlss": "nvngx_dlss.dll",
+    "dlssd": "nvngx_dlssd.dll",
+    "ngx": "_nvngx.dll",
+    "denoiser": "amd_fidelityfx_denoiser_dx12.dll",
+}
 NGX_MEMBER = "Display.Driver/_nvngx.dll"
 DLLS = {
-    role: f"MZ stand-in for {role}\n".encode() + random.Random(role).randbytes(100_000)
-    for role in ("dlss", "dlssd", "ngx", "denoiser")
+    role: f"MZ stand-in for {role}\n".encode() + random.Random(role).randbytes(100_000) for role in FILE_NAMES
 }
 
 
@@ -45,9 +53,8 @@ class Fault(NamedTuple):
 class Vendor:
     """Serves each role's DLL under the role's name, and the driver archive as `driver`."""
 
-    def __init__(self, driver=os.name != "nt"):
+    def __init__(self, driver=os.name != "nt", tls=None):
         self.dlls = DLLS
-        self.has_driver = driver
         self.files = {**DLLS, "driver": driver_archive(DLLS["ngx"]) if driver else DLLS["ngx"]}
         self.requests = []
         self.releases = []
@@ -55,6 +62,9 @@ class Vendor:
         self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.vendor = self
+        self._scheme = "https" if tls else "http"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.releases_url = self.serve("releases", b"[]")
 
     def __enter__(self):
@@ -67,7 +77,7 @@ class Vendor:
         self._server.server_close()
 
     def url(self, name):
-        return f"http://127.0.0.1:{self._server.server_port}/{name}"
+        return f"{self._scheme}://127.0.0.1:{self._server.server_port}/{name}"
 
     def sha256(self, name):
         return sha256(self.files[name])
@@ -75,6 +85,13 @@ class Vendor:
     def serve(self, name, data):
         self.files[name] = data
         return self.url(name)
+
+    def pin(self, role):
+        """What the installer would know about a role's file."""
+        pin = Pin(FILE_NAMES[role], self.sha256(role), self.url(role), len(DLLS[role]), self.url("licence"))
+        if role != "ngx" or self.files["driver"] == DLLS["ngx"]:
+            return pin
+        return replace(pin, url=self.url("driver"), member=NGX_MEMBER, archive_sha256=self.sha256("driver"))
 
     def fail(self, name, *faults):
         """Spoil the next requests for a file, one fault each."""
