@@ -4,6 +4,7 @@ import json
 import struct
 from pathlib import Path
 
+from d4r_installer.games.launch import running
 from d4r_installer.games.vdf import text
 
 ACCOUNT = "1001"
@@ -101,3 +102,9 @@ class Steam:
     def _list_libraries(self):
         listed = {str(n): {"path": path} for n, path in enumerate(self.libraries)}
         tree(self.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": listed})})
+
+
+def fake_processes(monkeypatch, folder):
+    """Hide the machine's processes from the search for Steam. Returns a function that starts a stand-in."""
+    monkeypatch.setattr(running, "PROCESSES", tree(folder, {"1/stat": "1 (init) S 0"}))
+    return lambda name="steam", state="S": tree(folder, {"4242/stat": f"4242 ({name}) {state} 1"})

@@ -76,15 +76,16 @@ def _outside_d4r(folder: Path) -> Path:
     """The exe folder for a place among d4r's own files; any other folder as it is."""
     for step in (folder, *folder.parents):
         package = step.parent
-        if step.name.lower() not in ("d4r", STATE_FOLDER):
-            continue
-        kind = kind_in(package)
-        if kind and kind.addon:
-            return next((above for above in upwards(package) if _has_program(above)), package)
-        if kind or has_receipt(package) or find(package, INI) or find(package, RUNTIME):
-            return package
-        if step == folder and _has_program(package) and not _has_program(folder):
-            return package
+        if step.name.lower() in ("d4r", STATE_FOLDER) and (
+            kind_in(package)
+            or any(find(package, sign) for sign in (STATE_FOLDER, INI, RUNTIME))
+            or (step == folder and _has_program(package) and not _has_program(folder))
+        ):
+            folder = package
+            break
+    kind = kind_in(folder)
+    if kind and kind.addon:
+        return next(filter(_has_program, upwards(folder)), folder)
     return folder
 
 

@@ -10,6 +10,7 @@ from d4r_runtime.paths import find
 MAX_CLIMB = 5
 
 BINARY_FOLDER = re.compile(r"(?i)bin(aries)?(_?(x64|64|dx12))?|x64(_\w+)?|win(64\w*|gdk)|retail")
+_INNER_FOLDER = re.compile(BINARY_FOLDER.pattern + "|boot|launcher")
 
 # Folders that hold many games or programs, so that nothing in them says anything about one game.
 _SHARED = re.compile(
@@ -45,9 +46,9 @@ def root_of(folder: Path) -> Path:
     """The top of the game that `folder` is part of: the highest folder with a sign of being one."""
     chain = upwards(folder) or [folder]
     level = 0
-    while level + 1 < len(chain) and BINARY_FOLDER.fullmatch(chain[level].name):
+    while level + 1 < len(chain) and _INNER_FOLDER.fullmatch(chain[level].name):
         level += 1
-    in_project = level > 0 and chain[level - 1].name.lower() == "binaries"
+    in_project = find(chain[level], "Binaries/Win64") or find(chain[level], "Binaries/WinGDK")
     if in_project and level + 1 < len(chain) and _is_unreal_root(chain[level + 1]):
         level += 1
     marked = [step for step in chain[level + 1 :] if _is_marked(step)]

@@ -16,8 +16,9 @@ from d4r_runtime.paths import find
 CLOSE = 10  # a smaller lead is no reason to prefer one folder
 MAX_INSPECTED = 24  # programs opened per game, the likeliest first
 
+_TITLE_LETTERS = 8  # exes add Game, x64 and the like to a title
 _DECOY_WORD = re.compile(
-    "launch|crash|unins|setup|install|redist|prereq|updater|benchmark|helper|report|server|editor"
+    "launch|crash|unins|setup|install|redist|prereq|updater|benchmark|helper|handler|report|server|editor"
     "|anticheat|protected_game|beservice|subprocess"
 )
 _DECOY_FOLDER = re.compile(
@@ -87,7 +88,8 @@ def is_decoy(exe: Path, title: str) -> bool:
 
 
 def _best_first(candidates: list[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda candidate: -candidate.score)
+    """Among equals the shortest name is first: variants of a program add to its name."""
+    return sorted(candidates, key=lambda candidate: (-candidate.score, len(candidate.path.name)))
 
 
 def _name_clues(exe: Path, top: Path, title: str, target: Path | None) -> Iterator[Clue]:
@@ -106,7 +108,7 @@ def _name_clues(exe: Path, top: Path, title: str, target: Path | None) -> Iterat
         yield Clue(10, "it is in a binaries folder")
     if "dx12" in relative or "d3d12" in relative:
         yield Clue(20, "its path says Direct3D 12")
-    if len(stem) > 2 and squash(title).startswith(stem):
+    if len(stem) > 2 and squash(title).startswith(stem[:_TITLE_LETTERS]):
         yield Clue(10, "it is named after the game")
     if target and target.as_posix().lower() == exe.as_posix().lower():
         yield Clue(10, "the launcher starts it")

@@ -11,7 +11,15 @@ COMMAND = "%command%"
 OVERRIDES = "WINEDLLOVERRIDES"
 
 _WORD = re.compile(
-    r"""(?:[^\s"'\\;&|]++|"(?:[^"\\]++|\\.)*+"|'[^']*+'|\\.)++|[;&|]++|(?P<stray>\S)""", re.DOTALL
+    r"""
+    (?: \$\( [^()]*+ \) | `[^`]*+`                           # a command's output
+      | " (?: \$\( [^()]*+ \) | [^"\\] | \\. )*+ " | '[^']*+'  # quoted
+      | \\. | [^\s"'`\\;&|()]
+    )++
+    | [;&|]++
+    | (?P<stray> \S )
+    """,
+    re.VERBOSE | re.DOTALL,
 )
 _PIECE = re.compile(r""""((?:[^"\\]|\\.)*)"|'([^']*)'|\\(.)""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
@@ -66,7 +74,7 @@ def parse(text: str) -> Line:
         return Line(text)
     words = list(_WORD.finditer(text))
     if any(word["stray"] for word in words):
-        raise Unmergeable("they have a quote that is never closed")
+        raise Unmergeable("they have nested brackets, or a quote that is never closed")
     holders = [index for index, word in enumerate(words) if COMMAND in word[0].lower()]
     if len(holders) > 1:
         raise Unmergeable(f"they have {COMMAND} more than once")

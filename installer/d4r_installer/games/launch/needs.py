@@ -7,7 +7,10 @@ from d4r_installer.games.fixes import fixes_for
 from d4r_installer.games.launch.proton import ge_version, proton_of
 from d4r_installer.games.model import Game
 from d4r_installer.games.proxies import DEFAULT_PROXY, PROXY_NAMES
+from d4r_runtime import config
 from d4r_runtime.kinds import Kind
+
+BOOT_DLL = "d4r_boot.dll"
 
 _SPOOF = {"PROTON_FORCE_NVAPI": "1", "DXVK_NVAPI_GPU_ARCH": "AD100"}
 _EXTERNAL_BACKEND = {
@@ -69,3 +72,21 @@ def needed(
         names += _RAY_RECONSTRUCTION
     conflicts = (_NVAPI_OFF,) if kind.addon else (_NVAPI_OFF, _SECOND_OPTISCALER)
     return Needs({**fixes.variables, **variables}, tuple(dict.fromkeys(names)), conflicts)
+
+
+def needed_by_files(
+    game: Game, kind: Kind, *, boots: bool, proxy: str, ini: bytes, optiscaler: bytes
+) -> Needs:
+    """`needed`, with the choices that `d4r.ini` and `OptiScaler.ini` hold."""
+    if kind.system != "linux":
+        return Needs()
+    enabled = config.effective(ini, kind.dialect, "RayReconstruction.Enable").value == "true"
+    return needed(
+        game,
+        kind,
+        boots=boots,
+        proxy=proxy,
+        ray_reconstruction=enabled or config.rr_backend(ini, kind.dialect) == "fsr",
+        spoof_gpu=config.effective(ini, kind.dialect, "Identity.SpoofGpu").value != "false",
+        external_backend=(config.get_value(optiscaler, "DLSS.AllowExternalBackend") or "").lower() == "true",
+    )

@@ -7,6 +7,8 @@ from d4r_installer.games.launch.line import OVERRIDES, Line, Unmergeable
 
 NATIVE_FIRST = "n,b"
 
+_SAME_IN_DOUBLE_QUOTES = re.compile(r"""(?: "[^"\\`(]*" | '[^"'\\`$]*' | \\; | [^"'\\`(] )*""", re.VERBOSE)
+
 
 def modes(value: str) -> dict[str, str]:
     """Each DLL's load order, by its lower-case name without `.dll`."""
@@ -46,6 +48,6 @@ def _quote_for(line: Line) -> str:
     typed = [assignment.raw for assignment in line.named(OVERRIDES)]
     if typed and all(re.fullmatch(r"'[^']*'", raw) for raw in typed):
         return "'"
-    if all(re.fullmatch(r"""(?:"[^"\\]*"|[^"'\\]|\\;|'[^"'\\$`]*')*""", raw) for raw in typed):
+    if all(map(_SAME_IN_DOUBLE_QUOTES.fullmatch, typed)):
         return '"'
     raise Unmergeable(f"their {OVERRIDES} is quoted in an unusual way")

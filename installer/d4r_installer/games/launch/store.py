@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from d4r_installer.games.launchers.shortcuts import shortcuts_in
 from d4r_installer.games.model import SHORTCUT, Entry
 from d4r_installer.games.vdf import binary, text
 from d4r_installer.games.vdf.tree import Node, VdfError
+from d4r_installer.transaction.disk import replace_file
 from d4r_kernels.userdirs import data_dir
 
 KEPT_BACKUPS = 10
@@ -46,7 +46,7 @@ class Store:
             if self._value(edited)[0] != new:
                 raise VdfError("the edit does not read back")
             backup = _back_up(f"{self.account}-{self.file.name}", data)
-            _replace(self.file.resolve(), edited)
+            _replace(self.file, edited)
         return backup
 
     def _value(self, data: bytes) -> tuple[str, int]:
@@ -117,26 +117,14 @@ def _locked() -> Iterator[None]:
 
 def _back_up(name: str, data: bytes) -> Path:
     backup = _backups() / f"{hashlib.sha256(data).hexdigest()[:12]}-{name}"
-    _replace(backup, data)
+    replace_file(backup, data)
     for old in sorted(backup.parent.glob(f"*-{name}"), key=os.path.getmtime)[:-KEPT_BACKUPS]:
         old.unlink()
     return backup
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """At every moment `path` is whole: the old file until the rename, the synced new one after it."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".d4r")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        if path.exists():
-            status = path.stat()
-            os.chmod(draft, status.st_mode)
-            if sys.platform != "win32" and os.geteuid() == 0:  # or Steam could no longer write it
-                os.chown(draft, status.st_uid, status.st_gid)
-        os.replace(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise
+    before = path.stat()
+    replace_file(path, data)
+    if sys.platform != "win32" and path.stat().st_uid != before.st_uid:
+        os.chown(path, before.st_uid, before.st_gid)  # under sudo, or Steam could no longer write it

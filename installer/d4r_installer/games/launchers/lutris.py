@@ -39,7 +39,7 @@ def variables(file: Path) -> dict[str, str]:
     found = _table(settings, "system", "env")
     listed = [f"{name}={mode}" for name, mode in _table(settings, "wine", "overrides").items()]
     if listed:
-        found["WINEDLLOVERRIDES"] = ";".join([found.get("WINEDLLOVERRIDES", ""), *listed])
+        found["WINEDLLOVERRIDES"] = ";".join(filter(None, [found.get("WINEDLLOVERRIDES"), *listed]))
     return found
 
 

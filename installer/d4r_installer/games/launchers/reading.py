@@ -30,7 +30,7 @@ class Scan:
 
     def add(self, entry: Entry) -> None:
         """Keep a game whose folder is there. One with no name takes its folder's."""
-        name = " ".join(_printable(entry.name).split()) or entry.root.name
+        name = " ".join(legible(entry.name).split()) or entry.root.name
         if not (entry.root.is_absolute() and os.path.isdir(entry.root)):
             self.warn(
                 f"{name} is unavailable: {entry.launcher} lists it in {entry.root}, which is not there."
@@ -130,7 +130,7 @@ def xdg_home(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default)
 
 
-def _printable(name: str) -> str:
+def legible(name: str) -> str:
     """A title without control characters. Bytes that were not UTF-8 are read as Windows text."""
     name = _UNDECODED.sub(lambda match: encode(match[0]).decode("cp1252", "replace"), name)
     return "".join(char if char.isprintable() else " " for char in name)

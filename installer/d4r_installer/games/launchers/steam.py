@@ -5,9 +5,17 @@ import re
 from pathlib import Path
 
 from d4r_installer.games.launchers import registry
-from d4r_installer.games.launchers.reading import Scan, as_path, files_in, read_bytes, read_vdf, xdg_home
+from d4r_installer.games.launchers.reading import (
+    Scan,
+    as_path,
+    files_in,
+    legible,
+    read_bytes,
+    read_vdf,
+    xdg_home,
+)
 from d4r_installer.games.model import STEAM, Entry
-from d4r_installer.games.vdf.tree import encode
+from d4r_installer.games.vdf.tree import Node, encode
 from d4r_runtime.paths import find
 
 REGISTRY_VALUES = (
@@ -101,12 +109,12 @@ def _read_manifest(scan: Scan, manifest: Path, common: Path, root: Path | None) 
     app = read_vdf(manifest).find("AppState")
     if app is None:
         raise ValueError("it is not an app manifest")
-    name = app.text("name") or app.text("UserConfig", "name")
-    directory = app.text("installdir") or name
+    name = _field(app, "name")
+    directory = _field(app, "installdir") or name
     if not directory.strip("./\\"):
         raise ValueError("it names no folder")
-    folder = find(common, directory)
-    flags = app.text("StateFlags")
+    folder = find(common, directory) or find(common, legible(directory))
+    flags = _field(app, "StateFlags")
     not_downloaded = folder is None and flags.isdecimal() and not int(flags) & _FULLY_INSTALLED
     if not_downloaded or _TOOL.fullmatch(name):
         return
@@ -118,8 +126,13 @@ def _read_manifest(scan: Scan, manifest: Path, common: Path, root: Path | None) 
             STEAM,
             app_id,
             folder or common / directory,
-            build=app.text("buildid"),
+            build=_field(app, "buildid"),
             settings=root,
             prefix=prefix,
         )
     )
+
+
+def _field(app: Node, key: str) -> str:
+    """Old manifests keep some fields one block further down."""
+    return app.text(key) or next(filter(None, (block.text(key) for block in app.children)), "")

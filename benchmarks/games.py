@@ -1,0 +1,102 @@
+"""Times the listing of a large library, and the search for an exe beside `find` on the same tree.
+
+python benchmarks/games.py [--games 500] [--files 100000] [--runs 9]
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from d4r_installer.games.locate import locate
+from support.launchers import Steam
+from support.pe import pe_file, unreal_stub
+
+EXE = "Demo/Binaries/Win64/Demo-Win64-Shipping.exe"
+GAME = {
+    "Demo.exe": unreal_stub(EXE),
+    EXE: pe_file(imports=["d3d12.dll"]),
+    "Engine/Binaries/Win64/CrashReportClient.exe": pe_file(imports=["d3d11.dll"]),
+    "Engine/Plugins/DLSS/nvngx_dlss.dll": b"",
+}
+FILES_PER_FOLDER = 100
+
+
+def content(count: int) -> dict[str, bytes]:
+    return {
+        f"Demo/Content/{index // FILES_PER_FOLDER**2}/{index // FILES_PER_FOLDER}/Asset_{index}.uasset": b""
+        for index in range(count)
+    }
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def medians(runs: int, *works: Callable[[], object]) -> list[float]:
+    """The contestants take turns, so that a busy moment costs them alike."""
+    rounds = [[seconds(work) for work in works] for _ in range(runs)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def time_listing(steam: Steam, games: int, runs: int) -> None:
+    files = GAME | content(200)
+    for number in range(games):
+        steam.add_game(number + 10, f"Game {number}", files, InstalledDepots=depots(number))
+    command = [sys.executable, "-m", "d4r_installer", "--list", "--json"]
+
+    def listing() -> None:
+        listed = json.loads(subprocess.check_output(command))["games"]
+        if sum(Path(game["exe"]).match(EXE) for game in listed) != games:
+            raise SystemExit("the listing is wrong")
+
+    first = seconds(listing)
+    warm, python = medians(runs, listing, partial(subprocess.check_call, [sys.executable, "-c", ""]))
+    print(
+        f"list {games} games, whole command: first {first:.2f} s, warm {warm:.2f} s (Python's start {python:.2f} s)"
+    )
+
+
+def depots(number: int) -> dict[str, dict[str, int]]:
+    """Gives a manifest the size of a real one."""
+    return {str(number + depot): {"manifest": 2**62 + depot, "size": 2**32} for depot in range(12)}
+
+
+def time_search(steam: Steam, files: int, runs: int) -> None:
+    root = steam.add_game(1, "Large", GAME | content(files))
+
+    def search() -> None:
+        if locate(str(root)).exe != root / EXE:
+            raise SystemExit("the search is wrong")
+
+    first = seconds(search)
+    ours, find = medians(runs, search, partial(subprocess.check_output, ["find", root, "-iname", "*.exe"]))
+    print(f"find the exe among {files} files: {ours:.3f} s ({first:.3f} s with the first imports)")
+    print(f"find -iname '*.exe': {find:.3f} s; ratio {ours / find:.2f} ({first / find:.2f})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--games", type=int, default=500)
+    parser.add_argument("--files", type=int, default=100_000)
+    parser.add_argument("--runs", type=int, default=9)
+    args = parser.parse_args()
+    for measure, size in ((time_listing, args.games), (time_search, args.files)):
+        with tempfile.TemporaryDirectory() as home:
+            os.environ.update(HOME=home, D4R_SUITE_HOME=home, XDG_DATA_HOME=home, XDG_CONFIG_HOME=home)
+            measure(Steam(Path(home)), size, args.runs)
+
+
+if __name__ == "__main__":
+    main()
