@@ -52,7 +52,8 @@ for model in [] if fault == "nothing" else (options.models or ",".join(groups.va
         sys.exit("no Proton found")
     print("building", model)
     folder = options.runtime / "engine" / model
-    weights = derive(options.runtime / ("nvngx_dlssd.dll" if is_rr else "nvngx_dlss.dll"), model, options.exact)
+    dll = options.runtime / ("nvngx_dlssd.dll" if is_rr else "nvngx_dlss.dll")
+    weights = derive(dll, model, options.exact)
     listed = write(folder, {"rr.txt" if is_rr else "model.json": b"{}", "weights.bin": weights})
     write(folder, {"files.sha256.json": json.dumps(listed, indent=2).encode()})
     if fault == "corrupt":

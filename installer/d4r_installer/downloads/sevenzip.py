@@ -66,7 +66,7 @@ def extract(
     Exit codes say little: some programs find nothing and report success, and others warn about the
     signature at the end of a good archive. The caller judges by the hash.
     """
-    bare = out.with_suffix(".7z")
+    bare = out.with_suffix(".bare")
     try:
         with out.open("wb") as output, tempfile.TemporaryFile() as errors:
             command: list[str | Path] = [program, "e", "-so", "-y", "--", archive, member]

@@ -1,9 +1,10 @@
 """Gets a whole file over a bad line: retries, resumes, caps the size and checks the hash."""
 
+import itertools
 import re
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -26,7 +27,7 @@ _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype|!--|\?xml|html|head|body|
 
 def download(url: str, path: Path, sha256: Digest, limit: int, label: str, progress: Progress) -> None:
     """Complete the file at `path`. After a failure it holds what can be resumed, or is gone."""
-    transfer = _Transfer(url, path, limit, label, progress)
+    transfer = _Transfer(url, path, sha256, limit, label, progress)
     try:
         transfer.complete()
         found = hash_file(path)
@@ -64,6 +65,7 @@ def read_url(url: str, limit: int, headers: Mapping[str, str]) -> bytes:
 class _Transfer:
     url: str
     path: Path
+    sha256: Digest
     limit: int
     label: str
     progress: Progress
@@ -97,18 +99,30 @@ class _Transfer:
             if self.total:
                 _check_size(self.total, self.limit)
                 _check_space(self.path.parent, self.total - self.held())
-            for chunk in connection.body(response):
-                if done == 0:
-                    # Checked before the first write, so that a hotel's sign-in page costs no partial file.
-                    _refuse_web_page(chunk)
-                if done + len(chunk) > self.limit:
-                    self.path.unlink(missing_ok=True)
-                _check_size(done + len(chunk), self.limit)
-                with self.path.open("ab" if done else "wb") as file:
-                    done += file.write(chunk)
-                self._report(done)
+            done = self._receive(connection.body(response), done)
+            # Such a body ends when the connection does, so only the hash tells whether that was early.
+            open_ended = self.total is None and "Transfer-Encoding" not in response.headers
         if done == 0 or done < (self.total or 0):
             raise PassingError("the server sent only a part of the file")
+        if open_ended and hash_file(self.path) != self.sha256:
+            raise PassingError("the server sent only a part of the file, or one without the pinned hash")
+
+    def _receive(self, chunks: Iterator[bytes], done: int) -> int:
+        if not (first := next(chunks, b"")):
+            return done
+        if done == 0:
+            # Before the first write, so that a hotel's sign-in page does not cost the part that is held.
+            _refuse_web_page(first)
+        with self.path.open("ab" if done else "wb") as file:
+            for chunk in itertools.chain([first], chunks):
+                done += file.write(chunk)
+                if done > self.limit:
+                    break
+                self._report(done)
+        if done > self.limit:
+            self.path.unlink()
+        _check_size(done, self.limit)
+        return done
 
     def _span(self, headers: Mapping[str, str], held: int) -> tuple[int, int | None]:
         """Where in the file the response starts, and the file's size if the server says it."""

@@ -1,1 +1,1 @@
-"""Builds the private models with a release's own builders. They derive from NVIDIA's DLLs: never share them."""
+"""Builds the private models with a release's own builders. They derive from NVIDIA's DLLs."""

@@ -18,6 +18,7 @@ RR_TARGET = "gfx1101"
 _RR_SCRIPT = f"{RR_FOLDER}/recipe/tools/windows/build_rr_model.py"
 _BASH_SCRIPT = "d4r/tools/build-engine-models.sh"
 _PYTHON_SCRIPT = "d4r/tools/build-engine-models.py"
+ENGINE_SCRIPTS = (_BASH_SCRIPT, _PYTHON_SCRIPT)
 
 # The two groups are built apart, so that a machine without Proton or a usable GPU still gets the first.
 _ENGINE_BUILDERS: tuple[tuple[str, str, Role, dict[str, tuple[str, ...]]], ...] = (
@@ -71,7 +72,7 @@ class Builder:
 
 def plan_models(release: Release, options: ModelOptions) -> list[Builder]:
     """The builders to run. A request that this package cannot meet is refused."""
-    script = next((path for path in (_BASH_SCRIPT, _PYTHON_SCRIPT) if release.find(path)), None)
+    script = next((path for path in ENGINE_SCRIPTS if release.find(path)), None)
     if options.engine and options.exact and script != _BASH_SCRIPT:
         raise UsageError("--exact is an option of the Linux model builder, which this release does not have.")
     if options.rr_preset:
@@ -86,9 +87,13 @@ def plan_models(release: Release, options: ModelOptions) -> list[Builder]:
     ]
 
 
+def is_model_path(path: str) -> bool:
+    return path.lower().startswith(f"{ENGINE}/")
+
+
 def model_paths(paths: Iterable[str]) -> set[str]:
     """Those of a game's paths that are built models, and not files that a release ships beside them."""
-    inside = [path for path in paths if path.lower().startswith(f"{ENGINE}/")]
+    inside = list(filter(is_model_path, paths))
     listings = (f"/{ENGINE_LISTING}", f"/{RR_LISTING}")
     models = tuple(f"{path.rpartition('/')[0]}/" for path in inside if path.endswith(listings))
     return {path for path in inside if path.startswith(models)}

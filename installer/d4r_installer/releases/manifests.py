@@ -48,8 +48,8 @@ def _parse(path: str, data: bytes, source: str) -> Manifest:
 
 
 def _check_header(document: dict[str, Any], name: str) -> None:
-    if document.get("kind") != "windows-drag-in":
-        raise D4rError(f"{name} is of kind {document.get('kind')!r:.80}. Give a release that is for players.")
+    if (kind := document.get("kind")) != "windows-drag-in":
+        raise D4rError(f"{name} is of kind {kind!r:.80}. Give a player's release.")
     if (schema := document.get("schema", PACKAGE_SCHEMA)) != PACKAGE_SCHEMA:
         raise D4rError(
             f"{name} has schema {schema!r:.80}, and this installer reads {PACKAGE_SCHEMA}. Update the installer."

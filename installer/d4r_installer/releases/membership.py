@@ -6,7 +6,7 @@ Patterns are matched against lower-case paths from the package root.
 
 import fnmatch
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from d4r_installer.transaction.content import Content
 
@@ -99,10 +99,15 @@ def came_with_package(name: str, content: Content, package_time: float | None) -
     """
     if package_time is not None and package_time.is_integer() and content.mtime == package_time:
         return True
-    words, tail = _SHARED[name.lower()], b""
-    for chunk in content.chunks():
+    return mentions(content, _SHARED[name.lower()])
+
+
+def mentions(content: Content, words: Collection[bytes]) -> bool:
+    """Whether a file holds any of these lower-case words, in any case."""
+    tail = b""
+    for chunk in content.chunks() if words else ():
         text = tail + chunk.lower()
         if any(word in text for word in words):
             return True
-        tail = text[-32:]
+        tail = text[-max(map(len, words)) :]
     return False

@@ -176,7 +176,7 @@ def _complete(draft: Release, manifests: Mapping[str, Manifest], overrides: Over
     required = (INI, PACKAGE, DLL_PINS) if release.kind.dialect == "hip" else (INI,)
     if release.form != "unpacked" and (absent := [name for name in required if release.read(name) is None]):
         raise _incomplete(release.source, release.form, [f"{name} is missing" for name in absent])
-    kind = _with_layout(release.kind, release.read(_OPTISCALER_INI))
+    kind = with_layout(release.kind, release.read(_OPTISCALER_INI))
     listing = release.read(DLL_PINS)
     rows = None if listing is None else parse_dll_pins(listing)
     scripts = {name: data for name in SCRIPTS if (data := release.read(name))}
@@ -225,7 +225,7 @@ def _listed(manifests: Mapping[str, Manifest]) -> set[str]:
     return {name.lower() for manifest in manifests.values() for name in (manifest.path, *manifest.digests)}
 
 
-def _with_layout(kind: Kind, optiscaler_ini: bytes | None) -> Kind:
+def with_layout(kind: Kind, optiscaler_ini: bytes | None) -> Kind:
     """The earliest Windows HIP packages look for DLSS directly in `d4r`."""
     folder = get_value(decode(optiscaler_ini or b"").encode(), "Libraries.NvngxDlssPath") or ""
     if folder.replace("\\", "/").rstrip("/").rpartition("/")[2].lower() != "d4r":
