@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from d4r_kernels.errors import D4rError
@@ -20,10 +21,9 @@ class ChildFailed(D4rError):
 
 def call_in_child(function: Callable[..., Any], *arguments: Any, timeout: float) -> Any:
     """Call a module-level function. Its arguments and its result travel as JSON."""
-    start = [CHILD_FLAG] if getattr(sys, "frozen", False) else ["-P", "-m", "d4r_runtime.child"]
     request = json.dumps([function.__module__, function.__name__, arguments]).encode()
     try:
-        child = subprocess.run([sys.executable, *start], input=request, capture_output=True, timeout=timeout)
+        child = subprocess.run(_command(), input=request, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
         raise ChildFailed(f"it gave no answer in {timeout:g} seconds") from None
     try:
@@ -49,5 +49,9 @@ def serve() -> int:
     return 0
 
 
-if __name__ == "__main__":
-    sys.exit(serve())
+def _command() -> list[str]:
+    """The child runs the same copy of the runtime as we do, and writes bytecode only if we would."""
+    if getattr(sys, "frozen", False):
+        return [sys.executable, CHILD_FLAG]
+    program = "import sys; sys.path[0] = sys.argv[1]; from d4r_runtime.child import serve; serve()"
+    return [sys.executable, *["-B"] * sys.dont_write_bytecode, "-c", program, str(Path(__file__).parents[1])]

@@ -1,1 +1,1 @@
-"""Works out which files a game should hold. Nothing here writes into a game."""
+"""Turns a release, the options and a look at the game into the files that are wanted there."""

@@ -1,0 +1,64 @@
+"""Carries out a plan, or only previews it, and tells the player what came of it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from d4r_installer.games.launch.options import LaunchPlan, apply_launch
+from d4r_installer.results import Result
+from d4r_installer.transaction import GameFolder, Plan, apply, open_game, preview, view_game
+from d4r_kernels.progress import Progress
+
+_NAMED_AT_MOST = 8
+
+
+@contextmanager
+def managed(
+    folder: Path, backup_root: Path | None, dry_run: bool, progress: Progress
+) -> Iterator[GameFolder]:
+    """The game, locked and recovered. A dry run only looks."""
+    if dry_run:
+        yield view_game(folder, backup_root)
+    else:
+        with open_game(folder, backup_root, progress=progress) as game:
+            yield game
+
+
+def carry_out(plan: Plan, dry_run: bool, progress: Progress) -> Result:
+    actions = {str(change.path): change.action for change in plan.changes}
+    outcome = preview(plan) if dry_run else apply(plan, progress)
+    receipt = plan.game.receipt
+    entries = plan.files if dry_run else receipt.files if receipt else {}
+    files = {str(path): entry.digest or None for path, entry in entries.items() if entry.digest is not None}
+    warnings = _listing(
+        "Something else had overwritten these, and its versions are now the originals", outcome.patched
+    )
+    advice = _listing("Changed since d4r wrote them, and left as they are", outcome.kept)
+    advice += _listing("Not d4r's, and left in place", outcome.left)
+    if outcome.adopted and plan.closes and not plan.undoes:
+        advice += (
+            "d4r was first unpacked here by hand, so any game file that it overwrote then has no backup. "
+            "Let your launcher verify the game's files.",
+        )
+    return Result(
+        plan.game.folder, actions, files, outcome.backup, (), (*warnings, *outcome.warnings), advice
+    )
+
+
+def with_launch_options(result: Result, plan: LaunchPlan, dry_run: bool) -> Result:
+    """Steam's file is written only once the game's transaction has committed."""
+    if dry_run:
+        return replace(result, advice=(*result.advice, *([f"Would {plan.summary}"] if plan.writes else [])))
+    launch = apply_launch(plan)
+    advice = (*result.advice, *filter(None, [launch.message]))
+    return replace(result, advice=advice, warnings=(*result.warnings, *launch.warnings))
+
+
+def recovery_notes(game: GameFolder) -> tuple[str, ...]:
+    return tuple(game.recovered.describe()) if game.recovered else ()
+
+
+def _listing(what: str, paths: Sequence[str]) -> tuple[str, ...]:
+    more = f" and {len(paths) - _NAMED_AT_MOST} more" if len(paths) > _NAMED_AT_MOST else ""
+    return (f"{what}: {', '.join(paths[:_NAMED_AT_MOST])}{more}.",) if paths else ()

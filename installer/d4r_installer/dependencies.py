@@ -1,0 +1,151 @@
+"""`install_dependencies`: a release, its pinned downloads and the options become one transaction."""
+
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from d4r_installer.applying import carry_out, managed, recovery_notes, with_launch_options
+from d4r_installer.downloads.cache import Cache
+from d4r_installer.downloads.pin import Pin, describe_downloads
+from d4r_installer.games.anticheat import describe, refuse_anti_cheat
+from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.model import Chooser, Game
+from d4r_installer.models.plan import Builder, frame_generation_command
+from d4r_installer.planning.layout import Layout, lay_out, settle_proxy
+from d4r_installer.planning.options import Options
+from d4r_installer.planning.questions import settle_rr_backend
+from d4r_installer.planning.site import Site
+from d4r_installer.planning.sources import choose_release, refuse_silent_downgrade
+from d4r_installer.planning.vendor import unfetched, vendor_files
+from d4r_installer.private_models import add_models, builders_for, describe_builders
+from d4r_installer.releases import kept
+from d4r_installer.releases.pins import known_pins
+from d4r_installer.releases.suite import Suite, running_suite
+from d4r_installer.results import Proposal, Result
+from d4r_installer.transaction import Content, plan_amend, plan_install, refuse_running
+from d4r_kernels.errors import Cancelled, D4rError
+from d4r_kernels.progress import Progress, silent
+from d4r_runtime.kinds import Role
+
+Consent = bool | Callable[[Proposal], bool]
+
+_DEFAULTS = Options()
+
+
+def install_dependencies(
+    game: GameLike,
+    release: str | os.PathLike[str] | None = None,
+    options: Options = _DEFAULTS,
+    *,
+    consent: Consent = False,
+    choose: Chooser | None = None,
+    progress: Progress = silent,
+) -> Result:
+    """Install or upgrade d4r in a game, with the vendors' DLLs, the options and our runtime.
+
+    `game` is a folder, a Steam app id or a name, and `release` a zip or a folder. `consent` is True to
+    accept the licences of the downloads, or a function that is shown the `Proposal` and says whether
+    to go on. `choose` settles a choice between several ways; without it such a choice is an error.
+
+    Raises `D4rError`, and then the game is as it was.
+    """
+    located, given = as_game(game, choose), Path(release) if release else None
+    _refuse_unsafe(located, options)
+    suite = running_suite(
+        trust_new_key=options.trust_new_key,
+        allow_downgrade=options.allow_downgrade,
+        remember=not options.dry_run,
+        progress=progress,
+    )
+    with managed(located.folder, options.backup_root, options.dry_run, progress) as found:
+        site, recovered = Site(located, found.receipt, None), recovery_notes(found)
+    with choose_release(site, given, suite, options, progress) as opened:
+        site = Site(located, site.receipt, opened)
+        refuse_silent_downgrade(site, given, options)
+        if choose:
+            options = settle_proxy(site, settle_rr_backend(site, options, choose), choose)
+        result = _install(site, suite, options, consent, progress)
+    return replace(result, warnings=(*recovered, *result.warnings))
+
+
+def _install(
+    site: Site, suite: Suite | None, options: Options, consent: Consent, progress: Progress
+) -> Result:
+    layout = lay_out(site, suite, options, progress)
+    builders = builders_for(site, options)
+    pins = {} if options.runtime_only else layout.record.pins
+    cache = _open_cache(site, pins.values(), options, progress)
+    downloads = {} if options.offline and not options.dry_run else cache.missing(pins)
+    proposal = _propose(site, layout, downloads.values(), builders)
+    if options.dry_run:
+        result = _commit(site, suite, {role: unfetched(pin) for role, pin in pins.items()}, options, progress)
+        result = replace(result, advice=(*result.advice, *proposal.terms))
+    else:
+        _ask(proposal, consent)
+        dlls = cache.fetch(pins, options.offline, progress)
+        result = _commit(site, suite, dlls, options, progress)
+        if site.release:
+            kept.keep(site.release, cache)
+        result = add_models(result, site, builders, dlls, cache, options, progress)
+    return replace(result, summary=proposal.summary, warnings=(*proposal.warnings, *result.warnings))
+
+
+def _commit(
+    site: Site, suite: Suite | None, dlls: Mapping[Role, Content], options: Options, progress: Progress
+) -> Result:
+    with managed(site.game.folder, options.backup_root, options.dry_run, progress) as game:
+        if options.engine_only and site.record.kind:
+            return carry_out(plan_amend(game, {}), options.dry_run, progress)
+        # No lock was held while the player read and the files came, so the game is looked at again.
+        site = Site(site.game, game.receipt, site.release)
+        layout = lay_out(site, suite, options, progress)
+        wanted = layout.draft.wanted | vendor_files(site, dlls)
+        result = carry_out(
+            plan_install(game, wanted, layout.record.to_notes(), progress), options.dry_run, progress
+        )
+    if options.frame_generation and site.release and layout.record.version != site.record.version:
+        command = frame_generation_command(site.release, site.game.folder, site.root)
+        result = replace(
+            result, advice=(*result.advice, *[f"For frame generation, run: {command}"] * bool(command))
+        )
+    return with_launch_options(result, layout.launch, options.dry_run)
+
+
+def _open_cache(site: Site, pins: Collection[Pin], options: Options, progress: Progress) -> Cache:
+    in_game = [site.root / place for place in site.kind.destinations.values()] if site.kind else []
+    cache = Cache(options.cache_root, in_game)
+    for path in () if options.dry_run else options.imports:
+        cache.import_file(path, [*pins, *known_pins()], progress)
+    return cache
+
+
+def _propose(site: Site, layout: Layout, downloads: Collection[Pin], builders: Sequence[Builder]) -> Proposal:
+    markers = site.game.anti_cheat
+    risk = [f"This game has {describe(markers)}. Playing it online with d4r risks a ban."] if markers else []
+    terms = [describe_downloads(downloads)] if downloads else []
+    terms += [describe_builders(builders)] if builders else []
+    draft = layout.draft
+    return Proposal(tuple(draft.summary), (*risk, *draft.warnings), (*terms, *draft.questions))
+
+
+def _refuse_unsafe(game: Game, options: Options) -> None:
+    if not options.allow_anti_cheat:
+        refuse_anti_cheat(game)
+    for flag, root in (("--cache-root", options.cache_root), ("--backup-root", options.backup_root)):
+        if root and root.resolve().is_relative_to(game.folder.resolve()):
+            raise D4rError(
+                f"{flag} {root} is inside the game, where a patch could wipe it. Choose a folder outside."
+            )
+    if not options.dry_run:
+        refuse_running(game.folder)
+
+
+def _ask(proposal: Proposal, consent: Consent) -> None:
+    if callable(consent):
+        if not consent(proposal):
+            raise Cancelled("Cancelled. Nothing was changed.")
+    elif proposal.terms and not consent:
+        raise D4rError(
+            "\n".join(["This install needs your consent.", *proposal.terms, "Pass --yes to agree."])
+        )

@@ -1,0 +1,145 @@
+"""Joins the planning steps: all that a game should hold, but for the DLLs that are yet to be fetched."""
+
+from dataclasses import dataclass, replace
+
+from d4r_installer.games.fixes import fixes_for
+from d4r_installer.games.launch.options import LaunchPlan
+from d4r_installer.games.model import Chooser
+from d4r_installer.models.plan import model_paths
+from d4r_installer.planning import inis, kernels, platform, proxy, runtime, vendor
+from d4r_installer.planning.options import Options
+from d4r_installer.planning.site import Draft, Site
+from d4r_installer.record import Record
+from d4r_installer.releases import kept
+from d4r_installer.releases.suite import Suite
+from d4r_installer.transaction import Adopt, Keep, Put, Remove, Restore, from_file
+from d4r_kernels.errors import D4rError
+from d4r_kernels.progress import Progress
+from d4r_kernels.targets import Target
+from d4r_kernels.version import __version__
+from d4r_runtime.kinds import RUNTIME
+
+_ADDON_ENTRY = "d4r.asi"
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    draft: Draft
+    record: Record
+    launch: LaunchPlan
+
+
+def settle_proxy(site: Site, options: Options, choose: Chooser) -> Options:
+    name = proxy.proxy_name(site, fixes_for(site.game, site.kind).proxy, options)
+    return proxy.ask_about_rival(site, name, options, choose)
+
+
+def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progress) -> Layout:
+    """Reads the game and changes nothing in it. Whatever can be refused is refused here."""
+    draft = Draft(summary=_heading(site), warnings=[*site.game.warnings])
+    target = kernels.choose_gpu(site, options, draft)
+    platform.check_platform(site, draft)
+
+    fixes = fixes_for(site.game, site.kind)
+    name = proxy.proxy_name(site, fixes.proxy, options)
+    _want_release(site, name, draft)
+    moved = [*site.record.moved, *proxy.make_room(site, name, options, draft)]
+    # A fix's settings are written once, and are the player's to change from then on.
+    fixing = site.release is not None and not site.record.kind
+    if fixing:
+        draft.optiscaler |= fixes.optiscaler
+    if site.release:
+        moved += [
+            path for pair in fixes.renames.items() for path in proxy.rename_for_game(site, *pair, draft)
+        ]
+        draft.summary += fixes.lines()
+        draft.warnings += [*site.release.notes, *filter(None, [fixes.failure])]
+
+    ini = inis.plan_d4r_ini(site, fixes.settings if fixing else {}, options, draft)
+    optiscaler_ini = inis.plan_optiscaler_ini(site, draft)
+    kernels.check_release_kernels(site, target, ini, draft)
+    pins = vendor.needed_pins(site, ini, options, draft)
+    bundled = _want_runtime(site, suite, target, options, draft, progress)
+    launch = platform.plan_launch_options(site, name, ini, optiscaler_ini, options)
+
+    record = replace(
+        site.record,
+        prefix=site.prefix,
+        proxy=name,
+        target=target.name if target else None,
+        runtime=options.runtime,
+        bundled_kernels=bundled,
+        shipped=inis.shipped_inis(site),
+        pins=pins,
+        moved=tuple(dict.fromkeys(moved)),
+        launch=launch.record,
+    )
+    if site.release:
+        origin = kept.origin(site.release)
+        # The same release from another place is no change, unless this is the first copy outside the game.
+        if origin["fingerprint"] != record.origin.get("fingerprint") or record.origin["form"] == "unpacked":
+            record = replace(record, origin=origin)
+        record = replace(record, kind=site.release.kind.tag, version=site.release.version)
+    return Layout(draft, record, launch)
+
+
+def _heading(site: Site) -> list[str]:
+    game, release = site.game, site.release
+    lines = [f"Game: {game.name}, in {game.folder}" + (f" ({game.reason})" if game.reason else "")]
+    if release:
+        how = "found in the game" if site.by_hand and release.form == "unpacked" else f"from {release.source}"
+        checked = f"; verified by {', '.join(release.verified)}" if release.verified else ""
+        lines.append(f"Release: d4r {release.version}, {release.kind.title}, {how}{checked}")
+    return lines
+
+
+def _want_release(site: Site, name: str | None, draft: Draft) -> None:
+    release, tracked = site.release, site.receipt.files if site.receipt else {}
+    models = model_paths(path.removeprefix(site.prefix) for path in tracked)
+    staying = [*site.record.moved, *(site.prefix + path for path in models)] if release else tracked
+    draft.wanted |= dict.fromkeys(staying, Keep())
+    if release:
+        files = {
+            name if name and path == release.proxy else path: file for path, file in release.files.items()
+        }
+        spared = {path.lower() for path in files}
+        draft.wanted |= {site.prefix + p: Remove(adopt=True) for p in site.by_hand if p.lower() not in spared}
+        for path, content in files.items():
+            draft.wanted[site.prefix + path] = Put(
+                content, site.adoption(path), entry=path in (name, _ADDON_ENTRY)
+            )
+    elif (
+        name
+        and (old := site.record.proxy)
+        and name != old
+        and site.receipt
+        and (entry := site.receipt.entry(old))
+    ):
+        content = from_file(site.game.folder / entry.path, entry.digest)
+        draft.wanted |= {entry.path: Restore(), name: Put(content, entry=True)}
+
+
+def _want_runtime(
+    site: Site, suite: Suite | None, target: Target | None, options: Options, draft: Draft, progress: Progress
+) -> bool:
+    """Returns whether our own kernels are deployed."""
+    place = f"{site.prefix}{RUNTIME}/".lower()
+    draft.wanted = {path: wish for path, wish in draft.wanted.items() if not path.lower().startswith(place)}
+    if not options.runtime:
+        return False
+    files = runtime.runtime_files(suite)
+    as_before = site.record.bundled_kernels and site.record.kind is not None
+    bundled = options.kernels == "bundled" or not site.kind or (options.kernels is None and as_before)
+    if options.kernels == "release" and not site.kind:
+        raise D4rError(
+            f"--kernels release needs a release, and {site.game.folder} has none. Leave the flag out."
+        )
+    if bundled and not target:
+        raise D4rError(
+            "No supported Radeon was found to deploy kernels for. Name the target, as in --gfx gfx1101."
+        )
+    if bundled and target:
+        files |= runtime.bundled_kernel_files(target, suite, progress)
+    draft.wanted |= {site.prefix + path: Put(content, Adopt.ALWAYS) for path, content in files.items()}
+    draft.summary.append(f"Runtime: d4r-suite {__version__}{', with its own kernels' if bundled else ''}")
+    return bundled

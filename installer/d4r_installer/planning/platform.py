@@ -1,0 +1,70 @@
+"""What a package expects of the system around the game."""
+
+from d4r_installer.games.addon import find_optiscaler
+from d4r_installer.games.launch.needs import needed
+from d4r_installer.games.launch.options import LaunchPlan, plan_launch
+from d4r_installer.games.proxies import DEFAULT_PROXY
+from d4r_installer.planning.options import Options
+from d4r_installer.planning.site import Draft, Site
+from d4r_kernels.errors import D4rError
+from d4r_runtime import config
+from d4r_runtime.kinds import HOST_SYSTEM
+from d4r_runtime.paths import find
+
+_BOOT_DLL = "d4r_boot.dll"
+_LINUX_ONLY_WORDS = (b"vkd3d", b"wined3d")
+_LARGEST_D3D12 = 64 << 20  # the game looks no further either
+
+
+def check_platform(site: Site, draft: Draft) -> None:
+    kind = site.kind
+    if not (kind and site.release):
+        return
+    if kind.system != HOST_SYSTEM:
+        draft.warnings.append(
+            f"This release is for {kind.system.title()}, and this is {HOST_SYSTEM.title()}."
+        )
+    if kind.addon and site.game.exe:
+        try:
+            find_optiscaler(site.game)
+        except D4rError as missing:  # not a refusal: Proton may bring one that cannot be seen from here
+            draft.warnings.append(str(missing))
+    if kind.system == "windows" and _has_linux_d3d12(site):
+        message = (
+            f"d3d12.dll in {site.game.folder} is made for Linux. Move it and d3d12core.dll out of the game."
+        )
+        if not kind.translates:
+            raise D4rError(f"{message} With them there, this release turns DLSS off.")
+        draft.warnings.append(message)
+
+
+def plan_launch_options(
+    site: Site, proxy: str | None, ini: bytes, optiscaler: bytes, options: Options
+) -> LaunchPlan:
+    previous = site.record.launch
+    if not site.kind or HOST_SYSTEM != "linux" or not options.launch_options or options.runtime_only:
+        return LaunchPlan(previous)
+    if site.kind.system != "linux":
+        return plan_launch(site.game, None, previous)
+    rr_wanted = config.effective(ini, "shim", "RayReconstruction.Enable").value == "true"
+    needs = needed(
+        site.game,
+        site.kind,
+        boots=bool(site.release.find(_BOOT_DLL) if site.release else find(site.root, _BOOT_DLL)),
+        proxy=proxy or DEFAULT_PROXY,
+        ray_reconstruction=rr_wanted or config.rr_backend(ini, "shim") == "fsr",
+        spoof_gpu=config.effective(ini, "shim", "Identity.SpoofGpu").value != "false",
+        external_backend=(config.get_value(optiscaler, "DLSS.AllowExternalBackend") or "").lower() == "true",
+    )
+    return plan_launch(site.game, needs, previous)
+
+
+def _has_linux_d3d12(site: Site) -> bool:
+    """One of ours does not count: this install takes it away."""
+    path = find(site.game.folder, "d3d12.dll")
+    if not path or not path.is_file() or path.stat().st_size > _LARGEST_D3D12:
+        return False
+    if (site.receipt and site.receipt.entry("d3d12.dll")) or "d3d12.dll" in map(str.lower, site.by_hand):
+        return False
+    data = path.read_bytes().lower()
+    return any(word in data for word in _LINUX_ONLY_WORDS)

@@ -1,0 +1,37 @@
+import pytest
+
+from support.commands import d4r_install, make_game
+from support.machines import plug_in
+from support.packages import make_package
+
+
+@pytest.fixture(autouse=True)
+def _radeon(home):
+    plug_in("gfx1101")
+
+
+@pytest.fixture
+def game(tmp_path):
+    return make_game(tmp_path / "Game")
+
+
+@pytest.fixture
+def package(tmp_path, vendor):
+    """Makes a release's zip."""
+
+    def make(kind="L", version="0.1.5", **options):
+        return make_package(tmp_path / "zips" / f"d4r-{version}-{kind}.zip", kind, version, vendor, **options)
+
+    return make
+
+
+@pytest.fixture
+def install(tmp_path, vendor):
+    """Runs an unattended install whose downloads come from the loopback vendor."""
+    pins = vendor.pins_file(tmp_path)
+
+    def run(game, release=None, *flags, code=0, runtime=False):
+        words = [*(["--release", release] if release else []), *([] if runtime else ["--no-runtime"])]
+        return d4r_install(game, *words, "--pins", pins, "--yes", "--json", *flags, code=code)
+
+    return run

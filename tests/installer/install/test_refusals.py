@@ -1,0 +1,152 @@
+import os
+import zipfile
+
+import pytest
+
+from support.commands import d4r_install, make_game
+from support.machines import plug_in
+from support.packages import code_object
+from support.trees import read_tree, snapshot
+
+ENC0 = "dltss_pwin_enc0_layer.hsaco"
+
+
+@pytest.fixture
+def refused(game, install):
+    """Runs an install that must fail and leave the game as it was. Returns the error."""
+
+    def run(release, *flags, code=1):
+        start = snapshot(game)
+        reply = install(game, release, *flags, code=code).json
+        assert snapshot(game) == start
+        assert reply["ok"] is False
+        return reply["error"]
+
+    return run
+
+
+def test_a_truncated_or_unknown_zip(tmp_path, refused, package):
+    release = package()
+    release.write_bytes(release.read_bytes()[:-200])
+    assert release.name in refused(release)
+    with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
+        archive.writestr("cat.jpg", "meow")
+    assert "is not a d4r release" in refused(tmp_path / "photos.zip")
+
+
+def test_a_member_that_escapes_the_folder(tmp_path, refused, package):
+    assert "../escaped.dll" in refused(package(tamper={"../escaped.dll": b"out"}))
+    assert not (tmp_path / "escaped.dll").exists()
+
+
+@pytest.mark.parametrize(("kind", "path"), [("L", "dxgi.dll"), ("WH", "d4r/zluda/nvcuda.dll")])
+def test_a_file_with_another_hash_than_its_manifest_lists(refused, package, kind, path):
+    assert path in refused(package(kind, tamper={path: b"altered"}))
+
+
+def test_a_download_with_the_wrong_hash(refused, vendor, package):
+    release = package()
+    vendor.serve("dlss", b"another DLL of the same name")
+    assert "--import" in refused(release)
+
+
+@pytest.mark.parametrize(
+    ("kind", "path"),
+    [
+        ("L", f"d4r/kernels/gfx1101/{ENC0}"),
+        ("WH", f"d4r/native/gfx1101/{ENC0}"),
+        ("WH", "d4r/pixel_convert_gfx1101.hsaco"),
+    ],
+)
+@pytest.mark.parametrize("radeon", [True, False])
+def test_objects_built_for_another_target(monkeypatch, refused, vendor, package, kind, path, radeon):
+    if not radeon:
+        monkeypatch.setenv("D4R_SYSFS", "nowhere")
+    assert "is built for gfx1201" in refused(package(kind, files={path: code_object("gfx1201")}))
+    assert vendor.requests == []
+
+
+def test_no_set_for_the_gpu_is_refused_only_where_dlss_would_turn_off(game, refused, install, package):
+    plug_in("gfx1200")
+    assert "built for gfx1200" in refused(package("WH", targets=["gfx1201"]))
+    warnings = install(game, package("L", targets=["gfx1201"])).json["warnings"]
+    assert any("no fast kernels for gfx1200" in warning and "slower" in warning for warning in warnings)
+    assert not list(game.glob("d4r/kernels/gfx1200*"))
+
+
+def test_a_linux_d3d12_dll_in_a_windows_game(game, refused, package):
+    (game / "d3d12.dll").write_bytes(b"MZ VKD3D-Proton")
+    assert "made for Linux" in refused(package("WH"))
+
+
+def test_fsr_without_its_payload_is_a_usage_error_unless_the_package_is_for_rdna4(
+    game, refused, install, package
+):
+    dropped = {"d4r/fsr/amdxc64.dll": None}
+    assert "amdxc64.dll" in refused(package("WH", files=dropped), "--enable-fsr", code=2)
+    install(game, package("WH", targets=["gfx1201"], files=dropped), "--enable-fsr", "--gfx", "gfx1201")
+
+
+@pytest.mark.parametrize("flag", ["--cache-root", "--backup-root"])
+def test_a_cache_or_backups_inside_the_game(game, refused, package, flag):
+    assert "inside the game" in refused(package(), flag, game / "keep")
+
+
+def test_a_game_that_is_a_file(game, package):
+    assert "Game.exe" in d4r_install(game / "Game.exe", "--release", package(), code=1).err
+
+
+def test_a_folder_of_the_release_that_is_a_file_in_the_game(game, refused, package):
+    (game / "d4r").write_bytes(b"a file")
+    assert "d4r" in refused(package())
+
+
+def test_an_unattended_download_needs_yes(game, vendor, package):
+    error = d4r_install(game, "--release", package(), code=1).err
+    assert "--yes" in error
+    assert "licences" in error
+    assert vendor.requests == []
+
+
+def test_offline_makes_no_request_and_import_fills_the_gap(tmp_path, game, refused, vendor, install, package):
+    assert "--import" in refused(package(), "--offline")
+    for role in ("dlss", "dlssd", "ngx"):
+        (tmp_path / role).write_bytes(vendor.dlls[role])
+    install(
+        game, package(), "--offline", *(f"--import={tmp_path / role}" for role in ("dlss", "dlssd", "ngx"))
+    )
+    assert vendor.requests == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--check", "--uninstall"],
+        ["--check", "--prefer-accuracy"],
+        ["--all", "game"],
+        ["--no-engine", "--engine-only"],
+        ["--rr-preset", "D", "--enable-fsr"],
+        ["--rr-backend", "on"],
+        ["--package-root", "."],
+    ],
+)
+def test_usage_errors_exit_with_2_and_are_json_too(words):
+    assert d4r_install(*words, "--json", code=2).json["error"]
+
+
+def test_both_gpus_and_the_choice_are_shown(game, install, package):
+    plug_in("gfx1036", "gfx1201")
+    assert any(
+        "gfx1201 (RX 9070), chosen over gfx1036" in line for line in install(game, package()).json["summary"]
+    )
+
+
+def test_no_override_or_device_index_is_ever_written(tmp_path, monkeypatch, install, package):
+    plug_in("gfx1030", "gfx1036")
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
+    game = make_game(tmp_path / "Game")
+    reply = install(game, package(targets=["gfx1030"])).json
+    assert any("hides gfx1030" in warning for warning in reply["warnings"])
+    written = b"".join(read_tree(game).values()) + os.fsencode(" ".join(reply["advice"]))
+    assert b"HSA_OVERRIDE" not in written
+    assert b"VISIBLE_DEVICES" not in written
