@@ -14,7 +14,7 @@ def open_device(
     identity: Identity | None = None,
     package_root: Path | None = None,
 ) -> Device:
-    """The GPU with this target and identity. `package_root` holds a release, whose HIP library comes first."""
+    """The GPU with this target and identity. A release in `package_root` supplies the HIP library."""
     if backend == "sim":
         from d4r_runtime.driver.simulated import SimulatedDevice
 

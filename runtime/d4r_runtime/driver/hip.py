@@ -51,7 +51,7 @@ def _folders(package_root: Path | None, windows: bool) -> Iterator[tuple[Path, s
 
 
 def load_hip(package_root: Path | None = None) -> Binding:
-    """The first library that exists. One that is there and broken is an error, since the game would fail too."""
+    """The first library that exists. A broken one is an error, since the game would fail too."""
     remedy = "Update the AMD driver." if os.name == "nt" else "Install a d4r release, or ROCm 6 or later."
     candidates = library_candidates(package_root)
     for location in candidates:

@@ -26,9 +26,8 @@ class DeviceBuffer:
 
     def write(self, array: Array) -> None:
         if array.shape != self.shape.shape or array.dtype != self.shape.dtype:
-            raise D4rError(
-                f"The array is {array.dtype} {array.shape}, and must be {self.shape.dtype} {self.shape.shape}."
-            )
+            wanted = f"{self.shape.dtype} {self.shape.shape}"
+            raise D4rError(f"The array is {array.dtype} {array.shape}, and must be {wanted}.")
         self.device.upload(self.address, array.tobytes())
 
     def poison(self) -> None:

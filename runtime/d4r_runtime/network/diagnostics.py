@@ -31,8 +31,8 @@ def requested_diagnostics(network: HipNetwork) -> list[str]:
     lines = []
     if "D4R_HIP_NODE_PROFILE" in os.environ:
         times = network.node_microseconds(0, _PROFILE_TRIALS)
-        for index, (node, time) in enumerate(zip(network.nodes(0), times, strict=True)):
-            lines.append(f"node {index} {node.name}: {time:.1f} us")
+        for index, (name, time) in enumerate(zip(network.node_names(0), times, strict=True)):
+            lines.append(f"node {index} {name}: {time:.1f} us")
         lines.append(f"sum of nodes: {sum(times):.1f} us")
     if rounds := os.environ.get("D4R_HIP_REPEAT_CHECK", "").strip():
         if not rounds.isdecimal() or int(rounds) < 1:

@@ -20,7 +20,7 @@ def repeat_hash(data: bytes | bytearray) -> int:
 
 
 class RepeatHasher:
-    """`repeat_hash` is sequential, and slow in Python. Repeats mostly match, so each content is hashed once."""
+    """`repeat_hash` is slow in Python. Repeats mostly match, so each content is hashed once."""
 
     def __init__(self) -> None:
         self._known: dict[bytes, int] = {}

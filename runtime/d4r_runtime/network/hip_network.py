@@ -86,7 +86,7 @@ class HipNetwork:
                 )
 
     def _load(self, stack: ExitStack, kernels: Kernels) -> list[Node]:
-        """Load modules and weights, list every phase's launches, and return those that prepare the weights."""
+        """Load modules and weights, and list each phase's launches. Returns those that prepare weights."""
         names = list(dict.fromkeys(entry.layer.kernel for entry in self.model.entries))
         if missing := [name for name in names if name not in kernels]:
             raise D4rError(
@@ -177,6 +177,9 @@ class HipNetwork:
     def nodes(self, phase: int) -> list[Node]:
         """A phase's kernel launches, in order."""
         return [node for layer in self._layers[phase % len(self._layers)] for node in layer]
+
+    def node_names(self, phase: int) -> list[str]:
+        return [node.name for node in self.nodes(phase)]
 
     def repeat_hashes(self, rounds: int) -> list[list[int]]:
         """Launch `8 * rounds` times on unchanged tokens, and hash the output allocation after each.

@@ -1,0 +1,93 @@
+"""`d4r-run bench`: how long an evaluation takes, and where the time goes."""
+
+import argparse
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from d4r_kernels.progress import Progress, counter
+from d4r_runtime.tools.console import Reply
+from d4r_runtime.tools.options import add_network_flags, number_from
+from d4r_runtime.tools.progress_bars import show_progress
+from d4r_runtime.tools.session import open_session
+from d4r_runtime.tools.workload import Network, choose_workload, diagnostics, open_network, show_diagnostics
+
+_GPU_WARM_UP_SECONDS = 0.25  # clocks take a while to rise
+_LAYER_TRIALS = 30
+
+
+class Spread(NamedTuple):
+    median: float
+    p10: float
+    p90: float
+
+    def __str__(self) -> str:
+        return f"{self.median:10.3f}  ({self.p10:.3f} to {self.p90:.3f})"
+
+
+def spread(samples: Sequence[float]) -> Spread:
+    return Spread(*np.percentile(samples, (50, 10, 90)).tolist())
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_network_flags(parser)
+    parser.add_argument(
+        "--repeats",
+        type=number_from(1),
+        metavar="N",
+        help="timed evaluations (default: 200 on a GPU, else 3)",
+    )
+
+
+def act(arguments: argparse.Namespace) -> Reply:
+    with show_progress() as progress, open_session(arguments, progress) as session:
+        work = choose_workload(session.options, session.on_gpu)
+        network, code = open_network(session, work)
+        repeats = arguments.repeats or (200 if session.on_gpu else 3)
+        _warm_up(network, _GPU_WARM_UP_SECONDS * session.on_gpu)
+        show_diagnostics(diagnostics(network))
+        device, end_to_end, launch = _measure(network, repeats, progress)
+        times = network.node_microseconds(0, _LAYER_TRIALS if session.on_gpu else 1)
+        layers = list(zip(network.node_names(0), times, strict=True))
+        data = session.data() | work.data() | (code.data() if code else {})
+        lines = [f"{work}, with {session.describe()}", *([f"Kernels: {code}"] if code else [])]
+    rate = 2 * work.plan.multiply_adds / device.median / 1e9
+    lines += [
+        f"Median of {repeats} (10th to 90th percentile):",
+        f"  {'GPU time' if session.on_gpu else 'CPU time'}, ms    {device}  {rate:.3g} TFLOP/s",
+        f"  end to end, ms  {end_to_end}",
+        f"  launch call, us {launch}",
+        "Each kernel alone, in phase 0, with its launch overhead:",
+        *(f"  {name:30}{micro:12.1f} us {micro / sum(times):6.1%}" for name, micro in layers),
+    ]
+    data |= {"repeats": repeats, "tokens": work.plan.tokens.columns * work.plan.tokens.rows, "tflops": rate}
+    data |= {"gpu_ms": device._asdict(), "end_to_end_ms": end_to_end._asdict(), "launch_us": launch._asdict()}
+    data["layers"] = [{"kernel": name, "microseconds": micro} for name, micro in layers]
+    return Reply("\n".join(lines), data)
+
+
+def _warm_up(network: Network, seconds: float) -> None:
+    """At least one evaluation."""
+    start = time.perf_counter()
+    while True:
+        network.launch()
+        network.wait()
+        if time.perf_counter() - start >= seconds:
+            return
+
+
+def _measure(network: Network, repeats: int, progress: Progress) -> tuple[Spread, Spread, Spread]:
+    advance = counter(progress, "Timing", repeats)
+    samples = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        network.launch()
+        queued = time.perf_counter()
+        network.wait()
+        ended = time.perf_counter()
+        samples.append((network.last_milliseconds(), 1e3 * (ended - start), 1e6 * (queued - start)))
+        advance(1)
+    device, end_to_end, launch = map(spread, zip(*samples, strict=True))
+    return device, end_to_end, launch

@@ -1,0 +1,217 @@
+"""`d4r-run selftest`: do this GPU, its driver and the selected kernels give right results, every time?
+
+Whatever touches a driver runs in a child process, so a crash or a hang there becomes a finding.
+"""
+
+import argparse
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from d4r_kernels.errors import D4rError
+from d4r_kernels.progress import Progress, counter, silent
+from d4r_kernels.targets import Preset
+from d4r_runtime.child import ChildFailed, call_in_child
+from d4r_runtime.gpu.environment import environment_warnings
+from d4r_runtime.network.hip_network import LAUNCHES_PER_ROUND
+from d4r_runtime.network.plans import make_plan, plan_for_grid
+from d4r_runtime.network.verification import Build, Proof, prove
+from d4r_runtime.tools.console import Reply
+from d4r_runtime.tools.layer import distance_data
+from d4r_runtime.tools.options import Backend, Options, add_network_flags, number_from
+from d4r_runtime.tools.progress_bars import show_progress
+from d4r_runtime.tools.session import Session, open_session
+from d4r_runtime.tools.workload import choose_workload, diagnostics, open_network, show_diagnostics
+
+_GPU_ROUNDS = 10
+_BASE_SECONDS = 180
+_SECONDS_PER_LAUNCH = {True: 0.5, False: 300}  # by whether a GPU runs it
+
+Result = dict[str, Any]
+
+
+class Depth(NamedTuple):
+    """How much to test. None: every phase and 10 rounds on a GPU, and one phase anywhere else."""
+
+    phases: int | None = None
+    rounds: int | None = None
+    timeout: float | None = None
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_network_flags(parser)
+    add = parser.add_argument
+    add(
+        "--phases",
+        type=number_from(1, 8),
+        metavar="N",
+        help="phases to check (default: all on a GPU, else 1)",
+    )
+    add(
+        "--rounds",
+        type=number_from(1),
+        metavar="N",
+        help="rounds of 8 repeat launches (default: 10 on a GPU)",
+    )
+    add("--timeout", type=number_from(1, 10**6), metavar="SECONDS", help="the time limit for each preset")
+
+
+def act(arguments: argparse.Namespace) -> Reply:
+    depth = Depth(arguments.phases, arguments.rounds, arguments.timeout)
+    with show_progress() as progress:
+        reply = run_self_test(Options.parsed(arguments), depth, progress)
+    show_diagnostics([line for result in reply.data["presets"] for line in result.get("diagnostics", ())])
+    return reply
+
+
+def self_test(
+    game: Path | None = None,
+    *,
+    gfx: str | None = None,
+    backend: Backend | None = None,
+    preset: Preset | None = None,
+    kernels: str | None = None,
+    progress: Progress = silent,
+) -> Reply:
+    """Test the set that a game has selected. A failed test is in the reply; only a bad request raises."""
+    options = Options(str(game) if game else None, gfx, kernels, backend=backend, preset=preset)
+    return run_self_test(options, Depth(), progress)
+
+
+def run_self_test(options: Options, depth: Depth, progress: Progress = silent) -> Reply:
+    with open_session(options, progress) as session:
+        options = replace(options, backend=session.backend)
+        offered = session.target.presets if session.target else ("K", "M")
+        presets = [options.preset] if options.preset or options.model else offered
+        results = [_test_preset(session, replace(options, preset=preset), depth) for preset in presets]
+        ran = [result for result in results if "ran_on" in result]
+        handover = None
+        if ran and session.backend != "cpu":
+            handover = _test_handover(session, replace(options, preset=ran[0]["preset"]))
+        detection = session.detection
+        notes = [
+            *detection.notes,
+            *(each.message for each in environment_warnings(detection.gpus, os.environ)),
+        ]
+        facts = {"backend": session.backend, "target": session.target.name if session.target else None}
+        lines = [f"GPU: {detection.describe()}", *(f"Note: {note}" for note in notes)]
+        if session.backend == "cpu" and (session.game or options.kernels) and (chosen := session.kernel_set):
+            lines.append(f"Kernels: the {chosen} is whole and fits; the cpu back end does not run it")
+    findings = [finding for result in (*results, handover) if result for finding in result["findings"]]
+    lines += [line for result in results for line in _report(result)]
+    lines += [f"Vulkan hand-over: {handover['summary']}"] if handover else []
+    lines += [f"Problem: {finding}" for finding in findings]
+    how = f", with {ran[0]['ran_on']}" if ran else ": the network did not run"
+    lines.append(f"Self-test {'FAILED' if findings else 'passed'}{how}.")
+    facts |= {"gpu_tested": bool(ran) and session.on_gpu, "presets": results, "handover": handover}
+    return Reply("\n".join(lines), {**facts, "findings": findings, "notes": notes}, ok=not findings)
+
+
+def _test_preset(session: Session, options: Options, depth: Depth) -> Result:
+    work = choose_workload(options, session.on_gpu)
+    preset, cycle = work.plan.preset, len(work.plan.phases)
+    phases = min(depth.phases or (cycle if session.on_gpu else 1), cycle)
+    launches = max(phases, LAUNCHES_PER_ROUND * (depth.rounds or _GPU_ROUNDS * session.on_gpu))
+    # Compiling happens here, where it can show progress and is not held against the time limit.
+    if session.backend == "sim":
+        session.kernels(preset, work.plan)
+    elif session.on_gpu:
+        session.code(preset)
+    timeout = depth.timeout or _BASE_SECONDS + _SECONDS_PER_LAUNCH[session.on_gpu] * (phases + launches)
+    advance = counter(session.progress, f"Testing {preset} on the {session.backend} back end", 1)
+    result = _in_child(
+        f"The test of {preset}", check_preset, asdict(options), phases, launches, timeout=timeout
+    )
+    advance(1)
+    return {**work.data(), "workload": str(work), **result}
+
+
+def _test_handover(session: Session, options: Options) -> Result:
+    advance = counter(session.progress, "Testing the hand-over to Vulkan", 1)
+    result = _in_child("The Vulkan hand-over", check_handover, asdict(options), timeout=_BASE_SECONDS)
+    advance(1)
+    return {"summary": "failed", **result}
+
+
+def _in_child(what: str, check: Callable[..., Result], *arguments: Any, timeout: float) -> Result:
+    try:
+        result: Result = call_in_child(check, *arguments, timeout=timeout)
+    except ChildFailed as failure:
+        remedy = "Update the GPU driver, undo any overclock, and try again."
+        return {"findings": [f"{what} did not finish: {failure}. {remedy}"]}
+    except D4rError as error:
+        return {"findings": [str(error)]}
+    return result
+
+
+def check_preset(fields: dict[str, Any], phases: int, launches: int) -> Result:
+    """Runs in the child."""
+    with open_session(Options(**fields)) as session:
+        work = choose_workload(session.options, session.on_gpu)
+        network, code = open_network(session, work)
+        proof = prove(network, code.build if code else Build("fast"), phases, launches)
+        result: Result = {"ran_on": session.describe(), "diagnostics": diagnostics(network)}
+    result["layers"] = [
+        {
+            "phase": phase,
+            "position": position,
+            "layer": layer,
+            "ok": verdict.ok,
+            **distance_data(verdict.distance),
+        }
+        for phase, position, layer, verdict in proof.layers
+    ]
+    result |= {"kernels": str(code), **code.data()} if code else {}
+    counts = {"phases": phases, "launches": proof.launches, "mismatches": proof.mismatches}
+    return {**result, **counts, "findings": _findings(work.plan.preset, proof)}
+
+
+def _findings(preset: Preset, proof: Proof) -> list[str]:
+    wrong: dict[int, str] = {}
+    for phase, position, layer, verdict in proof.layers:
+        if not verdict.ok and position not in wrong:
+            wrong[position] = (
+                f"{preset} layer {position} ({layer}) is wrong in phase {phase}: {verdict}. "
+                "Install the kernels again; if that does not help, update the GPU driver."
+            )
+    unstable = (
+        f"{proof.mismatches} of {proof.launches} launches of {preset} differed on the same input. "
+        "Undo any overclock or undervolt; if there is none, the kernels have a race."
+    )
+    return [*wrong.values(), *([unstable] if proof.mismatches else [])]
+
+
+def check_handover(fields: dict[str, Any]) -> Result:
+    """Runs in the child. A machine with no Vulkan has nothing to fail."""
+    from d4r_runtime.engine import handover
+    from d4r_runtime.engine.errors import NoVulkan
+
+    with open_session(Options(**fields)) as session:
+        model = choose_workload(session.options, session.on_gpu).model
+        # A release's kernels need a real size. The simulator runs only ours, and is slow.
+        plan = make_plan(model, 256, 256) if session.on_gpu else plan_for_grid(model, 32, 32)
+        try:
+            summary = handover.check_handover(model, plan, session.device, session.kernels(model.preset))
+            return {"summary": summary, "findings": []}
+        except NoVulkan as absence:
+            return {"summary": f"not tested. {absence}", "findings": []}
+
+
+def _report(result: Result) -> list[str]:
+    if "layers" not in result:
+        return [f"{result['workload']}: did not run to the end"]
+    layers, phases = result["layers"], result["phases"]
+    right = [layer for layer in layers if layer["ok"]]
+    largest = f" (largest error {max(layer['overall'] for layer in right):.2g})" if right else ""
+    lines = [
+        f"{result['workload']}:",
+        f"  {len(right)} of {len(layers)} layer results match the reference{largest}, "
+        f"in {phases} phase{'s' * (phases > 1)}",
+    ]
+    if "kernels" in result:
+        lines.insert(1, f"  {result['kernels']}")
+    if launches := result["launches"]:
+        lines.append(f"  {launches - result['mismatches']} of {launches} repeat launches are identical")
+    return lines
