@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from d4r_installer.releases import limits
 from d4r_installer.transaction.content import CHUNK, Content
@@ -138,7 +138,7 @@ def _stream(file: _SharedFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
                 raise _damaged(file.path, f"{member.filename} is larger than it declares")
             crc = isal_zlib.crc32(chunk, crc)
             yield chunk
-    except igzip_lib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # the stub declares an instance
         raise _damaged(file.path, f"{member.filename} cannot be inflated") from error
     if (size, crc) != (member.file_size, member.CRC):
         raise _damaged(file.path, f"{member.filename} fails its CRC")

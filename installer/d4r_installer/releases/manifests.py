@@ -52,7 +52,7 @@ def _check_header(document: dict[str, Any], name: str) -> None:
         raise D4rError(f"{name} is of kind {kind!r:.80}. Give a player's release.")
     if (schema := document.get("schema", PACKAGE_SCHEMA)) != PACKAGE_SCHEMA:
         raise D4rError(
-            f"{name} has schema {schema!r:.80}, and this installer reads {PACKAGE_SCHEMA}. Update the installer."
+            f"{name} has schema {schema!r:.80}, and only {PACKAGE_SCHEMA} is known. Update the installer."
         )
 
 
