@@ -62,10 +62,8 @@ def time_listing(steam: Steam, games: int, runs: int) -> None:
             raise SystemExit("the listing is wrong")
 
     first = seconds(listing)
-    warm, python = medians(runs, listing, partial(subprocess.check_call, [sys.executable, "-c", ""]))
-    print(
-        f"list {games} games, whole command: first {first:.2f} s, warm {warm:.2f} s (Python's start {python:.2f} s)"
-    )
+    [warm] = medians(runs, listing)
+    print(f"list {games} games, whole command: {warm:.2f} s warm, {first:.2f} s at first")
 
 
 def depots(number: int) -> dict[str, dict[str, int]]:
