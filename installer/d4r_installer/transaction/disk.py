@@ -16,7 +16,7 @@ from d4r_installer.transaction.errors import naming
 from d4r_installer.transaction.threads import parallel
 
 # Syncs wait on the device and not on a core, and a file system commits concurrent ones together.
-_SYNC_WORKERS = 16
+SYNC_WORKERS = 16
 # What a file system answers when it has no such feature, as exFAT has no modes.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
 
@@ -77,7 +77,7 @@ class PosixDisk:
         os.rmdir(path)
 
     def sync_files(self, paths: Iterable[Path]) -> None:
-        parallel(self._sync, paths, workers=_SYNC_WORKERS)
+        parallel(self._sync, paths, workers=SYNC_WORKERS)
 
     def sync_folders(self, paths: Iterable[Path]) -> None:
         for path in paths:

@@ -102,7 +102,7 @@ def _stage(plan: Plan, disk: Disk, progress: Progress) -> dict[GamePath, Digest]
         content = dataclasses.replace(plan.contents[path], digest=after.digest or None)
         if digest := write_content(disk, staged, content, after.mode, after.mtime_ns, advance):
             return path, digest
-        if after.digest and plan.game.store.find(after.digest) and not plan.files.get(path):
+        if path in plan.from_backups:
             source = f"The backup of {path} in {plain(plan.game.store.root)}"
             raise Damaged(
                 f"{source} is damaged, so nothing was changed. Run the launcher's file check first."
@@ -218,7 +218,8 @@ def _shortage(plan: Plan, backups: Backups) -> str | None:
     for folder, sizes in demands:
         device = folder.stat().st_dev
         needed[device] += records + sum(sizes) + _BLOCK * len(sizes)
-        if needed[device] > (free := shutil.disk_usage(folder).free):
+        total, _, free = shutil.disk_usage(folder)
+        if total and needed[device] > free:  # some FUSE file systems report no sizes at all
             return (
                 f"The drive of {plain(folder)} has {free / 1e6:.1f} MB free, and this change needs "
                 f"{needed[device] / 1e6:.1f} MB. Nothing was changed. Free some space, then try again."

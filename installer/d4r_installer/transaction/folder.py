@@ -48,6 +48,8 @@ def open_game(
             with game.store.locked(progress):
                 game.recovered = recover(disk, state, game.store)
             game.receipt = read_receipt(folder)
+        else:  # a run that was killed may have removed its journal, but not for good
+            disk.sync_folders(filter(Path.is_dir, (state.root, state.game)))
         try:
             yield game
         finally:

@@ -58,6 +58,7 @@ class Plan:
     files: dict[GamePath, Entry] = field(init=False)
     changes: list[Change] = field(default_factory=list)
     contents: dict[GamePath, Content] = field(default_factory=dict)
+    from_backups: set[GamePath] = field(default_factory=set)
     parked: list[Change] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     patched: list[str] = field(default_factory=list)
@@ -78,7 +79,8 @@ class Plan:
             return False
         if self.base is None:
             return not self.files and not self.notes
-        return not self.closes and self.files == self.base.files and self.notes == self.base.notes
+        now = (self.base.files, self.base.notes, self.base.store)
+        return not self.closes and (self.files, self.notes, self.game.store.custom_root) == now
 
     @property
     def spare_folders(self) -> set[str]:
@@ -100,6 +102,7 @@ class Plan:
                 "changed. Name its place with --backup-root, or run the launcher's file check and try again."
             )
         self.change(change, content)
+        self.from_backups.add(change.path)
 
     def settle(self) -> "Plan":
         """Work out what follows from the changes: folders, and entry files that must step aside."""

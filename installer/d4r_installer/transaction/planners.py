@@ -57,7 +57,7 @@ def plan_undo(game: GameFolder, merge: Merge | None = None, progress: Progress =
     plan = Plan(game, base, step.notes or {}, closes=step.notes is None, undoes=True)
     entries = {} if plan.closes else {**base.files, **step.entries}
     plan.files = {path: entry for path, entry in entries.items() if entry}
-    located = plan.survey.locate({change.path: Entry(change.path, None) for change in step.changes})
+    located = plan.survey.follow([change.path for change in step.changes], taken=base.files)
     plan.survey.read(located, progress)
     for path, past in zip(located, step.changes, strict=True):
         _reverse(plan, past._replace(path=path), merge)
@@ -92,7 +92,7 @@ def _grant(plan: Plan, wishes: dict[GamePath, Wish], progress: Progress) -> None
         if isinstance(wish, Put):
             _put(plan, path, wish, digests[path])
         elif isinstance(wish, Remove):
-            _remove(plan, path)
+            _remove(plan, path, wish)
         elif isinstance(wish, Restore) and path in plan.earlier:
             _restore(plan, plan.earlier[path])
 
@@ -136,9 +136,9 @@ def _put(plan: Plan, path: GamePath, put: Put, digest: Digest) -> None:
         plan.change(Change(path, live, state_of(content, digest, mode), put.editable, put.entry), content)
 
 
-def _remove(plan: Plan, path: GamePath) -> None:
+def _remove(plan: Plan, path: GamePath, wish: Remove) -> None:
     live, earlier = plan.survey.state(path), plan.earlier.get(path)
-    if original := _original(plan, path, claimed=False):
+    if original := _original(plan, path, claimed=wish.adopt):
         plan.files[path] = Entry(path, None, original=original)
     else:
         plan.files.pop(path, None)

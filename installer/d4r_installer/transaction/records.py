@@ -5,6 +5,7 @@ The rows are named tuples because they are stored as JSON arrays, by the thousan
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 from d4r_installer.transaction.content import Digest
@@ -67,7 +68,7 @@ class UndoStep(NamedTuple):
     notes: Notes | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Receipt:
     """Everything that is ours in a game. Writing one commits a transaction."""
 
@@ -89,9 +90,12 @@ class Receipt:
 
     def entry(self, path: str) -> Entry | None:
         """The entry for `path` in any letter case. A file that is there goes before one set aside."""
-        key = GamePath(path).key
-        matches = (entry for entry in self.files.values() if entry.path.key == key)
-        return min(matches, key=lambda entry: entry.digest is None, default=None)
+        return self._by_key.get(GamePath(path).key)
+
+    @cached_property
+    def _by_key(self) -> dict[str, Entry]:
+        entries = sorted(self.files.values(), key=lambda entry: entry.digest is not None)
+        return {entry.path.key: entry for entry in entries}
 
     def backups(self) -> set[Digest]:
         """What an uninstall, or an undo of any step, would read from the store."""

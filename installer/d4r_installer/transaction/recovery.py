@@ -105,28 +105,27 @@ def roll_back(disk: Disk, state: State, store: Store, journal: Journal) -> Recov
     survey = Survey(state.game)
     old_names = [f"{STATE_FOLDER}/{state.old.name}/{index}" for index in range(len(journal.changes))]
     survey.read([*old_names, *(change.path for change in journal.changes)])
-    leaving, arriving, kept, rescued, lost = {}, {}, [], [], []
+    leaving: dict[int, Path] = {}
+    arriving: dict[int, Path] = {}
+    kept, rescued, lost = [], [], []
     for index, (change, old_name) in enumerate(zip(journal.changes, old_names, strict=True)):
         live, old = survey.state(change.path), survey.state(old_name)
-        if survey.obstacle(change.path) or not _needs_reverting(change, live):
-            if survey.obstacle(change.path) or digest_of(live) != digest_of(change.before):
-                kept.append(change.path)
-            if old and old.digest not in (digest_of(change.before), digest_of(live)):
-                rescued.append(f"{change.path.rpartition('/')[2][:64]}.rescued-{random_name()}")
-                disk.move(state.game / old_name, state.game / rescued[-1])
-            continue
-        if live:
-            leaving[index] = state.stage / random_name()
-        if live and change.parked:
-            arriving[index] = leaving[index]
-        elif old:
-            arriving[index] = state.game / old_name
-            if old.digest != digest_of(change.before):
-                kept.append(change.path)
-        elif change.before and (copy := _stage_backup(disk, state, store, change.before)):
-            arriving[index] = copy
-        elif change.before:
-            lost.append(change.path)
+        edited = old is not None and old.digest != digest_of(change.before)
+        blocked = survey.obstacle(change.path) is not None
+        if not blocked and _needs_reverting(change, live):
+            if live:
+                leaving[index] = state.stage / random_name()
+            if source := state.game / old_name if old else _stage_backup(disk, state, store, change.before):
+                arriving[index] = source
+            elif change.before:
+                lost.append(change.path)
+        elif edited and digest_of(old) != digest_of(live):
+            rescued.append(f"{change.path.rpartition('/')[2][:48]}.rescued-{random_name()}")
+            disk.move(state.game / old_name, state.game / rescued[-1])
+        elif live and change.parked and (leaving or arriving):  # these come last in a journal
+            leaving[index] = arriving[index] = state.stage / random_name()
+        if blocked or edited or (live and live.digest not in map(digest_of, (change.before, change.after))):
+            kept.append(change.path)
     for index in arriving:
         make_folders(disk, (state.game / journal.changes[index].path).parent)
     swap(disk, state, journal, leaving, arriving)
@@ -140,13 +139,15 @@ def _needs_reverting(change: Change, live: FileState | None) -> bool:
     """Whether the transaction, and nobody else, has made the path what it is."""
     if live is None:
         return change.before is not None
-    return live.digest == digest_of(change.after) and (live != change.before or change.parked)
+    return live.digest == digest_of(change.after) and live != change.before
 
 
-def _stage_backup(disk: Disk, state: State, store: Store, wanted: FileState) -> Path | None:
+def _stage_backup(disk: Disk, state: State, store: Store, wanted: FileState | None) -> Path | None:
     """A durable copy of a file that a torn rename has lost."""
-    copy, content = state.stage / random_name(), store.find(wanted.digest)
-    if not content or not write_content(disk, copy, content, wanted.mode, wanted.mtime_ns):
+    if wanted is None or (content := store.find(wanted.digest)) is None:
+        return None
+    copy = state.stage / random_name()
+    if not write_content(disk, copy, content, wanted.mode, wanted.mtime_ns):
         return None
     disk.sync_files([copy])
     return copy

@@ -42,6 +42,8 @@ else:
 def _program_in(folder: Path, process: Path, changing: Collection[str]) -> str | None:
     """The name of `process`, if it uses `folder`. Under Wine, only its maps and its title show that."""
     title = os.fsdecode((process / "cmdline").read_bytes().partition(b"\0")[0])
+    if not title:  # a kernel thread, or a process that has ended
+        return None
     program = Path(re.sub("^[Zz]:", "", title).replace("\\", "/"))
     if program.parent == folder:
         return program.name

@@ -9,6 +9,7 @@ A game that cannot be reached may be on an unplugged card, or may have moved, so
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -34,6 +35,11 @@ from d4r_kernels.progress import Progress
 from d4r_kernels.userdirs import data_dir
 
 UNINSTALL_KEPT_SECONDS = 14 * 24 * 3600
+
+# A custom root may hold other files than the store's own.
+_BLOB = re.compile("[0-9a-f]{64}")
+_CLAIM = re.compile("[0-9a-f]{16}(-[0-9a-f]{32})?")
+_UNFINISHED_CLAIM = re.compile(rf"\.{_CLAIM.pattern}\.[0-9a-f]{{16}}\.tmp")
 
 
 class Claim(NamedTuple):
@@ -133,9 +139,8 @@ class Store:
     def collect(self) -> None:
         """Delete every backup that nothing claims. One claim that cannot be read keeps them all."""
         for folder in (self._pending, self._games):
-            for name in names_in(folder):
-                if name.endswith(".tmp"):
-                    self._disk.remove(folder / name)
+            for name in filter(_UNFINISHED_CLAIM.fullmatch, names_in(folder)):
+                self._disk.remove(folder / name)
         claims = {**self._claims(self._pending), **self._claims(self._games)}
         needed: set[Digest] = set()
         for path, claim in claims.items():
@@ -146,7 +151,7 @@ class Store:
             else:
                 needed.update(claim.digests)
         for name in names_in(self._blobs):
-            if _is_hex(name) and len(name) == 64 and name not in needed:
+            if _BLOB.fullmatch(name) and name not in needed:
                 self._disk.remove(self._blobs / name)
 
     def _claim_path(self, folder: Path, receipt: Receipt) -> Path:
@@ -159,9 +164,7 @@ class Store:
         replace_file(path, seal("claim", claim._asdict()), self._disk)
 
     def _claims(self, folder: Path, suffix: str = "") -> Mapping[Path, Claim | None]:
-        names = (
-            name for name in names_in(folder) if _is_hex(name.replace("-", "")) and name.endswith(suffix)
-        )
+        names = (name for name in names_in(folder) if _CLAIM.fullmatch(name) and name.endswith(suffix))
         return {folder / name: _read_claim(folder / name) for name in names}
 
 
@@ -178,11 +181,6 @@ def _read_claim(path: Path) -> Claim | None:
     with contextlib.suppress(D4rError):  # a newer installer shares the store
         return unseal("claim", path, lambda data: Claim(**data))
     return None
-
-
-def _is_hex(name: str) -> bool:
-    """Whether a file is the store's own: a custom root may hold others."""
-    return not name.strip("0123456789abcdef")
 
 
 def _expired(claim: Claim) -> bool:

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -32,7 +32,7 @@ class Survey:
         if path not in self._statuses:
             try:
                 reachable = self.is_folder(parent_of(path))
-                self._statuses[path] = os.lstat(os.path.join(self.folder, path)) if reachable else None
+                self._statuses[path] = os.lstat(self._absolute(path)) if reachable else None
             except FileNotFoundError:
                 self._statuses[path] = None
         return self._statuses[path]
@@ -66,16 +66,20 @@ class Survey:
             self._new_folders[key] = next(iter(self.spellings(parent)), None) or self.spell(parent)
         return f"{self._new_folders[key]}/{name}"
 
-    def locate(self, files: Mapping[GamePath, Entry]) -> dict[GamePath, Entry]:
-        """A receipt's entries, following any file whose letter case has changed since."""
-        located = {}
-        for path, entry in files.items():
+    def follow(self, paths: Collection[GamePath], taken: Collection[str] = ()) -> list[GamePath]:
+        """`paths`, with the new spelling of any that has changed its letter case since it was recorded."""
+        known, followed = {*paths, *taken}, []
+        for path in paths:
             if path not in self._listing(parent_of(path)).get(path.key.rpartition("/")[2], ()):
-                other = next((known for known in self.spellings(path) if known not in files), None)
-                if other and other not in located:
-                    entry = entry._replace(path=GamePath(other))
-            located[entry.path] = entry
-        return located
+                path = GamePath(next((other for other in self.spellings(path) if other not in known), path))
+                known.add(path)
+            followed.append(path)
+        return followed
+
+    def locate(self, files: Mapping[GamePath, Entry]) -> dict[GamePath, Entry]:
+        """A receipt's entries, as their files are spelled now."""
+        pairs = zip(self.follow(files), files.values(), strict=True)
+        return {path: entry if path == entry.path else entry._replace(path=path) for path, entry in pairs}
 
     def read(self, paths: Iterable[str], progress: Progress = silent) -> None:
         """Hash these files in parallel, ahead of `state`."""
@@ -99,6 +103,10 @@ class Survey:
     def contents(self, folder: str) -> list[str]:
         """The paths directly in a folder."""
         return [path for paths in self._listing(folder).values() for path in paths]
+
+    def _absolute(self, path: str) -> str:
+        # Quicker than pathlib. A long Windows path takes no forward slash.
+        return os.path.join(self.folder, path.replace("/", os.sep))
 
     def _kind(self, path: str) -> str | None:
         if (status := self.status(path)) is None:

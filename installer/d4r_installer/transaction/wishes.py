@@ -34,6 +34,9 @@ class Put:
 class Remove:
     """Take the game's own file away until the uninstall."""
 
+    adopt: bool = False
+    """The file is ours, though the receipt does not say so. Only an undo brings it back."""
+
 
 @dataclass(frozen=True, slots=True)
 class Keep:

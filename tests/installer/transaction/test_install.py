@@ -20,7 +20,7 @@ from d4r_installer.transaction import (
     read_receipt,
 )
 from d4r_kernels.errors import D4rError
-from support.transactions import HookedDisk, amend, install, puts, stored, uninstall
+from support.transactions import HookedDisk, amend, install, puts, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
 
 V1 = {"dxgi.dll": b"proxy 1", "d3d12core.dll": b"core 1", "mod/deep/a.bin": b"a 1", "mod/b.bin": b"b"}
@@ -57,8 +57,10 @@ def test_uninstall_after_an_upgrade_gives_back_bytes_spelling_modes_and_times(ga
 def test_installing_the_same_again_writes_nothing(game):
     install(game, V1, {"release": (1, 2)})
     operations = []
-    outcome = install(game, V1, {"release": (1, 2)}, disk=HookedDisk(lambda *call: operations.append(call)))
-    assert (outcome.changed, outcome.backup, operations) == (0, None, [])
+    outcome = install(
+        game, V1, {"release": (1, 2)}, disk=HookedDisk(lambda name, *_: operations.append(name))
+    )
+    assert (outcome.changed, outcome.backup, operations) == (0, None, ["sync_folders"])
 
 
 def test_content_of_unknown_digest_is_read_once_per_run(game):
@@ -137,6 +139,14 @@ def test_a_new_folder_gets_one_spelling(game):
 
 
 @posix
+def test_undo_gives_back_both_spellings(game):
+    start = snapshot(write_tree(game, {"d3d12core.dll": b"core 1"}))
+    install(game, puts({"d3d12core.dll": b"core 1"}, adopt=Adopt.IF_EQUAL))
+    undo(game)
+    assert snapshot(game) == start
+
+
+@posix
 def test_of_two_spellings_one_remains_and_the_games_own_comes_back(game):
     start = snapshot(game)
     write_tree(game, {"d3d12core.dll": b"core 1"})  # unpacked by hand, beside the game's
@@ -210,6 +220,17 @@ def test_a_renamed_game_file_comes_back(game):
     assert read_tree(game)["libxess.off"] == b"own xess"
     assert not (game / "libxess.dll").exists()
     assert install(game, {"libxess.dll": Remove(), "libxess.off": Keep()}).changed == 0
+    uninstall(game)
+    assert snapshot(game) == start
+
+
+def test_an_adopted_file_that_is_removed_comes_back_only_on_undo(game):
+    start = snapshot(game)
+    write_tree(game, {"stale.dll": b"from an older release"})
+    install(game, {**V1, "stale.dll": Remove(adopt=True)})
+    undo(game)
+    assert "stale.dll" in read_tree(game)
+    install(game, {**V1, "stale.dll": Remove(adopt=True)})
     uninstall(game)
     assert snapshot(game) == start
 
