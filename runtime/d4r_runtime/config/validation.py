@@ -24,6 +24,9 @@ class Issue(NamedTuple):
     message: str
     remedy: str
 
+    def place(self, file: str) -> str:
+        return f"{file}, line {self.line}" if self.line else file
+
 
 _Numbered = list[tuple[int, Line]]
 

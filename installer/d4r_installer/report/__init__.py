@@ -1,0 +1,153 @@
+"""A zip for a bug report: the findings, the settings, the logs and the hashes, without personal data."""
+
+import json
+import os
+import platform
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from d4r_installer.checks import Inspection, healthy, run_checks
+from d4r_installer.checks.glibc import host_glibc
+from d4r_installer.checks.log import BOOT_LOG, read_ends
+from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.proxies import PROXY_NAMES
+from d4r_installer.report.redaction import redactor
+from d4r_installer.settings import FILES
+from d4r_installer.transaction import hash_file, parallel
+from d4r_kernels.errors import D4rError
+from d4r_kernels.progress import Progress, silent
+from d4r_kernels.version import __version__
+
+FORMAT = 1
+
+_LOG_BYTES = 2 << 20
+_LOGS = (BOOT_LOG, "d4r/installation-status.txt", "d4r/fg/dlssg/dlssg_host.log", "d4r/fg/dlssg/nvxrt.log")
+_VARIABLES = (
+    "D4R_",
+    "HSA_",
+    "HIP_",
+    "ROCR_",
+    "ZLUDA_",
+    "PROTON_",
+    "DXVK_",
+    "VKD3D_",
+    "WINEDLL",
+    "CUDA_VISIBLE",
+)
+_BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", "d4r12core.dll", "d4r_boot.dll", "d4r.asi")
+
+
+def write_report(
+    game: GameLike, out: str | os.PathLike[str] | None = None, progress: Progress = silent
+) -> Path:
+    """Write the zip as `out`, or into that folder, and return its path. It replaces no file.
+
+    By default it goes into the working folder or, where that is inside the game, the home folder.
+    """
+    install = Inspection(as_game(game), progress)
+    redact = redactor(_accounts(install))
+    findings = run_checks(install)
+    members = {
+        "check.txt": redact("".join(f"{found.severity} {found.id}: {found.message}\n" for found in findings)),
+        "check.json": _json(
+            {"ok": healthy(findings), "findings": [asdict(found) for found in findings]}, redact
+        ),
+        "system.json": _json(_system(install), redact),
+    }
+    with suppress(D4rError):  # an unreadable receipt is among the findings
+        members["files.sha256.txt"] = redact(_hashes(install))
+        members |= {redact(path.name): redact(text) for path, text in _texts(install)}
+    path = _destination(install, out)
+    try:
+        with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
+            for name, text in members.items():
+                archive.writestr(name, text.encode(errors="replace"))
+    except FileExistsError:
+        raise D4rError(f"{path} already exists. Move it away, or name another file.") from None
+    except BaseException:
+        with suppress(OSError):
+            path.unlink()
+        raise
+    return path
+
+
+def _destination(install: Inspection, out: str | os.PathLike[str] | None) -> Path:
+    in_game = Path.cwd().resolve().is_relative_to(install.game.root)
+    place = Path(out).absolute() if out else Path.home() if in_game else Path.cwd()
+    if not place.is_dir():
+        return place
+    stem = time.strftime("d4r-report-%Y%m%d-%H%M%S")
+    paths = (place / f"{stem}{f'-{number}' if number > 1 else ''}.zip" for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _system(install: Inspection) -> dict[str, Any]:
+    game, origin = install.game, {}
+    with suppress(D4rError):
+        origin = install.record.origin if install.record else {"kind": install.tag or ""}
+    return {
+        "format": FORMAT,
+        "suite": __version__,
+        "system": platform.platform(),
+        "glibc": ".".join(map(str, host_glibc())) or None,
+        "python": platform.python_version(),
+        "gpus": [str(gpu) for gpu in install.detection.gpus],
+        "game": {
+            "name": game.name,
+            "launcher": game.launcher,
+            "id": game.id,
+            "exe": game.exe and str(game.exe),
+        },
+        "release": origin,
+        "environment": {
+            name: value for name, value in install.environ.items() if name.startswith(_VARIABLES)
+        },
+    }
+
+
+def _texts(install: Inspection) -> Iterator[tuple[Path, str]]:
+    beside_exe = sorted(install.folder.glob("[Oo]pti[Ss]caler*.log"), key=os.path.getmtime)[-3:]
+    for path in (*map(install.file_path, FILES), install.log_path, *map(install.find, _LOGS), *beside_exe):
+        if path and path.is_file():
+            with suppress(OSError):  # a finding names it
+                yield path, read_ends(path, _LOG_BYTES).decode("utf-8-sig", errors="replace")
+
+
+def _hashes(install: Inspection) -> str:
+    """Names and hashes only: neither a vendor's DLL nor a model may leave the machine."""
+    ours = install.find("d4r")
+    paths = [path for path in install.folder.iterdir() if path.name.lower() in _BESIDE_EXE]
+    paths = sorted(path for path in (*paths, *(ours.rglob("*") if ours else ())) if path.is_file())
+
+    def describe(path: Path) -> str:
+        try:
+            return f"{hash_file(path)}  {path.stat().st_size:>12}  {install.name_of(path)}\n"
+        except OSError as error:
+            return f"{error.strerror}: {install.name_of(path)}\n"
+
+    return "".join(parallel(describe, paths))
+
+
+def _accounts(install: Inspection) -> list[str]:
+    """Steam names its per-user folders by account id."""
+    entry = install.game.entry
+    return [path.name for path in entry.settings.glob("userdata/*")] if entry and entry.settings else []
+
+
+def _json(document: dict[str, Any], redact: Callable[[str], str]) -> str:
+    """Redacted before it is escaped, so that a name with accents is still recognised."""
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cleaned(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [cleaned(item) for item in value]
+        return redact(value) if isinstance(value, str) else value
+
+    return json.dumps(cleaned(document), indent=2) + "\n"

@@ -1,0 +1,172 @@
+"""Repairs: where files come from, and what is left alone."""
+
+import shutil
+
+import pytest
+
+from d4r_installer.downloads.cache import Cache
+from d4r_installer.planning.options import Options
+from d4r_installer.repair import repair_game
+from d4r_kernels.errors import D4rError
+from d4r_runtime.config import get_value, set_values
+from support.checking import by_hand, installed, problems
+from support.commands import d4r_install
+from support.packages import make_package, snapshot
+from support.pe import pe_file
+from support.trees import write_tree
+
+
+def game_files(game):
+    return {name: data for name, data in snapshot(game).items() if not name.startswith(".d4r")}
+
+
+def test_many_faults_are_one_transaction_offline_and_without_the_zip(tmp_path, vendor):
+    game = installed(tmp_path, vendor, options={"runtime": True, "prefer_accuracy": True})
+    healthy = game_files(game)
+    (tmp_path / "Game.zip").unlink()
+    shutil.rmtree(game / "d4r")
+    (game / "dxgi.dll").unlink()
+    broken = game_files(game)
+    vendor.requests.clear()
+
+    assert d4r_install("--repair", game, "--offline", "--json").json["ok"]
+    assert game_files(game) == healthy
+    assert vendor.requests == []
+    d4r_install("--undo", game)
+    assert {n: d for n, d in game_files(game).items() if d} == {n: d for n, d in broken.items() if d}
+
+
+def test_a_healthy_install_is_left_as_it_is(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    before = snapshot(game)
+    assert "Nothing was repaired" in d4r_install("--repair", game).out
+    assert snapshot(game) == before
+
+
+def test_a_dry_run_only_tells(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    for name in ("d4r/nvngx.dll", "d4r/nvngx_dlss.dll"):
+        (game / name).unlink()
+    before = snapshot(game)
+    assert d4r_install("--repair", game, "--dry-run", "--json").json["changed"] == 2
+    assert snapshot(game) == before
+
+
+@pytest.mark.parametrize("make", [installed, by_hand])
+def test_the_players_edits_stay_and_only_the_routing_keys_are_restored(tmp_path, vendor, make):
+    game = make(tmp_path, vendor)
+    ini = game / "OptiScaler.ini"
+    edited = set_values(ini.read_bytes(), {"Menu.Scale": "1.5", "Spoofing.Dxgi": "false"}) + b"; mine\r\n"
+    ini.write_bytes(edited)
+    write_tree(game, {"d4r/d4r.ini": b"[DLSS]\nModel = M\n"})
+    assert problems(game) == []
+
+    ini.write_bytes(set_values(edited, {"Upscalers.Dx12Upscaler": "auto", "Libraries.NvngxPath": "auto"}))
+    text = d4r_install("--repair", game).out
+    assert ini.read_bytes() == edited
+    assert (game / "d4r/d4r.ini").read_bytes() == b"[DLSS]\nModel = M\n"
+    assert "Upscalers.Dx12Upscaler" in text
+    assert "Libraries.NvngxPath" in text
+    d4r_install("--uninstall", game)
+    assert ini.read_bytes() == edited
+
+
+def test_a_repaired_routing_key_is_no_edit(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    ini = game / "OptiScaler.ini"
+    ini.write_bytes(set_values(ini.read_bytes(), {"Upscalers.Dx12Upscaler": "auto"}))
+    d4r_install("--repair", game)
+    d4r_install("--uninstall", game)
+    assert not ini.exists()
+
+
+def test_a_utf16_file_is_converted_with_its_values(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    write_tree(game, {"d4r/d4r.ini": "; für mich\r\n[DLSS]\r\nModel = M\r\n".encode("utf-16")})
+    repair_game(game)
+    assert (game / "d4r/d4r.ini").read_bytes() == "; für mich\r\n[DLSS]\r\nModel = M\r\n".encode()
+
+
+def test_a_file_from_a_game_patch_becomes_the_original(tmp_path, vendor):
+    game = installed(tmp_path, vendor, game_files={"d3d12core.dll": b"the game's first"})
+    write_tree(game, {"d3d12core.dll": b"the game's second", "d4r/nvngx.dll": b"rot"})
+    assert "d3d12core.dll" in d4r_install("--repair", game).err
+    d4r_install("--uninstall", game)
+    assert (game / "d3d12core.dll").read_bytes() == b"the game's second"
+    assert not (game / "d4r").exists()
+
+
+def test_another_mods_dll_is_spared_while_the_rest_is_repaired(tmp_path, vendor):
+    game = installed(tmp_path, vendor, "WN")
+    reshade = pe_file(strings={"ProductName": "ReShade"}, dll=True)
+    write_tree(game, {"dxgi.dll": reshade, "d4r/nvngx.dll": b"rot"})
+    assert "--proxy-name winmm.dll" in d4r_install("--repair", game, code=1).out
+    assert [finding.id for finding in problems(game)] == ["proxy.replaced"]
+    d4r_install(game, "--proxy-name", "winmm.dll", "--yes", "--no-runtime")
+    assert problems(game) == []
+    d4r_install("--uninstall", game)
+    assert (game / "dxgi.dll").read_bytes() == reshade
+
+
+def test_the_proxy_comes_back_under_its_installed_name(tmp_path, vendor):
+    game = installed(tmp_path, vendor, "WN", options={"proxy_name": "version.dll"})
+    (game / "version.dll").unlink()
+    assert dict(repair_game(game).result.actions) == {"version.dll": "add"}
+
+
+def test_a_download_needs_consent_and_comes_from_the_remembered_address(tmp_path, vendor):
+    game = installed(tmp_path, vendor, "WH")
+    shutil.rmtree(Cache().root)
+    (game / "d4r/dlss/nvngx_dlss.dll").unlink()
+    vendor.requests.clear()
+    assert "--yes" in d4r_install("--repair", game, code=1).err
+    assert "--import" in d4r_install("--repair", game, "--offline", code=1).err
+    assert vendor.requests == []
+    d4r_install("--repair", game, "--yes")
+    assert (game / "d4r/dlss/nvngx_dlss.dll").read_bytes() == vendor.dlls["dlss"]
+
+
+def test_a_release_that_is_gone_must_be_named(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    moved = (tmp_path / "Game.zip").rename(tmp_path / "moved.zip")
+    shutil.rmtree(Cache().root)
+    (game / "d4r/nvngx.dll").unlink()
+    assert "--release" in d4r_install("--repair", game, code=1).err
+    d4r_install("--repair", game, "--release", moved)
+
+
+@pytest.mark.parametrize("make", [installed, by_hand])
+def test_files_of_another_release_are_never_mixed_in(tmp_path, vendor, make):
+    game = make(tmp_path, vendor)
+    (game / "d4r/nvngx.dll").unlink()
+    before = snapshot(game)
+    with pytest.raises(D4rError, match="not the release in this game"):
+        repair_game(game, make_package(tmp_path / "new.zip", version="0.2.0"))
+    assert snapshot(game) == before
+
+
+def test_in_a_hand_made_install_the_shim_and_direct3d_are_replaced_together(tmp_path, vendor):
+    game = by_hand(tmp_path, vendor)
+    healthy = game_files(game)
+    write_tree(game, {"d3d12.dll": b"MZ an older vkd3d", "d3d12core.dll": b"MZ Microsoft"})
+    repair_game(game, make_package(tmp_path / "release.zip", vendor=vendor))
+    assert game_files(game) == healthy
+
+
+def test_choosing_fsr_by_hand_is_completed_with_its_denoiser(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    write_tree(game, {"d4r/d4r.ini": b"[RayReconstruction]\nBackend = fsr\n"})
+    repair_game(game, options=Options(pins=vendor.pins_file(tmp_path)), consent=True)
+    assert (game / "d4r/amd_fidelityfx_denoiser_dx12.dll").read_bytes() == vendor.dlls["denoiser"]
+    assert get_value((game / "d4r/d4r.ini").read_bytes(), "RayReconstruction.Backend") == "fsr"
+
+
+def test_a_game_fix_that_a_patch_undid_is_applied_again(tmp_path, vendor):
+    files = {"tlou-i.exe": b"MZ", "sl.common.dll": b"first"}
+    game = installed(tmp_path, vendor, "WN", game_files=files, name="The Last of Us Part I")
+    write_tree(game, {"sl.common.dll": b"second"})
+    assert [finding.id for finding in problems(game)] == ["game.rename"]
+    d4r_install("--repair", game)
+    d4r_install("--uninstall", game)
+    assert (game / "sl.common.dll").read_bytes() == b"second"
+    assert not (game / "sl.common.dll.bak").exists()

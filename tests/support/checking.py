@@ -1,0 +1,46 @@
+"""Healthy installs, and what a check says of one after a test has broken it."""
+
+from d4r_installer.checks import check_game
+from d4r_installer.dependencies import install_dependencies
+from d4r_installer.planning.options import Options
+from d4r_runtime.kinds import KINDS
+from support.commands import make_game
+from support.machines import plug_in
+from support.packages import make_package
+
+
+def installed(tmp_path, vendor, kind="L", game_files=(), options=(), name="Game", **package):
+    """The folder of a game with a release installed, on a machine with a gfx1201."""
+    plug_in("gfx1201")
+    game = make_game(tmp_path / name, kind, game_files)
+    release = make_package(
+        tmp_path / f"{name}.zip", kind, vendor=vendor, **{"targets": ["gfx1201"], **package}
+    )
+    chosen = Options(**{"pins": vendor.pins_file(tmp_path), "runtime": False, **dict(options)})
+    install_dependencies(game, release, chosen, consent=True)
+    return game
+
+
+def by_hand(tmp_path, vendor, kind="L", **package):
+    """The same as a player makes it: the zip unpacked, and the DLLs put where they belong."""
+    plug_in("gfx1201")
+    game = make_game(tmp_path / "Game", kind)
+    root = game / "plugins" if kind == "A" else game
+    make_package(root, kind, vendor=vendor, **{"targets": ["gfx1201"], **package})
+    for role in ("dlss", "dlssd", "ngx"):
+        path = root / KINDS[kind].destinations[role]
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(vendor.dlls[role])
+    return game
+
+
+def problems(game):
+    return [finding for finding in check_game(game) if finding.severity == "problem"]
+
+
+def new_findings(game, damage):
+    """The problems and notes that `damage(game)` adds to a game that had no problem."""
+    before = check_game(game)
+    assert [finding for finding in before if finding.severity == "problem"] == []
+    damage(game)
+    return [finding for finding in check_game(game) if finding.severity != "ok" and finding not in before]
