@@ -89,8 +89,10 @@ class Vendor:
     def pin(self, role):
         """What the installer would know about a role's file."""
         pin = Pin(FILE_NAMES[role], self.sha256(role), self.url(role), len(DLLS[role]), self.url("licence"))
-        if role != "ngx" or self.files["driver"] == DLLS["ngx"]:
+        if role != "ngx":
             return pin
+        if self.files["driver"] == DLLS["ngx"]:
+            return replace(pin, url=self.url("driver"))
         return replace(pin, url=self.url("driver"), member=NGX_MEMBER, archive_sha256=self.sha256("driver"))
 
     def fail(self, name, *faults):

@@ -66,7 +66,10 @@ class Cache:
                 self._store(path, found, progress)
                 return pin
             if pin.member and found == pin.archive_sha256:
-                self._obtain(pin, path, self._extractor(pin, True, progress), progress)
+                if sevenzip.USE_SEVEN_ZR and not sevenzip.first_working(sevenzip.installed_programs()):
+                    self._store(path, found, progress)  # `fetch` opens it, and knows if it may get 7zr
+                else:
+                    self._obtain(pin, path, self._extractor(pin, True, progress), progress)
                 return pin
         namesakes = [pin for pin in known if pin.name.lower() == path.name.lower()]
         advice = how_to_import(namesakes[0]) if namesakes else "--dry-run lists the files that are needed."

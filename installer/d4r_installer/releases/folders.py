@@ -105,6 +105,8 @@ def _walk(folder: Path, prefix: str) -> Iterator[str]:
         )
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         name = prefix + entry.name
+        if entry.is_symlink() and name.lower() == "d4r":
+            raise D4rError(f"{entry.path} is a link. Put the folder itself there, or give the release's zip.")
         if not entry.is_dir(follow_symlinks=False):
             yield name
         elif (prefix or name.lower() in membership.PACKAGE_FOLDERS) and not membership.is_leftover(

@@ -1,6 +1,7 @@
 """Keeps the zips of the last few installs, so that a repair has a source after Downloads is emptied."""
 
 import contextlib
+import filecmp
 import os
 import shutil
 from collections.abc import Mapping
@@ -29,17 +30,12 @@ def keep(release: Release, cache: Cache) -> None:
     """Call this after an install, which has proved the zip whole. A full cache is no reason to fail."""
     if release.form != "zip":
         return
-    with contextlib.suppress(OSError, D4rError):
-        if release.source.parent.parent == shelf(cache):
-            mark_used(release.source, cache)
-            return
-        with cache.reserve(release.fingerprint, silent) as draft:
-            try:
-                draft.unlink(missing_ok=True)
-                _link_or_copy(release.source, draft)
-                shelve(draft, f"{release.fingerprint[:16]}/release.zip", cache)
-            finally:
-                draft.unlink(missing_ok=True)
+    shelved_already = release.source.parent.parent == shelf(cache)
+    path = release.source if shelved_already else shelf(cache) / release.fingerprint[:16] / "release.zip"
+    with contextlib.suppress(OSError, D4rError), cache.reserve(release.fingerprint, silent):
+        if not (path.is_file() and filecmp.cmp(release.source, path)):
+            _link_or_copy(release.source, path)
+        mark_used(path, cache)
 
 
 def find_again(origin: Mapping[str, str], cache: Cache) -> Path | None:
@@ -66,14 +62,6 @@ def shelved(cache: Cache) -> list[Path]:
     return sorted(used, key=used.__getitem__, reverse=True)
 
 
-def shelve(draft: Path, name: str, cache: Cache) -> Path:
-    path = shelf(cache) / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    os.replace(draft, path)
-    mark_used(path, cache)
-    return path
-
-
 def mark_used(path: Path, cache: Cache) -> None:
     """Also drops the zips that have gone unused the longest."""
     os.utime(path.parent)
@@ -82,7 +70,14 @@ def mark_used(path: Path, cache: Cache) -> None:
 
 
 def _link_or_copy(source: Path, destination: Path) -> None:
+    """With no draft: Windows cannot rename a link to an open file, and half a zip never opens."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    destination.unlink(missing_ok=True)
     try:
         os.link(source.resolve(), destination)
     except OSError:
-        shutil.copyfile(source, destination)
+        try:
+            shutil.copy2(source, destination)
+        except OSError:
+            shutil.rmtree(destination.parent)
+            raise

@@ -65,8 +65,9 @@ def find_newest(system: str, addon: bool = False) -> Asset:
     releases = [release for release in _objects(document) if not release.get("draft")]
     # The endpoint lists by date, and a fix to an old version may be the latest. The sorts are stable.
     releases.sort(key=lambda release: str(release.get("published_at") or ""), reverse=True)
-    releases.sort(key=lambda release: _by_version(_version(release)), reverse=True)
-    releases.sort(key=lambda release: bool(release.get("prerelease")))
+    releases.sort(
+        key=lambda release: (not release.get("prerelease"), _by_version(_version(release))), reverse=True
+    )
     for release in releases:
         assets = {
             asset["name"]: asset
@@ -85,8 +86,8 @@ def find_newest(system: str, addon: bool = False) -> Asset:
 
 def fetch_release(asset: Asset, cache: Cache, progress: Progress = silent) -> Path:
     """Download the asset unless the cache has it. Its name was a hint; its content has to agree."""
-    name = f"{_folder_name(asset.sha256)}/{asset.name if _SAFE_NAME.fullmatch(asset.name) else 'release.zip'}"
-    path = kept.shelf(cache) / name
+    name = asset.name if _SAFE_NAME.fullmatch(asset.name) else "release.zip"
+    path = kept.shelf(cache) / _folder_name(asset.sha256) / name
     with cache.reserve(asset.sha256, progress) as draft:
         if not path.is_file() or hash_file(path) != asset.sha256:
             limit = asset.size if 0 < asset.size < limits.ARCHIVE_BYTES else limits.ARCHIVE_BYTES
@@ -97,7 +98,9 @@ def fetch_release(asset: Asset, cache: Cache, progress: Progress = silent) -> Pa
                     f"Could not download {asset.name}: {error}. You can fetch it another way, and pass it "
                     f"with --release:\n  {asset.url}\n  SHA-256 {asset.sha256}"
                 ) from error
-            kept.shelve(draft, name, cache)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(draft, path)
+        kept.mark_used(path, cache)
     with open_release(path) as release:
         if release.kind.system != asset.system:
             raise D4rError(

@@ -197,14 +197,22 @@ def test_without_a_working_7zip_nothing_is_downloaded(cache, vendor, pins, tmp_p
 
 
 @with_driver
-def test_the_pinned_7zr_is_fetched_first_where_none_is_installed(cache, vendor, pins, monkeypatch):
+@pytest.mark.parametrize("imported", [False, True])
+def test_the_pinned_7zr_is_fetched_first_where_none_is_installed(
+    cache, vendor, pins, monkeypatch, tmp_path, imported
+):
     tool = f'#!/bin/sh\nexec {need_program("7zr", "7z")} "$@"\n'.encode()
     pinned = replace(sevenzip.SEVEN_ZR, url=vendor.serve("7zr", tool), sha256=sha256(tool))
     monkeypatch.setattr(sevenzip, "SEVEN_ZR", pinned)
     monkeypatch.setattr(sevenzip, "USE_SEVEN_ZR", True)
     monkeypatch.setattr(sevenzip, "installed_programs", list)
+    if imported:
+        (tmp_path / "driver.exe").write_bytes(vendor.files["driver"])
+        cache.import_file(tmp_path / "driver.exe", pins.values())
+        assert not vendor.requests
     assert fetch(cache, {"ngx": pins["ngx"]}) == {"ngx": DLLS["ngx"]}
-    assert [request.path for request in vendor.requests] == ["/7zr", "/driver"]
+    assert [request.path for request in vendor.requests] == (["/7zr"] if imported else ["/7zr", "/driver"])
+    assert held(cache) == {DLLS["ngx"], tool}
 
 
 @with_driver

@@ -63,7 +63,7 @@ def test_models_are_consented_to_deployed_checked_and_uninstalled(game, install,
 def test_a_failed_build_leaves_a_working_install_and_says_so(game, install, run, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "fail")
     code, reply = install("--yes")
-    assert code == 0
+    assert code == 0, reply
     assert "could not be built" in " ".join(reply["warnings"])
     assert (game / "d4r/nvngx_dlss.dll").is_file()
     assert findings(run) == [("model.not-built", "d4r/engine")]

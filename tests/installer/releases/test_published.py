@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -108,7 +109,10 @@ def install_from(path, cache):
         return json.loads(json.dumps(kept.origin(release)))
 
 
-def test_a_zip_is_found_again_after_it_is_deleted_or_replaced(tmp_path, cache):
+@pytest.mark.parametrize("same_drive", [True, False])
+def test_a_zip_is_found_again_after_it_is_deleted_or_replaced(tmp_path, cache, monkeypatch, same_drive):
+    if not same_drive:
+        monkeypatch.setattr(os, "link", Mock(side_effect=OSError))
     path = make_package(tmp_path / "r.zip", targets=[])
     data, origin = path.read_bytes(), install_from(path, cache)
     assert kept.find_again(origin, cache) == path

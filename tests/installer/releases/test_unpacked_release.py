@@ -91,3 +91,12 @@ def test_damage_is_listed_in_one_error(tmp_path):
         D4rError, match=r"nvcuda.dll is missing; d4r/_nvngx.dll does not have the hash.*--release"
     ):
         unpacked_release(game)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_a_d4r_folder_that_is_a_link_is_refused(tmp_path):
+    game = game_with(tmp_path)
+    (game / "d4r").rename(tmp_path / "elsewhere")
+    (game / "d4r").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(D4rError, match="is a link"):
+        unpacked_release(game)
