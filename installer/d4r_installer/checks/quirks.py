@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from d4r_installer.checks.finding import Finding, note, problem
+from d4r_installer.checks.finding import REPAIR, Finding, note, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_installer.games.anticheat import describe
 from d4r_installer.games.fixes import fixes_for
@@ -25,9 +25,7 @@ def fixes(install: Inspection) -> Iterator[Finding]:
     for old, new in wanted.renames.items():
         if found := find(install.folder, old):
             message = f"This game crashes with d4r unless {old} is renamed to {new}."
-            yield problem(
-                "game.rename", message, "Run `d4r-install`, which renames it.", install.name_of(found)
-            )
+            yield problem("game.rename", message, REPAIR, install.name_of(found))
     if wanted.proxy and install.proxy and install.proxy.name.lower() != wanted.proxy:
         message = f"OptiScaler is {install.proxy.name}, but this game is known to load it as {wanted.proxy}."
         yield note(

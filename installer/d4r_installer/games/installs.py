@@ -14,7 +14,10 @@ def has_receipt(folder: Path) -> bool:
 
 
 def installed_folders(holders: Iterable[Path], exe_folders: Iterable[Path]) -> list[Path]:
-    """The exe folders that d4r serves, given folders that may hold it. Receipts outrank unpacked releases."""
+    """The exe folders that d4r serves, given folders that may hold it.
+
+    Receipts outrank unpacked releases. A release with no exe beside it serves nothing.
+    """
     holders = list(holders)
     if receipts := [folder for folder in holders if has_receipt(folder)]:
         return receipts
@@ -24,6 +27,6 @@ def installed_folders(holders: Iterable[Path], exe_folders: Iterable[Path]) -> l
         kind = kind_in(folder)
         if kind and kind.addon:  # it lies in a plugin folder, somewhere below the exe
             served += [step for step in (folder, *folder.parents) if step in exe_folders][:1]
-        elif kind:
+        elif kind and (folder in exe_folders or not exe_folders):
             served.append(folder)
     return list(dict.fromkeys(served))

@@ -21,7 +21,15 @@ _STORE_MARKER = re.compile(r"goggame-\d+\.info|\.egstore|microsoftgame\.config")
 
 
 def is_shared(folder: Path) -> bool:
-    return folder == folder.parent or folder == Path.home() or bool(_SHARED.fullmatch(folder.name))
+    return _is_home_or_drive(folder) or bool(_SHARED.fullmatch(folder.name))
+
+
+def holds_many_games(folder: Path) -> bool:
+    """Whether a search of this folder would wander from one game into the next."""
+    if _is_home_or_drive(folder) or "steamapps" in (*folder.parts[-2:], *names_in(folder)):
+        return True
+    names = names_in(folder) if is_shared(folder) else []
+    return len(names) > 1 and not any(name.endswith((".exe", "d4r")) for name in names)
 
 
 def upwards(folder: Path) -> list[Path]:
@@ -53,6 +61,11 @@ def root_of(folder: Path) -> Path:
         level += 1
     marked = [step for step in chain[level + 1 :] if _is_marked(step)]
     return marked[-1] if marked else chain[level]
+
+
+def _is_home_or_drive(folder: Path) -> bool:
+    home = Path.home()
+    return folder in (folder.parent, home) or (folder.name == home.name and folder == home.resolve())
 
 
 def _is_unreal_root(folder: Path) -> bool:

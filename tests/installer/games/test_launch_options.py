@@ -193,6 +193,13 @@ def test_only_the_account_in_use_is_changed_and_uninstall_finds_the_earlier_one(
     assert steam.localconfig.read_bytes() == other.read_bytes() == before
 
 
+def test_another_accounts_file_never_stands_in_for_a_missing_one(steam, game):
+    steam.add_account("2002").unlink()
+    tree(steam.root, {"config/loginusers.vdf": text_vdf({"users": {"2002": {"Timestamp": 9}}})})
+    assert change(game, NEEDS)[1].line == LINE
+    assert steam.options(10) == ""
+
+
 def test_old_backups_are_pruned(steam, game):
     for number in range(KEPT_BACKUPS + 2):
         change(game, Needs({"A": str(number)}))

@@ -56,6 +56,12 @@ def test_heroics_gog_games_take_their_title_from_the_game_or_else_its_folder(hom
     assert only_entry() == ("Demo", "heroic", "42", root, root / "bin/game.exe")
 
 
+def test_a_record_with_no_folder_is_a_warning_that_names_it(home):
+    tree(home, {".config/legendary/installed.json": {"Sugar": {"title": "Demo"}}})
+    [warning] = launchers.scan().warnings
+    assert warning.endswith("installed.json names no folder for Sugar.")
+
+
 def test_heroics_sideloaded_games_are_listed(home, root):
     game = {"app_name": "x1", "title": "Demo", "install": {"executable": str(root / "bin/game.exe")}}
     tree(home, {".config/heroic/sideload_apps/library.json": {"games": [game, {"title": "A web app"}]}})

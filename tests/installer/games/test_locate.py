@@ -52,7 +52,8 @@ def test_a_folder_with_no_exe_is_taken_as_given_with_a_warning(tmp_path):
 
 def test_a_whole_library_or_home_is_not_one_game(steam, home):
     common = steam.add_game(10, "Demo").parent
-    for folder in (home, steam.root, common.parent, common):
+    games = tree(home / "Games", {"a/a.exe": b"", "b/b.exe": b""})
+    for folder in (home, steam.root, common.parent, common, games):
         with pytest.raises(D4rError, match="more than one game"):
             locate(str(folder))
 
@@ -155,6 +156,13 @@ def test_a_receipt_settles_close_evidence_and_outranks_an_unpacked_release(tmp_p
     tree(tmp_path / "b", {"two.exe": b"", ".d4r/": None})
     game = locate(str(tmp_path))
     assert (game.folder, game.warnings) == (tmp_path / "b", ())
+
+
+def test_a_release_unpacked_away_from_any_exe_does_not_draw_the_install(root):
+    tree(root / "d4r-0.1.5", dict.fromkeys(RELEASE, b""))
+    game = locate(str(root))
+    assert game.folder == root / DEEP
+    assert f"unpacked in {root / 'd4r-0.1.5'}" in game.warnings[0]
 
 
 def test_an_install_whose_exe_is_gone_can_still_be_found(tmp_path):

@@ -102,7 +102,7 @@ def apply_launch(plan: LaunchPlan) -> LaunchResult:
             continue
         now = f"now: {edit.new}" if edit.new else "empty again."
         message = f"Steam's launch options are {now}\nSteam's previous file is kept as {backup}."
-        result = replace(result, changed=True, message=result.message if result.line else message)
+        result = replace(result, changed=True, message=message if result.line is None else result.message)
     return result
 
 

@@ -86,7 +86,7 @@ def stores(entry: Entry | None) -> list[Store]:
         return []
     name = "shortcuts.vdf" if entry.launcher == SHORTCUT else "localconfig.vdf"
     found = [Store(config / name, entry) for config in config_folders(Scan(), root)]
-    return [store for store in found if os.path.isfile(store.file) and _knows_game(store)]
+    return [store for store in found if _knows_game(store)]
 
 
 def _knows_game(store: Store) -> bool:

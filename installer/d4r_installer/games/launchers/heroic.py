@@ -23,6 +23,8 @@ from d4r_installer.games.roots import root_of
 
 HEROIC = "heroic"
 
+_NOT_WINDOWS = ("linux", "mac", "osx", "browser")
+
 
 def read(scan: Scan) -> None:
     config = xdg_home("XDG_CONFIG_HOME", ".config")
@@ -33,11 +35,11 @@ def read(scan: Scan) -> None:
         for relative, records in _STORES.items():
             with scan.reading(home / relative):
                 for record in records(home / relative):
-                    _add(scan, record, home)
+                    _add(scan, record, home / relative, home)
     file = Path(os.environ.get("LEGENDARY_CONFIG_PATH") or config / "legendary", "installed.json")
     with scan.reading(file):
         for record in _epic(file):
-            _add(scan, record, None)
+            _add(scan, record, file, None)
 
 
 def game_settings(file: Path) -> Any:
@@ -57,12 +59,14 @@ def variables(file: Path) -> dict[str, str]:
 
 def _epic(file: Path) -> Iterator[object]:
     for app_name, record in read_json(file).items():
-        yield {"app_name": app_name, **record} if isinstance(record, dict) else None
+        if isinstance(record, dict):
+            yield {**record, "app_name": app_name}
 
 
 def _gog(file: Path) -> Iterator[object]:
     for record in items(read_json(file), "installed"):
-        yield {"app_name": string(record, "appName"), **record} if isinstance(record, dict) else None
+        if isinstance(record, dict):
+            yield {**record, "app_name": string(record, "appName")}
 
 
 def _amazon(file: Path) -> Iterator[object]:
@@ -84,10 +88,12 @@ _STORES = {
 }
 
 
-def _add(scan: Scan, record: object, home: Path | None) -> None:
+def _add(scan: Scan, record: object, source: Path, home: Path | None) -> None:
     app_name, folder = string(record, "app_name"), string(record, "install_path")
-    for_windows = (string(record, "platform") or "windows").lower().startswith("win")
-    if member(record, "is_dlc") or not for_windows or not folder:
+    if member(record, "is_dlc") or string(record, "platform").lower() in _NOT_WINDOWS:
+        return
+    if not folder:
+        scan.warn(f"{source} names no folder for {app_name or 'one of its games'}.")
         return
     root = as_path(folder)
     title, target = gog.read_info(scan, root, app_name)

@@ -56,6 +56,8 @@ class Scan:
 def cause(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "it nests too deeply"
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not valid JSON at line {error.lineno}"
     return error.strerror if isinstance(error, OSError) and error.strerror else " ".join(str(error).split())
 
 
@@ -102,7 +104,7 @@ def member(record: object, *keys: str) -> Any:
 
 def string(record: object, *keys: str) -> str:
     value = member(record, *keys)
-    return str(value) if type(value) in (str, int) else ""
+    return str(value).strip() if type(value) in (str, int) else ""
 
 
 def items(record: object, *keys: str) -> list[Any]:

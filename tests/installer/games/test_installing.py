@@ -1,0 +1,318 @@
+"""Finding, refusing, fixing and launch options, through the real `d4r-install`."""
+
+import io
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from d4r_installer.commands.install import main
+from d4r_runtime.config import get_value
+from support.launchers import tree
+from support.machines import plug_in
+from support.packages import make_package
+from support.pe import pe_file, unreal_stub
+from support.trees import read_tree, snapshot
+
+linux = pytest.mark.skipif(os.name == "nt", reason="Windows needs no launch options")
+
+KIND = "WN" if os.name == "nt" else "L"
+DEEP = "Demo/Binaries/Win64"
+UNREAL = {
+    "Demo.exe": unreal_stub(f"{DEEP}/Demo-Win64-Shipping.exe"),
+    f"{DEEP}/Demo-Win64-Shipping.exe": pe_file(),
+}
+RESHADE = pe_file(strings={"ProductName": "ReShade"}, dll=True)
+SPOOF = "PROTON_FORCE_NVAPI=1 DXVK_NVAPI_GPU_ARCH=AD100"
+
+
+@pytest.fixture
+def d4r(capsys):
+    """Runs the command with --json, checks its exit code, and returns the document with all it printed."""
+
+    def run(*words, code=0):
+        returned = main([*map(str, words), "--json"])
+        out, err = capsys.readouterr()
+        assert returned == code, out + err
+        document = json.loads(out)
+        return {**document, "said": json.dumps(document, ensure_ascii=False) + err}
+
+    return run
+
+
+@pytest.fixture
+def install(d4r, vendor, tmp_path):
+    """Installs a release of the older sort, which needs launch options."""
+    plug_in("gfx1101")
+    release = make_package(
+        tmp_path / "d4r.zip", KIND, vendor=vendor, targets=("gfx1101",), files={"d4r_boot.dll": None}
+    )
+    usual = ("--release", release, "--yes", "--no-runtime", "--gfx", "gfx1101")
+    return lambda *words, code=0: d4r(*words, *usual, code=code)
+
+
+@pytest.fixture
+def findings(capsys):
+    def check(game, prefix):
+        main(["--check", str(game), "--json"])
+        found = json.loads(capsys.readouterr().out)["findings"]
+        return {finding["id"]: finding for finding in found if finding["id"].startswith(prefix)}
+
+    return check
+
+
+def test_every_install_goes_beside_the_real_exe_and_says_why(d4r, install, tmp_path):
+    root = tree(tmp_path / "Demo", UNREAL)
+    untouched = snapshot(root)
+    for _ in range(2):
+        assert "the Unreal stub Demo.exe starts it" in install(root)["said"]
+        assert (root / DEEP / "dxgi.dll").exists()
+        assert sorted(os.listdir(root)) == ["Demo", "Demo.exe"]
+        d4r("--uninstall", root)
+        assert snapshot(root) == untouched
+
+
+def test_a_reinstall_goes_where_the_receipt_is(install, tmp_path):
+    root = tree(tmp_path / "Demo", {"a/one.exe": b"", "b/two.exe": b""})
+    assert "--exe" in install(root, code=1)["error"]
+    install(root, "--exe", "two.exe")
+    assert not install(root)["changed"]
+    assert os.listdir(root / "a") == ["one.exe"]
+
+
+def test_an_unreadable_exe_does_not_stop_an_install(install, tmp_path, monkeypatch):
+    root, opening = tree(tmp_path / "Demo", {"Demo.exe": b"MZ"}), Path.open
+
+    def deny(path, *args, **kwargs):
+        if path.name == "Demo.exe":
+            raise PermissionError(13, "Permission denied")
+        return opening(path, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", deny)
+    assert "was not inspected" in install(root)["said"]
+    assert (root / "dxgi.dll").exists()
+
+
+def test_anti_cheat_is_a_refusal_that_only_its_own_flag_overrides(d4r, install, findings, vendor, tmp_path):
+    root = tree(tmp_path / "Demo", {**UNREAL, "EasyAntiCheat/": None})
+    untouched = snapshot(root)
+    assert "Easy Anti-Cheat" in install(root / DEEP, code=1)["error"]
+    assert (snapshot(root), vendor.requests) == (untouched, [])
+    assert "ban" in install(root / DEEP, "--allow-anti-cheat")["said"]
+    assert list(findings(root, "game.")) == ["game.anti-cheat"]
+    d4r("--uninstall", root)
+    assert snapshot(root) == untouched
+
+
+@pytest.mark.parametrize(
+    ("choice", "kept_as"),
+    [
+        (("--proxy-name", "winmm.dll"), ["dxgi.dll"]),
+        (("--other-proxy", "chain"), ["ReShade64.dll"]),
+        (("--other-proxy", "replace"), []),
+    ],
+)
+def test_another_mods_proxy_is_named_and_each_way_round_it_is_reversed(
+    d4r, install, tmp_path, choice, kept_as
+):
+    root = tree(tmp_path / "Demo", {"game.exe": b"", "dxgi.dll": RESHADE})
+    untouched = snapshot(root)
+    error = install(root, code=1)["error"]
+    assert all(word in error for word in ("ReShade", *choice))
+    assert snapshot(root) == untouched
+
+    install(root, *choice)
+    assert not install(root)["changed"]
+    assert [name for name, data in read_tree(root).items() if data == RESHADE] == kept_as
+    loads = get_value((root / "OptiScaler.ini").read_bytes(), "Plugins.LoadReshade") == "true"
+    assert loads == ("chain" in choice)
+    d4r("--uninstall", root)
+    assert snapshot(root) == untouched
+
+
+def test_a_mod_that_takes_the_proxy_later_is_reported_and_spared(d4r, install, findings, tmp_path):
+    root = tree(tmp_path / "Demo", {"game.exe": b""})
+    install(root)
+    (root / "dxgi.dll").write_bytes(RESHADE)
+    assert any(
+        "ReShade" in found["message"]
+        for found in findings(root, "").values()
+        if found["severity"] == "problem"
+    )
+    d4r("--uninstall", root)
+    assert read_tree(root) == {"game.exe": b"", "dxgi.dll": RESHADE}
+
+
+def test_a_renamed_game_file_is_shown_checked_and_given_back(d4r, install, findings, steam, capsys):
+    root = steam.add_game(1888930, "The Last of Us Part I", {"tlou-i.exe": b"", "sl.common.dll": b"one"})
+    untouched = snapshot(root)
+    assert "rename sl.common.dll to sl.common.dll.bak" in install("last of us", "--dry-run")["said"]
+    install("last of us")
+    assert "FSR 3.1" in findings(root, "game.")["game.advice"]["message"]
+    assert not (root / "sl.common.dll").exists()
+    assert "game.rename" not in findings(root, "game.")
+    d4r("--uninstall", root)
+    assert snapshot(root) == untouched
+
+    install(root)
+    (root / "sl.common.dll").write_bytes(b"patched")
+    assert findings(root, "game.")["game.rename"]["severity"] == "problem"
+    main(["--repair", str(root), "--yes"])
+    capsys.readouterr()
+    assert "game.rename" not in findings(root, "game.")
+    d4r("--uninstall", root)
+    assert read_tree(root) == {"tlou-i.exe": b"", "sl.common.dll": b"patched"}
+
+
+def test_a_games_proxy_name_and_keys_are_applied_and_checked(d4r, install, findings, steam):
+    root = steam.add_game(1203620, "Enshrouded")
+    untouched = snapshot(root)
+    install("1203620")
+    ini = root / "OptiScaler.ini"
+    assert [name for name in ("dxgi.dll", "dbghelp.dll") if (root / name).exists()] == ["dbghelp.dll"]
+    assert get_value(ini.read_bytes(), "Spoofing.Dxgi") == "false"
+    assert steam.options(1203620) == (
+        "" if os.name == "nt" else f'{SPOOF} WINEDLLOVERRIDES="dbghelp=n,b" %command%'
+    )
+    assert list(findings(root, "game.")) == ["game.advice"]
+    d4r("--uninstall", root)
+    assert (snapshot(root), steam.options(1203620)) == (untouched, "")
+
+
+def test_a_release_unpacked_without_a_games_fixes_is_told_of_them(findings, steam):
+    make_package(steam.add_game(1203620, "Enshrouded"), KIND)
+    assert {"game.proxy-name", "game.setting"} <= set(findings("enshrouded", "game."))
+
+
+def test_a_known_failure_is_a_warning_and_no_refusal(install, findings, steam):
+    steam.add_game(1551360, "Forza Horizon 5")
+    assert "does not work in this game" in install("forza")["said"]
+    assert findings("forza", "game.")["game.known-failure"]["severity"] == "note"
+
+
+@linux
+def test_launch_options_name_no_file_and_go_with_an_uninstall(d4r, install, findings, steam, tmp_path):
+    steam.add_game(1091500, "Cyberpunk 2077", {"bin/x64/Cyberpunk2077.exe": b"", "REDprelauncher.exe": b""})
+    steam.set_options(1091500, 'WINEDLLOVERRIDES="winmm=n,b" mangohud %command% -skip')
+    original = steam.localconfig.read_bytes()
+    install("cyberpunk", "--dry-run")
+    assert steam.localconfig.read_bytes() == original
+    install("cyberpunk")
+    merged = f'WINEDLLOVERRIDES="winmm=n,b;icuuc=n,b;icuin=n,b" {SPOOF} mangohud %command% -skip'
+    assert steam.options(1091500) == merged
+    assert findings("cyberpunk", "launch.") == {}
+    assert not install("cyberpunk")["changed"]
+
+    (tmp_path / "d4r.zip").unlink()
+    shutil.rmtree(Path(os.environ["D4R_SUITE_HOME"], "cache"))
+    d4r("--uninstall", "cyberpunk")
+    assert steam.localconfig.read_bytes() == original
+
+
+@linux
+def test_an_undo_takes_the_launch_options_back_too(d4r, install, steam):
+    steam.add_game(10, "Demo")
+    install("demo")
+    install("demo", "--proxy-name", "winmm.dll")
+    assert "winmm=n,b" in steam.options(10)
+    d4r("--undo", "demo")
+    assert steam.options(10) == f"{SPOOF} %command%"
+
+
+@linux
+@pytest.mark.parametrize("running", [False, True])
+def test_options_that_were_not_written_are_reported_with_the_line(
+    install, findings, steam, start_process, running
+):
+    steam.add_game(10, "Demo")
+    steam.set_options(10, "-skip")
+    line = f"{SPOOF} %command% -skip"
+    if running:
+        start_process()
+        assert line in install("demo")["said"]
+    else:
+        install("demo", "--no-launch-options")
+    assert steam.options(10) == "-skip"
+    missing = findings("demo", "launch.")["launch.missing"]
+    assert (missing["severity"], missing["remedy"].endswith(line)) == ("problem", True)
+
+
+@linux
+def test_the_check_reports_conflicts_a_false_gpu_target_and_proton(install, findings, steam):
+    steam.add_game(10, "Demo")
+    steam.set_options(10, "PROTON_USE_OPTISCALER=1 HSA_OVERRIDE_GFX_VERSION=12.0.1 %command%")
+    steam.set_proton(0, "proton_9")
+    said = install("demo")["said"]
+    assert "PROTON_USE_OPTISCALER=1 in the launch options conflicts" in said
+    found = findings("demo", "launch.")
+    severities = {name: finding["severity"] for name, finding in found.items()}
+    assert severities == {
+        "launch.conflict": "problem",
+        "launch.gpu-variable": "note",
+        "launch.proton": "note",
+    }
+    assert "gfx1101" in found["launch.gpu-variable"]["message"]
+    assert "proton_9" in found["launch.proton"]["message"]
+    steam.set_proton(10, "GE-Proton11-7")
+    assert findings("demo", "launch.")["launch.proton"]["severity"] == "ok"
+
+
+@linux
+def test_a_game_with_no_launcher_gets_the_line_and_a_note(install, findings, tmp_path):
+    root = tree(tmp_path / "Demo", {"game.exe": b""})
+    assert f"{SPOOF} %command%" in install(root)["said"]
+    assert findings(root, "launch.")["launch.unknown"]["severity"] == "note"
+
+
+def test_the_list_shows_each_games_version_and_names_bad_files(d4r, install, steam, tmp_path, capsys):
+    root = steam.add_game(10, "Alpha", {"game.exe": b"", "nvngx_dlss.dll": b""})
+    make_package(steam.add_game(20, "Beta", {"game.exe": b"", "BattlEye/": None}), KIND, version="0.1.3")
+    steam.add_game(30, "Damaged", {"game.exe": b"", ".d4r/receipt": b"?", ".d4r/journal": b"?"})
+    tree(steam.root, {"steamapps/appmanifest_40.acf": bytes(1000)})
+    assert d4r("--list")["games"][0]["d4r"] is None
+    install("alpha")
+    install(tree(tmp_path / "Loose", {"game.exe": b""}))
+
+    listed = d4r("--list")
+    assert listed["games"][0] == {
+        "name": "Alpha",
+        "launcher": "steam",
+        "id": "10",
+        "path": str(root),
+        "exe": str(root / "game.exe"),
+        "dlss": True,
+        "anti_cheat": [],
+        "d4r": "0.1.5",
+    }
+    others = [(game["name"], game["d4r"]) for game in listed["games"][1:]]
+    assert others == [("Beta", "0.1.3"), ("Damaged", "interrupted"), ("Loose", "0.1.5")]
+    assert "appmanifest_40.acf" in listed["warnings"][0]
+    main(["--list"])
+    assert capsys.readouterr().out.splitlines()[2].split()[:6] == [
+        "Beta",
+        "steam",
+        "20",
+        "-",
+        "BattlEye",
+        "0.1.3",
+    ]
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("typed", "chosen"), [("2\n", "Beta"), ("0\n3\n²\nsteam\nALPHA\n", "Alpha"), ("\n", None), ("", None)]
+)
+def test_with_no_game_around_a_terminal_user_picks_one(steam, home, monkeypatch, capsys, typed, chosen):
+    roots = {name: steam.add_game(number, name) for number, name in ((20, "Beta"), (10, "Alpha"))}
+    monkeypatch.chdir(home)
+    monkeypatch.setattr("sys.stdin", Terminal(typed))
+    assert main(["--check"]) == 1
+    out, err = capsys.readouterr()
+    assert "1. Alpha" in err
+    assert str(roots[chosen]) in out if chosen else "Cancelled" in err
