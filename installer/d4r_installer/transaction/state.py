@@ -18,8 +18,9 @@ TRASH_PREFIX = "trash-"
 class DamagedReceipt(Damaged):
     def __init__(self, path: Path, sequence: int) -> None:
         super().__init__(
-            f"The record of what is installed, {plain(path)}, is damaged. Run with --recover to restore it "
-            f"from the backups. If that fails, delete {STATE_FOLDER} and run the launcher's file check."
+            f"The record of what is installed, {plain(path)}, is damaged. Run with --recover (and "
+            "--backup-root, if you chose one) to restore it from the backups. If that fails, delete "
+            f"{STATE_FOLDER} and run the launcher's file check."
         )
         self.sequence = sequence
 

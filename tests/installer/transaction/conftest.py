@@ -13,3 +13,9 @@ def game(tmp_path):
     (folder / "D3D12Core.dll").chmod(0o750)
     os.utime(folder / "D3D12Core.dll", ns=(10**18, 10**18 + 123456700))
     return folder
+
+
+@pytest.fixture
+def no_process_scan(monkeypatch):
+    """For tests of hundreds of transactions, which would spend most of their time reading /proc."""
+    monkeypatch.setattr("d4r_installer.transaction.executor.refuse_running", lambda *_: None)
