@@ -18,6 +18,8 @@ settings.load_profile("seeded")
 
 # Compiled kernels are keyed by content, so all tests and runs can share them.
 os.environ.setdefault("D4R_KERNEL_CACHE", str(BUILD / "kernel-cache"))
+# Tests already run on every core, where spinning BLAS threads only get in each other's way.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)

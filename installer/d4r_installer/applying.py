@@ -48,9 +48,9 @@ def carry_out(plan: Plan, dry_run: bool, progress: Progress) -> Result:
 
 def with_launch_options(result: Result, plan: LaunchPlan, dry_run: bool) -> Result:
     """Steam's file is written only once the game's transaction has committed."""
-    if dry_run:
-        return replace(result, advice=(*result.advice, *([f"Would {plan.summary}"] if plan.writes else [])))
-    launch = apply_launch(plan)
+    launch = plan.manual if dry_run else apply_launch(plan)
+    if dry_run and plan.writes:
+        launch = replace(launch, message=f"Would {plan.summary}")
     advice = (*result.advice, *filter(None, [launch.message]))
     return replace(result, advice=advice, warnings=(*result.warnings, *launch.warnings))
 

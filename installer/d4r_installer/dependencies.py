@@ -11,9 +11,9 @@ from d4r_installer.downloads.pin import Pin, describe_downloads
 from d4r_installer.games.anticheat import describe, refuse_anti_cheat
 from d4r_installer.games.given import GameLike, as_game
 from d4r_installer.games.model import Chooser, Game
-from d4r_installer.models.plan import Builder, frame_generation_command
+from d4r_installer.models.plan import Builder
 from d4r_installer.planning.layout import Layout, lay_out, settle_proxy
-from d4r_installer.planning.options import Options
+from d4r_installer.planning.options import DEFAULTS, Options
 from d4r_installer.planning.questions import settle_rr_backend
 from d4r_installer.planning.site import Site
 from d4r_installer.planning.sources import choose_release, refuse_silent_downgrade
@@ -30,13 +30,11 @@ from d4r_runtime.kinds import Role
 
 Consent = bool | Callable[[Proposal], bool]
 
-_DEFAULTS = Options()
-
 
 def install_dependencies(
     game: GameLike,
     release: str | os.PathLike[str] | None = None,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     *,
     consent: Consent = False,
     choose: Chooser | None = None,
@@ -77,9 +75,16 @@ def _install(
     pins = {} if options.runtime_only else layout.record.pins
     cache = _open_cache(site, pins.values(), options, progress)
     downloads = {} if options.offline and not options.dry_run else cache.missing(pins)
-    proposal = _propose(site, layout, downloads.values(), builders)
+
+    def preview() -> Result:
+        dlls = {role: unfetched(pin) for role, pin in pins.items()}
+        return _commit(site, suite, dlls, replace(options, dry_run=True), progress)
+
+    proposal = replace(
+        _propose(site, layout, downloads.values(), builders), preview=lambda: preview().actions
+    )
     if options.dry_run:
-        result = _commit(site, suite, {role: unfetched(pin) for role, pin in pins.items()}, options, progress)
+        result = preview()
         result = replace(result, advice=(*result.advice, *proposal.terms))
     else:
         _ask(proposal, consent)
@@ -104,11 +109,7 @@ def _commit(
         result = carry_out(
             plan_install(game, wanted, layout.record.to_notes(), progress), options.dry_run, progress
         )
-    if options.frame_generation and site.release and layout.record.version != site.record.version:
-        command = frame_generation_command(site.release, site.game.folder, site.root)
-        result = replace(
-            result, advice=(*result.advice, *[f"For frame generation, run: {command}"] * bool(command))
-        )
+    result = replace(result, advice=(*result.advice, *layout.draft.advice))
     return with_launch_options(result, layout.launch, options.dry_run)
 
 

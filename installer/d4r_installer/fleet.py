@@ -1,49 +1,77 @@
-"""Every game that has d4r, and holding one of them at its version."""
+"""Every game that has d4r: finding them, updating them together, and holding one back."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 from d4r_installer.applying import carry_out, managed
-from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.given import as_game
 from d4r_installer.games.library import list_games
-from d4r_installer.record import record_from
+from d4r_installer.games.model import Game
+from d4r_installer.planning.options import Options
+from d4r_installer.record import read_record, record_from
+from d4r_installer.releases.suite import own_root
+from d4r_installer.releases.suite_manifest import PAYLOAD
 from d4r_installer.results import Result
 from d4r_installer.transaction import known_games, plan_amend
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, silent
+from d4r_kernels.errors import Cancelled, D4rError
+from d4r_kernels.progress import Progress
+
+Outcome = TypeVar("Outcome")
 
 
-class Fleet(NamedTuple):
-    folders: list[Path]  # of each game's exe
-    warnings: list[str]
-
-
-def games_with_d4r(backup_root: Path | None = None) -> Fleet:
-    """Those that a launcher lists, and those that we installed into by path."""
+def games_with_d4r(backup_root: Path | None) -> tuple[list[Path], list[str]]:
+    """The exe folders, whether a launcher lists them or we installed there by path; and warnings."""
     known = known_games(backup_root)
-    listing = list_games(folder for folder in known if folder.is_dir())
+    listing = list_games(known)
     folders = {folder.resolve(): folder for game in listing.games for folder in game.installs}
     away = [
         f"{folder} is not available now. Its backups are kept." for folder in known if not folder.is_dir()
     ]
-    return Fleet(list(folders.values()), [*listing.warnings, *away])
+    return list(folders.values()), [*listing.warnings, *away]
 
 
-def hold(
-    game: GameLike,
-    held: bool,
-    *,
-    backup_root: Path | None = None,
-    dry_run: bool = False,
-    progress: Progress = silent,
-) -> Result:
-    """Have `--all` pass over a game when it updates, or take it in again."""
-    located = as_game(game)
-    with managed(located.folder, backup_root, dry_run, progress) as found:
+def on_each(
+    folders: Iterable[Path], act: Callable[[Game], Outcome]
+) -> Iterator[tuple[str, Path, Outcome | Exception]]:
+    """Each game's name, folder and outcome. A failure is that game's outcome; only cancelling stops."""
+    for folder in folders:
+        name = folder.name
+        try:
+            game = as_game(folder)
+            name = game.name
+            yield name, folder, act(game)
+        except Cancelled:
+            raise
+        except (D4rError, OSError) as error:
+            yield name, folder, error
+
+
+def updating(game: Game, release: str | Path | None, options: Options) -> Options:
+    """An update takes the newest published release, unless another is at hand or only options are set."""
+    record, suite = read_record(game.folder), own_root()
+    if release or options.latest or options.runtime_only or options.engine_only:
+        return options
+    if record and not record.kind:
+        return replace(options, runtime_only=True)
+    at_hand = options.offline or (suite and (suite / PAYLOAD).exists())
+    sets_options = options.settings or options.rr_backend or options.prefer_accuracy is not None
+    return replace(options, latest=not (at_hand or sets_options))
+
+
+def held_version(game: Game) -> str | None:
+    record = read_record(game.folder)
+    return record.version if record and record.held else None
+
+
+def hold(game: Game, held: bool, options: Options, progress: Progress) -> Result:
+    """Have updates of all games pass over this one, or take it in again."""
+    with managed(game.folder, options.backup_root, options.dry_run, progress) as found:
         record = record_from(found.receipt.notes if found.receipt else {})
-        if not record:
-            raise D4rError(f"d4r-install has not installed into {located.folder}. Install first.")
-        result = carry_out(plan_amend(found, {}, replace(record, held=held).to_notes()), dry_run, progress)
+        if not (record and record.version):
+            raise D4rError(f"d4r-install has put no release into {game.folder}. Install one first.")
+        plan = plan_amend(found, {}, replace(record, held=held).to_notes())
+        result = carry_out(plan, options.dry_run, progress)
     state = f"is held at d4r {record.version}" if held else "is updated with the others again"
-    return replace(result, summary=(f"{located.name} {state}.",))
+    return replace(result, summary=(f"{game.name} {state}.",))

@@ -1,6 +1,6 @@
 """What the installer's functions hand to their callers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +13,8 @@ class Proposal:
     warnings: tuple[str, ...]
     terms: tuple[str, ...]
     """What needs a yes: downloads and their licences, builders to run, another mod's DLL to replace."""
+    preview: Callable[[], Mapping[str, str]] = dict
+    """Works out `Result.actions` ahead of time. It reads the game, so it is left to those who show it."""
 
 
 @dataclass(frozen=True, slots=True)

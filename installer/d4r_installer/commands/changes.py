@@ -18,12 +18,10 @@ def result_reply(
             warn(warning)
     lines = [line for line in result.summary if line not in shown]
     if dry_run:
-        lines += _plan_lines(result.actions)
-        lines.append(f"Dry run: {result.changed} would change. Nothing was written.")
+        lines += [f"  {line.expandtabs()}" for line in plan_lines(result.actions)]
+        lines.append(f"Dry run: {result.changed} files would change. Nothing was written.")
     elif result.changed:
-        counts = Counter(result.actions.values())
-        detail = ", ".join(f"{counts[action]} {past}" for action, past in _PAST.items() if counts[action])
-        lines.append(f"{done}: {result.changed} changed ({detail}).")
+        lines.append(f"{done}: {count_line(result)}.")
         lines += [f"Backups are in {result.backup}."] if result.backup else []
     else:
         lines.append(f"{unchanged}: 0 changed.")
@@ -41,13 +39,19 @@ def result_reply(
     return Reply("\n".join([*lines, *result.advice]), data)
 
 
-def _plan_lines(actions: Mapping[str, str]) -> list[str]:
+def count_line(result: Result) -> str:
+    counts = Counter(result.actions.values())
+    detail = ", ".join(f"{counts[action]} {past}" for action, past in _PAST.items() if counts[action])
+    return f"{result.changed} changed ({detail})"
+
+
+def plan_lines(actions: Mapping[str, str]) -> list[str]:
     """A line for each file, but one for all that is added to a deep folder."""
     rows = Counter(
         (action, "/".join(path.split("/")[:2]) + "/" if action == "add" and path.count("/") > 2 else path)
         for path, action in sorted(actions.items())
     )
     return [
-        f"  {action:<8}{path}" + (f" ({count} files)" if path.endswith("/") else "")
+        f"{action}\t{path}" + (f" ({count} files)" if path.endswith("/") else "")
         for (action, path), count in rows.items()
     ]

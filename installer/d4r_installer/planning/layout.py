@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from d4r_installer.games.fixes import fixes_for
 from d4r_installer.games.launch.options import LaunchPlan
 from d4r_installer.games.model import Chooser
-from d4r_installer.models.plan import model_paths
+from d4r_installer.models.plan import frame_generation_command, model_paths
 from d4r_installer.planning import inis, kernels, platform, proxy, runtime, vendor
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
@@ -48,6 +48,7 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
     fixing = site.release is not None and not site.record.kind
     if fixing:
         draft.optiscaler |= fixes.optiscaler
+        draft.advice += [*fixes.advice, *_frame_generation_hint(site, options)]
     if site.release:
         moved += [
             path for pair in fixes.renames.items() for path in proxy.rename_for_game(site, *pair, draft)
@@ -91,6 +92,12 @@ def _heading(site: Site) -> list[str]:
         checked = f"; verified by {', '.join(release.verified)}" if release.verified else ""
         lines.append(f"Release: d4r {release.version}, {release.kind.title}, {how}{checked}")
     return lines
+
+
+def _frame_generation_hint(site: Site, options: Options) -> list[str]:
+    """Setting it up stays with upstream's tool."""
+    command = site.release and frame_generation_command(site.release, site.game.folder, site.root)
+    return [f"For frame generation, run: {command}"] if command and options.frame_generation else []
 
 
 def _want_release(site: Site, name: str | None, draft: Draft) -> None:

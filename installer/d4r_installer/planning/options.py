@@ -46,3 +46,6 @@ class Options:
     allow_anti_cheat: bool = False
     allow_downgrade: bool = False
     trust_new_key: bool = False
+
+
+DEFAULTS = Options()

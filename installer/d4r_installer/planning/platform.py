@@ -1,17 +1,15 @@
 """What a package expects of the system around the game."""
 
 from d4r_installer.games.addon import find_optiscaler
-from d4r_installer.games.launch.needs import needed
+from d4r_installer.games.launch.needs import BOOT_DLL, needed_by_files
 from d4r_installer.games.launch.options import LaunchPlan, plan_launch
 from d4r_installer.games.proxies import DEFAULT_PROXY
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_kernels.errors import D4rError
-from d4r_runtime import config
 from d4r_runtime.kinds import HOST_SYSTEM
 from d4r_runtime.paths import find
 
-_BOOT_DLL = "d4r_boot.dll"
 _LINUX_ONLY_WORDS = (b"vkd3d", b"wined3d")
 _LARGEST_D3D12 = 64 << 20  # the game looks no further either
 
@@ -46,15 +44,9 @@ def plan_launch_options(
         return LaunchPlan(previous)
     if site.kind.system != "linux":
         return plan_launch(site.game, None, previous)
-    rr_wanted = config.effective(ini, "shim", "RayReconstruction.Enable").value == "true"
-    needs = needed(
-        site.game,
-        site.kind,
-        boots=bool(site.release.find(_BOOT_DLL) if site.release else find(site.root, _BOOT_DLL)),
-        proxy=proxy or DEFAULT_PROXY,
-        ray_reconstruction=rr_wanted or config.rr_backend(ini, "shim") == "fsr",
-        spoof_gpu=config.effective(ini, "shim", "Identity.SpoofGpu").value != "false",
-        external_backend=(config.get_value(optiscaler, "DLSS.AllowExternalBackend") or "").lower() == "true",
+    boots = site.release.find(BOOT_DLL) if site.release else find(site.root, BOOT_DLL)
+    needs = needed_by_files(
+        site.game, site.kind, boots=bool(boots), proxy=proxy or DEFAULT_PROXY, ini=ini, optiscaler=optiscaler
     )
     return plan_launch(site.game, needs, previous)
 

@@ -23,6 +23,7 @@ class Draft:
     optiscaler: dict[str, str] = field(default_factory=dict)  # keys to write into OptiScaler.ini
     summary: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)  # what to do afterwards
     questions: list[str] = field(default_factory=list)  # what must not happen without a yes
 
 

@@ -80,7 +80,15 @@ def warn(message: str) -> None:
 
 def interactive() -> bool:
     """Whether someone is there to answer a question."""
-    return sys.stdin is not None and sys.stdin.isatty()
+    if sys.stdin is None or not sys.stdin.isatty():
+        return False
+    if sys.platform == "win32":  # where NUL passes for a terminal
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return True
 
 
 def _exit_code(error: BaseException) -> int:

@@ -60,7 +60,7 @@ class _Bars:
             self._tasks[step.label] = bars.add_task(step.label, total=step.total, amount="")
         task = self._tasks[step.label]
         speed = next(known.speed for known in bars.tasks if known.id == task)
-        bars.update(task, completed=step.done, total=step.total, amount=_amount(step, speed))
+        bars.update(task, completed=step.done, total=step.total, amount=amount_done(step, speed))
 
     def close(self) -> None:
         if self._bars:
@@ -85,7 +85,7 @@ def _start_bars() -> "rich.progress.Progress":
     return bars
 
 
-def _amount(step: Step, speed: float | None) -> str:
+def amount_done(step: Step, speed: float | None = None) -> str:
     from rich.filesize import decimal
 
     show = decimal if step.in_bytes else str

@@ -7,7 +7,7 @@ import d4r_installer
 from d4r_installer.record import read_record, record_from
 from d4r_kernels.errors import Cancelled, D4rError
 from d4r_runtime.kinds import KINDS as KIND_TABLE
-from support.commands import d4r_install, d4r_install_process, make_game
+from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.packages import KINDS, MTIME, make_package, package_files
 from support.trees import read_tree, snapshot, write_tree
 from support.vendor import sha256
@@ -176,7 +176,7 @@ def test_a_moved_game_is_restored_offline_without_the_cache(tmp_path, game, home
 
 def test_a_lost_backup_is_named_and_nothing_changes(tmp_path, game, install, package):
     install(game, package(), "--backup-root", tmp_path / "backups")
-    shutil.rmtree(tmp_path / "backups")
+    next((tmp_path / "backups").rglob(sha256(GAME_FILES["OptiScaler/libxess.dll"]))).unlink()
     installed = snapshot(game)
     assert "libxess.dll" in d4r_install(game, "--uninstall", code=1).err
     assert snapshot(game) == installed

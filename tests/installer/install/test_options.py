@@ -83,7 +83,9 @@ def test_options_that_the_installer_wrote_survive_upgrades_and_are_not_edits(gam
 def test_a_players_edits_survive_upgrade_undo_and_uninstall(game, install, package):
     install(game, package())
     (game / INI).write_bytes(SHIM_INI.replace("Model = K", "; for 4K\nModel = M", 1).encode())
-    newer = SHIM_INI.replace("[Debug]\n", "[Debug]\n; frames between lines\nProfileLogEvery = 60\n")
+    newer = SHIM_INI.replace(
+        "Profile = false\n", "Profile = false\n; frames between lines\nProfileLogEvery = 60\n"
+    )
     install(game, package(version="0.1.6", files={INI: newer.encode()}))
     assert (game / INI).read_bytes() == newer.replace("Model = K", "; for 4K\nModel = M", 1).encode()
     for way_back in ("--undo", "--uninstall"):

@@ -127,7 +127,7 @@ def test_offline_makes_no_request_and_import_fills_the_gap(tmp_path, game, refus
         ["--no-engine", "--engine-only"],
         ["--rr-preset", "D", "--enable-fsr"],
         ["--rr-backend", "on"],
-        ["--package-root", "."],
+        ["--package-root", "nowhere"],
     ],
 )
 def test_usage_errors_exit_with_2_and_are_json_too(words):

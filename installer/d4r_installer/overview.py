@@ -1,0 +1,87 @@
+"""The state of each game at a glance, for a list."""
+
+import contextlib
+import enum
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from d4r_installer.checks import Finding, check_game, healthy
+from d4r_installer.games.library import list_games
+from d4r_installer.planning.options import Options
+from d4r_installer.record import read_record
+from d4r_installer.releases.published import find_newest
+from d4r_installer.releases.release import open_release
+from d4r_installer.releases.suite import own_root
+from d4r_installer.releases.suite_manifest import PAYLOAD
+from d4r_installer.releases.versions import compare_versions
+from d4r_installer.transaction import known_games
+from d4r_kernels.errors import D4rError
+from d4r_kernels.progress import Progress
+from d4r_runtime.kinds import HOST_SYSTEM
+
+
+class State(enum.StrEnum):
+    NOT_INSTALLED = "Not installed"
+    ANTI_CHEAT = "Anti-cheat"
+    UNCHECKED = "Installed"
+    HEALTHY = "Healthy"
+    NEEDS_REPAIR = "Needs repair"
+    UPDATE_AVAILABLE = "Update available"
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    name: str
+    root: Path
+    installed_in: Path | None
+    anti_cheat: tuple[str, ...]
+    state: State
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        return self.installed_in or self.root
+
+
+def list_standings(added: Iterable[Path], options: Options) -> tuple[list[Standing], list[str]]:
+    """Every game by name, and warnings. This is quick, since it checks none of them."""
+    games, warnings = list_games([*known_games(options.backup_root), *added])
+    standings = []
+    for game in sorted(games, key=lambda game: game.name.casefold()):
+        bare = State.ANTI_CHEAT if game.anti_cheat else State.NOT_INSTALLED
+        folder = game.installs[0] if game.installs else None
+        standings.append(
+            Standing(game.name, game.root, folder, game.anti_cheat, State.UNCHECKED if folder else bare)
+        )
+    return standings, warnings
+
+
+def checked(standing: Standing, offered: str | None, options: Options, progress: Progress) -> Standing:
+    """A game's standing after a check. `offered` is the version that an update would bring."""
+    if not standing.installed_in:
+        return standing
+    findings = check_game(standing.folder, gfx=options.gfx, progress=progress)
+    state = State.NEEDS_REPAIR
+    if healthy(findings):
+        record = read_record(standing.folder)
+        behind = (
+            offered and record and record.version and not record.held and _is_update(offered, record.version)
+        )
+        state = State.UPDATE_AVAILABLE if behind else State.HEALTHY
+    return replace(standing, state=state, findings=tuple(findings))
+
+
+def offered_version(release: Path | None, options: Options) -> str | None:
+    """The version of the release at hand, or else of the newest published one. None if that is not known."""
+    suite = own_root()
+    if path := release or (suite / PAYLOAD if suite and (suite / PAYLOAD).exists() else None):
+        with open_release(path) as opened:
+            return opened.version
+    with contextlib.suppress(D4rError):
+        return None if options.offline else find_newest(HOST_SYSTEM).version
+    return None
+
+
+def _is_update(offered: str, installed: str) -> bool:
+    return compare_versions(offered, installed) == 1

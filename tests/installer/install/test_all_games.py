@@ -1,0 +1,70 @@
+import shutil
+
+import pytest
+
+from d4r_installer.record import read_record
+from d4r_runtime.config import get_value
+from support.commands import d4r_install, make_game
+from support.trees import snapshot
+
+
+@pytest.fixture
+def games(tmp_path, install, package):
+    folders = [make_game(tmp_path / name) for name in ("Alpha", "Beta", "Gamma")]
+    for folder in folders:
+        install(folder, package())
+    return folders
+
+
+def every_game(*words, code=0):
+    return d4r_install("--all", "--yes", "--json", *words, code=code).json
+
+
+def versions(games):
+    return [read_record(game).version for game in games]
+
+
+def test_all_are_updated_to_the_newest_but_one_that_is_held(games, vendor, package):
+    vendor.publish(package(version="0.1.6"), "0.1.6")
+    d4r_install(games[1], "--hold")
+    every_game("--no-runtime")
+    assert versions(games) == ["0.1.6", "0.1.5", "0.1.6"]
+    d4r_install(games[1], "--unhold")
+    assert [game["changed"] > 0 for game in every_game("--no-runtime")["games"]] == [False, True, False]
+
+
+def test_setting_an_option_on_all_fetches_no_release(games, vendor):
+    vendor.requests.clear()
+    every_game("--no-runtime", "--set", "DLSS.Model=M")
+    assert {get_value((game / "d4r/d4r.ini").read_bytes(), "DLSS.Model") for game in games} == {"M"}
+    assert vendor.requests == []
+
+
+def test_one_failure_does_not_stop_the_others_and_shows_in_the_exit_code(games, package):
+    (games[0] / "EasyAntiCheat").mkdir()
+    before = snapshot(games[0])
+    reply = every_game("--no-runtime", "--release", package(version="0.1.6"), code=1)
+    assert [(game["name"], game["ok"]) for game in reply["games"]] == [
+        ("Alpha", False),
+        ("Beta", True),
+        ("Gamma", True),
+    ]
+    assert versions(games) == ["0.1.5", "0.1.6", "0.1.6"]
+    assert snapshot(games[0]) == before
+
+
+def test_all_are_checked_repaired_and_uninstalled(games):
+    (games[2] / "d4r/nvngx.dll").unlink()
+    assert [game["ok"] for game in every_game("--check", code=1)["games"]] == [True, True, False]
+    every_game("--repair")
+    every_game("--check")
+    every_game("--uninstall")
+    assert not any((game / "d4r").exists() for game in games)
+    assert every_game("--check")["games"] == []
+
+
+def test_an_unplugged_game_is_a_warning(games):
+    shutil.move(games[0], games[0].with_name("away"))
+    reply = every_game("--check")
+    assert len(reply["games"]) == 2
+    assert "not available" in reply["warnings"][0]
