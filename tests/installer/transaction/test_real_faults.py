@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from d4r_installer.transaction import Put, drift, from_bytes, interrupted, read_receipt
+from d4r_installer.transaction import Adopt, Put, drift, from_bytes, interrupted, read_receipt
 from d4r_kernels.errors import D4rError
 from support import crashes
 from support.needs import need, need_program
 from support.power_cuts import UnsyncedDisk, capture, materialise
-from support.transactions import HookedDisk, install, undo, uninstall
+from support.transactions import HookedDisk, amend, install, puts, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")]
@@ -204,7 +204,8 @@ def test_exfat_has_no_modes_and_ignores_case_and_everything_still_works(tmp_path
 
     # exFAT has no journal, so a power cut can garble what was synced. That is found and put right.
     write_tree(game, {"dxgi.dll": b"\0" * 5, ".d4r/receipt-3": b"\0" * 100})
-    assert install(game, first, **options).files == ("dxgi.dll",)
+    repair = puts({"dxgi.dll": b"proxy"}, adopt=Adopt.ALWAYS)
+    assert amend(game, repair, **options).files == ("dxgi.dll",)
     assert drift(game, read_receipt(game)) == []
     uninstall(game)
     assert read_tree(game) == start
