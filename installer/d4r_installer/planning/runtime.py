@@ -54,7 +54,7 @@ def runtime_files(suite: Suite | None) -> dict[str, Content]:
     else:
         files = {"lib/__main__.py": from_bytes(_START), **_launcher()}
         for package in (d4r_runtime, d4r_kernels):
-            tree = _tree(Path(package.__file__).parent)
+            tree = _tree(Path(package.__path__[0]))
             files |= {f"lib/{package.__name__}/{path}": content for path, content in tree.items()}
     return {f"{RUNTIME}/{path}": content for path, content in files.items()}
 

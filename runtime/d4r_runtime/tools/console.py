@@ -23,8 +23,8 @@ class Reply(NamedTuple):
 class Parser(argparse.ArgumentParser):
     """Raises on a usage error, so that `--json` can report it, and takes `--json` and `--debug`."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, allow_abbrev=False, **kwargs)
+    def __init__(self, prog: str | None = None, **kwargs: Any) -> None:
+        super().__init__(prog, allow_abbrev=False, **kwargs)
         # Suppressed defaults, or a subcommand would reset a flag that came before it.
         for flag, text in (("--json", "print one JSON document"), ("--debug", "show tracebacks")):
             self.add_argument(flag, action="store_true", default=argparse.SUPPRESS, help=text)

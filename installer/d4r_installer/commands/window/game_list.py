@@ -31,7 +31,6 @@ class GameList(ttk.Frame):
         self.search = ttk.Entry(self)
         self.search.grid(row=0, column=1, columnspan=2, sticky="ew")
         self.search.bind("<KeyRelease>", lambda _: self._fill())
-        self.search.bind("<Down>", lambda _: self.tree.focus_set())
 
         self.tree = ttk.Treeview(self, columns=("state",), selectmode="browse")
         self.tree.heading("#0", text="Game", anchor="w")
@@ -45,6 +44,7 @@ class GameList(ttk.Frame):
         self.tree.grid(row=1, column=0, columnspan=2, sticky="nsew", pady=gap)
         bar.grid(row=1, column=2, sticky="ns", pady=gap)
         self.tree.bind("<<TreeviewSelect>>", lambda _: self._follow_selection())
+        self.search.bind("<Down>", lambda _: self.tree.focus_set())
         self.rowconfigure(1, weight=1)
         self.columnconfigure(1, weight=1)
 

@@ -98,7 +98,7 @@ class SettingsForm(ttk.Frame):
 
     def _submit(self) -> None:
         """Nothing is saved until every changed field is valid."""
-        install, values = self._install, {}
+        install, values = self._install, dict[str, str]()
         for name, field in self.fields.items():
             text = field.get().strip()
             field.state(["!invalid"])
@@ -120,7 +120,7 @@ class SettingsForm(ttk.Frame):
         """Keep the field that has the keyboard in view."""
         self.update_idletasks()
         top, height, visible = row.winfo_y(), row.winfo_height(), self._canvas.winfo_height()
-        shown = self._canvas.canvasy(0)  # type: ignore[no-untyped-call]
+        shown = self._canvas.canvasy(0)
         if top < shown or top + height > shown + visible:
             self._canvas.yview_moveto((top + (height - visible) / 2) / self._body.winfo_height())
 

@@ -33,7 +33,7 @@ def themed_root() -> tk.Tk:
     width, height = (min(pixels(root, wanted), room) for wanted, room in zip(_SIZE, screen, strict=True))
     root.geometry(f"{width}x{height}")
     root.minsize(min(width, pixels(root, _SMALLEST[0])), min(height, pixels(root, _SMALLEST[1])))
-    root.bind_class("TButton", "<Return>", lambda event: event.widget.invoke())
+    root.bind_class("TButton", "<Return>", "%W invoke")
     return root
 
 

@@ -19,7 +19,7 @@ class Worker:
     def __init__(self, root: tk.Tk, show_step: Callable[[Step], None]) -> None:
         self.busy = False
         self._root, self._show_step = root, show_step
-        self._calls: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._calls: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._cancelled = threading.Event()
         self._step: Step | None = None
 
@@ -54,7 +54,7 @@ class Worker:
         """The job stops at its next report of progress, and its transaction rolls back."""
         self._cancelled.set()
 
-    def post(self, call: Callable[[], None]) -> None:
+    def post(self, call: Callable[[], object]) -> None:
         """From a job: have the window's thread make a call."""
         self._calls.put(call)
 
