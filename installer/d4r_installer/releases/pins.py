@@ -146,7 +146,7 @@ def read_overrides(path: Path) -> Overrides:
     document = parse_json(read_small_file(path), str(path), remedy)
     if not isinstance(document, dict) or not isinstance(document.get("pins"), dict):
         raise D4rError(f"{path} holds no pins. {remedy}")
-    if (schema := document.get("schema", OVERRIDES_SCHEMA)) != OVERRIDES_SCHEMA:
+    if str(schema := document.get("schema", OVERRIDES_SCHEMA)) != str(OVERRIDES_SCHEMA):
         raise D4rError(
             f"{path} has schema {schema!r}, and this installer reads {OVERRIDES_SCHEMA}. Update it."
         )

@@ -1,5 +1,6 @@
 """One file over a bad line."""
 
+import _thread
 import datetime
 import gzip
 import ipaddress
@@ -175,6 +176,17 @@ def test_a_cancelled_transfer_keeps_its_part(cache, vendor):
         fetch(cache, vendor, cancel)
     assert fetch(cache, vendor) == DLL
     assert ranges(vendor)[1].startswith("bytes=")
+
+
+def test_ctrl_c_does_not_wait_for_a_silent_server(cache, vendor, monkeypatch):
+    def interrupt(step):
+        if step.done == 1:
+            _thread.interrupt_main()
+
+    monkeypatch.setattr(transfer, "SILENCE", 100_000)
+    vendor.fail("dlss", Fault(stall_after=1))
+    with pytest.raises(KeyboardInterrupt):
+        fetch(cache, vendor, interrupt)
 
 
 def test_redirects_are_followed_also_when_resuming(cache, vendor):

@@ -52,7 +52,7 @@ def test_a_pins_file_names_a_mirror_for_any_kind(tmp_path, vendor, kind):
 
 
 def test_a_mirror_alone_keeps_the_hash(tmp_path, vendor):
-    mirror = pins_file(tmp_path, {"pins": {"ngx": {"url": vendor.url("driver")}}})
+    mirror = pins_file(tmp_path, {"schema": "1", "pins": {"NGX": {"url": vendor.url("driver")}}})
     assert pins_of(tmp_path, "L", mirror)["ngx"] == replace(SHIM["ngx"], url=vendor.url("driver"))
 
 
