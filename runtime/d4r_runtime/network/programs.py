@@ -77,7 +77,8 @@ def load_program(stack: ExitStack, device: Device, name: str, code: bytes) -> Pr
     try:
         module = device.load_module(stack, code)
     except DriverError as error:
-        raise DriverError(f"{name} does not load: {error}", error.status) from None
+        remedy = "Install the kernels again; if that does not help, update the GPU driver."
+        raise DriverError(f"{name} does not load: {error} {remedy}", error.status) from None
 
     def setting(symbol: str, default: int = 0) -> int:
         return device.integer(module, f"d4r_{symbol}") or default

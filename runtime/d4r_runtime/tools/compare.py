@@ -56,7 +56,7 @@ def act(arguments: argparse.Namespace) -> Reply:
     verdict = (
         "The outputs are identical."
         if found.psnr is None
-        else f"PSNR {found.psnr:.1f} dB, largest error {found.largest_error:.3g}, {found.equal:.1%} identical."
+        else f"PSNR {found.psnr:.1f} dB, largest error {found.largest_error:.3g}, {found.equal:.1%} equal."
     )
     lines = [str(work), *(f"  {name}: {side.text}" for name, side in sides.items()), verdict]
     data = {name: side.data for name, side in sides.items()}

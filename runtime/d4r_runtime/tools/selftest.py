@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress, counter, silent
@@ -82,31 +82,32 @@ def self_test(
 
 def run_self_test(options: Options, depth: Depth, progress: Progress = silent) -> Reply:
     with open_session(options, progress) as session:
-        options = replace(options, backend=session.backend)
-        offered = session.target.presets if session.target else ("K", "M")
-        presets = [options.preset] if options.preset or options.model else offered
-        results = [_test_preset(session, replace(options, preset=preset), depth) for preset in presets]
-        ran = [result for result in results if "ran_on" in result]
-        handover = None
-        if ran and session.backend != "cpu":
-            handover = _test_handover(session, replace(options, preset=ran[0]["preset"]))
         detection = session.detection
-        notes = [
-            *detection.notes,
-            *(each.message for each in environment_warnings(detection.gpus, os.environ)),
-        ]
-        facts = {"backend": session.backend, "target": session.target.name if session.target else None}
+        overrides = environment_warnings(detection.gpus, os.environ)
+        notes = [*detection.notes, *(override.message for override in overrides)]
         lines = [f"GPU: {detection.describe()}", *(f"Note: {note}" for note in notes)]
         if session.backend == "cpu" and (session.game or options.kernels) and (chosen := session.kernel_set):
             lines.append(f"Kernels: the {chosen} is whole and fits; the cpu back end does not run it")
-    findings = [finding for result in (*results, handover) if result for finding in result["findings"]]
+        offered = session.target.presets if session.target else get_args(Preset)
+        results = [
+            _test_preset(session, replace(options, backend=session.backend, preset=preset), depth)
+            for preset in ([options.preset] if options.preset or options.model else offered)
+        ]
+    findings = list(dict.fromkeys(finding for result in results for finding in result["findings"]))
+    ran_on = next((result["ran_on"] for result in results if "ran_on" in result), None)
     lines += [line for result in results for line in _report(result)]
-    lines += [f"Vulkan hand-over: {handover['summary']}"] if handover else []
     lines += [f"Problem: {finding}" for finding in findings]
-    how = f", with {ran[0]['ran_on']}" if ran else ": the network did not run"
+    how = f", with {ran_on}" if ran_on else ": the network did not run"
     lines.append(f"Self-test {'FAILED' if findings else 'passed'}{how}.")
-    facts |= {"gpu_tested": bool(ran) and session.on_gpu, "presets": results, "handover": handover}
-    return Reply("\n".join(lines), {**facts, "findings": findings, "notes": notes}, ok=not findings)
+    data = {
+        "backend": session.backend,
+        "target": session.target.name if session.target else None,
+        "gpu_tested": session.on_gpu and ran_on is not None,
+        "presets": results,
+        "findings": findings,
+        "notes": notes,
+    }
+    return Reply("\n".join(lines), data, ok=not findings)
 
 
 def _test_preset(session: Session, options: Options, depth: Depth) -> Result:
@@ -114,35 +115,28 @@ def _test_preset(session: Session, options: Options, depth: Depth) -> Result:
     preset, cycle = work.plan.preset, len(work.plan.phases)
     phases = min(depth.phases or (cycle if session.on_gpu else 1), cycle)
     launches = max(phases, LAUNCHES_PER_ROUND * (depth.rounds or _GPU_ROUNDS * session.on_gpu))
+    timeout = depth.timeout or _BASE_SECONDS + _SECONDS_PER_LAUNCH[session.on_gpu] * (phases + launches)
     # Compiling happens here, where it can show progress and is not held against the time limit.
     if session.backend == "sim":
         session.kernels(preset, work.plan)
     elif session.on_gpu:
         session.code(preset)
-    timeout = depth.timeout or _BASE_SECONDS + _SECONDS_PER_LAUNCH[session.on_gpu] * (phases + launches)
-    advance = counter(session.progress, f"Testing {preset} on the {session.backend} back end", 1)
-    result = _in_child(
-        f"The test of {preset}", check_preset, asdict(options), phases, launches, timeout=timeout
-    )
-    advance(1)
-    return {**work.data(), "workload": str(work), **result}
 
+    def in_child(what: str, check: Callable[..., Result], *arguments: int) -> Result:
+        advance = counter(session.progress, f"Testing {what} on the {session.backend} back end", 1)
+        try:
+            result: Result = call_in_child(check, asdict(options), *arguments, timeout=timeout)
+        except ChildFailed as failure:
+            remedy = "Update the GPU driver and undo any overclock, or raise --timeout on a slow machine."
+            result = {"findings": [f"The test of {what} did not finish: {failure}. {remedy}"]}
+        except D4rError as error:
+            result = {"findings": [str(error)]}
+        advance(1)
+        return result
 
-def _test_handover(session: Session, options: Options) -> Result:
-    advance = counter(session.progress, "Testing the hand-over to Vulkan", 1)
-    result = _in_child("The Vulkan hand-over", check_handover, asdict(options), timeout=_BASE_SECONDS)
-    advance(1)
-    return {"summary": "failed", **result}
-
-
-def _in_child(what: str, check: Callable[..., Result], *arguments: Any, timeout: float) -> Result:
-    try:
-        result: Result = call_in_child(check, *arguments, timeout=timeout)
-    except ChildFailed as failure:
-        remedy = "Update the GPU driver, undo any overclock, and try again."
-        return {"findings": [f"{what} did not finish: {failure}. {remedy}"]}
-    except D4rError as error:
-        return {"findings": [str(error)]}
+    result = {**work.data(), "workload": str(work), **in_child(preset, check_preset, phases, launches)}
+    if session.backend != "cpu" and not result["findings"]:
+        result |= in_child(f"{preset}'s hand-over from Vulkan", check_handover)
     return result
 
 
@@ -194,9 +188,9 @@ def check_handover(fields: dict[str, Any]) -> Result:
         plan = make_plan(model, 256, 256) if session.on_gpu else plan_for_grid(model, 32, 32)
         try:
             summary = handover.check_handover(model, plan, session.device, session.kernels(model.preset))
-            return {"summary": summary, "findings": []}
+            return {"handover": summary, "findings": []}
         except NoVulkan as absence:
-            return {"summary": f"not tested. {absence}", "findings": []}
+            return {"handover": f"not tested. {absence}", "findings": []}
 
 
 def _report(result: Result) -> list[str]:
@@ -214,4 +208,6 @@ def _report(result: Result) -> list[str]:
         lines.insert(1, f"  {result['kernels']}")
     if launches := result["launches"]:
         lines.append(f"  {launches - result['mismatches']} of {launches} repeat launches are identical")
+    if "handover" in result:
+        lines.append(f"  Vulkan hand-over: {result['handover']}")
     return lines

@@ -133,17 +133,16 @@ class Session:
             code = self._from_disk(kernels, chosen.mode, chosen.fp8, chosen.origin, chosen.directory)
         else:
             code = Code(self.compile(preset, dict.fromkeys(names), self.build), self.build, "bundled")
-        if (
-            plan
-            and code.origin == "bundled"
-            and not self.options.untuned
-            and self.device
-            and compiler_available()
-        ):
-            if fastest := recall(tuning_key(self.device, plan, code.build), preset):
-                kernels = {**code.kernels, **self.compile(preset, fastest, code.build)}
-                code = replace(code, kernels=kernels, tuned=True)
-        return code
+        return self._tuned(code, plan) if plan and code.origin == "bundled" else code
+
+    def _tuned(self, code: Code, plan: Plan) -> Code:
+        if self.options.untuned or not (self.device and compiler_available()):
+            return code
+        if not (fastest := recall(tuning_key(self.device, plan, code.build), plan.preset)):
+            return code
+        return replace(
+            code, kernels={**code.kernels, **self.compile(plan.preset, fastest, code.build)}, tuned=True
+        )
 
     def kernels(self, preset: Preset, plan: Plan | None = None) -> Kernels:
         """A preset's code, ready for `HipNetwork`."""

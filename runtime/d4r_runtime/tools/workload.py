@@ -31,14 +31,14 @@ class Workload:
     size: tuple[int, int]
     plan: Plan
     seed: int
-    weights: str
+    weights: str  # the model's path, or "synthetic"
 
     def generated(self, buffer: str) -> Array:
         """The same values for the same seed and name, on every machine and back end."""
         return synthetic_buffer(self.plan.buffers[buffer], self.seed << 32 | zlib.crc32(buffer.encode()))
 
     def __str__(self) -> str:
-        return f"{self.plan.preset} at {self.size[0]}x{self.size[1]}, {self.weights} weights"
+        return f"{self.plan.preset} at {self.size[0]}x{self.size[1]} (weights: {self.weights})"
 
     def data(self) -> dict[str, Any]:
         return {"preset": self.plan.preset, "size": self.size, "seed": self.seed, "weights": self.weights}
@@ -54,7 +54,7 @@ def choose_workload(options: Options, on_gpu: bool) -> Workload:
     else:
         model = synthetic_model(options.preset or "K", options.seed)
     width, height = options.size or (_GPU_SIZES if on_gpu else _CPU_SIZES)[model.preset]
-    weights = f"{options.model}'s" if options.model else "synthetic"
+    weights = options.model or "synthetic"
     return Workload(model, (width, height), make_plan(model, width, height), options.seed, weights)
 
 

@@ -1,0 +1,97 @@
+"""Finding the HIP library, and choosing among its devices."""
+
+import ctypes.util
+import os
+
+import pytest
+
+from d4r_kernels.errors import D4rError
+from d4r_kernels.simulator import build_library
+from d4r_kernels.targets import TARGETS
+from d4r_runtime.driver.backends import open_device
+from d4r_runtime.driver.device import Description, Identity
+from d4r_runtime.driver.hip import choose_device, library_candidates
+from support.simulator import GFX1101
+from support.trees import write_tree
+
+BUILT_IN = Description("Radeon Graphics", "gfx1036", Identity(b"XX" * 8, bytes(8), (0, 18, 0)))
+CARD = Description("RX 7800 XT", "gfx1101", Identity(b"a" * 16, b"L" * 8, (0, 3, 0)))
+SECOND_CARD = Description("RX 7700 XT", "gfx1101", Identity(b"b" * 16, bytes(8), (0, 4, 0)))
+DEVICES = [BUILT_IN, CARD, SECOND_CARD]
+
+
+@pytest.fixture(autouse=True)
+def _no_rocm(monkeypatch):
+    for name in ("D4R_HIP_LIBRARY", "D4R_ROCM_DIR", "ROCM_PATH", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def test_on_linux_the_release_s_library_comes_before_rocm_and_the_loader_s_path(tmp_path, monkeypatch):
+    files = ["game/d4r/ROCm/lib/libamdhip64.so.7", "sdk/lib/libamdhip64.so.6"]
+    write_tree(tmp_path, dict.fromkeys(files, b""))
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path / "sdk"))
+    found = library_candidates(tmp_path / "game", windows=False)
+    assert [os.path.normcase(place) for place in found[:2]] == [os.path.normcase(tmp_path / f) for f in files]
+    assert "libamdhip64.so.7" in found[2:]
+
+
+def test_on_windows_the_release_s_library_comes_before_the_driver_s_newest(tmp_path, monkeypatch):
+    files = ["game/d4r/hip/bin/amdhip64_7.dll", "C/System32/amdhip64_7.dll", "C/System32/amdhip64_6.dll"]
+    write_tree(tmp_path, dict.fromkeys(files, b""))
+    monkeypatch.setenv("SYSTEMROOT", str(tmp_path / "C"))
+    assert library_candidates(tmp_path / "game", windows=True) == [str(tmp_path / file) for file in files]
+
+
+@pytest.mark.skipif(
+    bool(ctypes.util.find_library("amdhip64") or len(library_candidates()) > 3), reason="HIP is installed"
+)
+def test_a_missing_library_says_what_to_install():
+    with pytest.raises(D4rError, match=r"No HIP library \(.*amdhip64.*\) was found\. (Install|Update)"):
+        open_device("hip", GFX1101)
+
+
+def test_a_release_s_damaged_library_is_an_error_and_no_reason_to_try_another(tmp_path):
+    files = ["d4r/rocm/lib/libamdhip64.so.7", "d4r/hip/bin/amdhip64_7.dll"]
+    write_tree(tmp_path, dict.fromkeys(files, b"cut off"))
+    with pytest.raises(D4rError, match=r"HIP library cannot be used: .*amdhip64.* does not load"):
+        open_device("hip", GFX1101, package_root=tmp_path)
+
+
+@pytest.mark.usefixtures("simulated")
+def test_the_hip_back_end_opens_the_library_that_the_variable_names(monkeypatch):
+    monkeypatch.setenv("D4R_HIP_LIBRARY", str(build_library()))
+    with open_device("hip", GFX1101) as device:
+        assert (device.backend, device.architecture) == ("hip", "gfx1101")
+    with pytest.raises(D4rError, match=r"does not list the gfx1201 GPU; it has simulator \(gfx1101\)"):
+        open_device("hip", TARGETS["gfx1201"])
+
+
+@pytest.mark.parametrize(
+    ("architecture", "identity", "number"),
+    [
+        (None, None, 0),
+        ("gfx1101", None, 1),
+        (None, Identity(uuid=b"b" * 16), 2),
+        (None, Identity(uuid=b"vulkan's own one", luid=b"L" * 8), 1),
+        ("gfx1101", Identity(uuid=b"vulkan's own one", luid=bytes(8), pci=(0, 4, 0)), 2),
+    ],
+)
+def test_a_device_is_chosen_by_target_and_identity_and_not_by_number(architecture, identity, number):
+    assert choose_device(DEVICES, architecture, identity) == number
+
+
+def test_an_unknown_luid_matches_no_other_unknown_one():
+    with pytest.raises(D4rError, match="does not list the GPU that Vulkan uses"):
+        choose_device(DEVICES, None, Identity(luid=bytes(8)))
+
+
+def test_a_variable_that_may_hide_the_gpu_is_named(monkeypatch):
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
+    with pytest.raises(D4rError, match="Unset HIP_VISIBLE_DEVICES"):
+        choose_device([BUILT_IN], "gfx1101", None)
+
+
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="NVIDIA's driver is installed")
+def test_cuda_without_nvidia_s_driver_is_a_clear_error():
+    with pytest.raises(D4rError, match="needs an NVIDIA GPU and its driver"):
+        open_device("cuda")
