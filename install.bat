@@ -3,7 +3,9 @@ rem Runs d4r-install from this checkout, in a private virtual environment that i
 rem Paths stay quoted and out of bracketed blocks, because folder names hold spaces and punctuation.
 setlocal DisableDelayedExpansion
 set "D4R_PYTHON=python.exe"
-%D4R_PYTHON% -c "import tomllib" >nul 2>nul || set "D4R_PYTHON=py.exe -3"
+%D4R_PYTHON% -c "import tomllib" >nul 2>nul
+if "%errorlevel%"=="0" goto run
+set "D4R_PYTHON=py.exe -3"
 %D4R_PYTHON% -c "import tomllib" >nul 2>nul
 if "%errorlevel%"=="0" goto run
 echo d4r-suite needs Python 3.11 or newer. Install it, or use a release zip. 1>&2

@@ -1,11 +1,13 @@
 """What a release holds besides the frozen programs."""
 
 import json
+import os
 import string
 import textwrap
 import time
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from d4r_installer.packaging.archive import TIMESTAMP, member_info
@@ -82,8 +84,14 @@ def payload_zip(source: Path, scratch: Path) -> tuple[Content, Release]:
             source = scratch / "payload.zip"
             with zipfile.ZipFile(source, "w") as archive:
                 for path, content in sorted(release.files.items()):
-                    info = member_info(path, content, time.localtime(content.mtime or TIMESTAMP))
+                    info = member_info(path, _with_mode(content), time.localtime(content.mtime or TIMESTAMP))
                     with archive.open(info, "w") as member:
                         member.writelines(content.chunks())
-    whole = from_file(source)
-    return Content(whole.chunks, whole.size), release
+    return replace(from_file(source), mode=0o644), release
+
+
+def _with_mode(content: Content) -> Content:
+    """Windows keeps no modes, so there a file's content tells whether Linux must be able to run it."""
+    if os.name == "nt" and next(content.chunks(), b"").startswith((b"#!", b"\x7fELF")):
+        return replace(content, mode=0o755)
+    return content

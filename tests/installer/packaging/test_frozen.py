@@ -1,0 +1,159 @@
+"""The real Linux zip: built with PyInstaller, then used as a player would, with no Python on the path."""
+
+import os
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from d4r_installer.packaging.keys import create_key_pair
+from support.checkouts import ODD_NAME, ROOT
+from support.commands import make_game, run_program
+from support.machines import plug_in
+from support.needs import need_program
+from support.packages import make_package
+from support.trees import snapshot
+from support.vendor import Vendor
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="tests/windows covers the other zip"),
+    pytest.mark.xdist_group("linux-zip"),
+    pytest.mark.timeout(1800),
+]
+
+
+class Maintainer(NamedTuple):
+    folder: Path
+
+    def build(self, out, *flags, home=ROOT / "build" / "linux-home"):
+        """`home` holds the cache of frozen programs, which outlives a test run unless it is replaced."""
+        inputs = ["--targets", "gfx1101", "--payload", "d4r.zip", "--key", "signing.key", "--sequence", "2"]
+        command = [sys.executable, "-m", "d4r_installer.commands.release", "build", "--json", *inputs]
+        env = {**os.environ, "D4R_SUITE_HOME": str(home)}
+        return run_program(*command, "--out", out, *flags, cwd=self.folder, env=env)
+
+
+@pytest.fixture(scope="module")
+def maintainer(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("maintainer")
+    create_key_pair(folder / "signing.key", None)
+    with Vendor() as vendor:
+        make_package(folder / "d4r.zip", "L", vendor=vendor)
+        yield Maintainer(folder)
+
+
+@pytest.fixture(scope="module")
+def built(maintainer):
+    return maintainer.build(maintainer.folder / "dist").json
+
+
+@pytest.fixture
+def play(tmp_path):
+    """Runs a program on a machine that has a Radeon, 7-Zip and the shell's tools, and nothing else."""
+    plug_in("gfx1101")
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in ("dirname", "readlink", "chmod"):
+        (tools / name).symlink_to(shutil.which(name))
+    # Debian's 7z is a script that needs its own path.
+    (tools / "7z").write_text(f'#!/bin/sh\nexec {need_program("7zz", "7z")} "$@"\n')
+    (tools / "7z").chmod(0o755)
+
+    def run(*command, **options):
+        env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+        env |= {"PATH": str(tools), "D4R_KERNEL_CACHE": str(tmp_path / "no-kernels")}
+        return run_program(*command, env=env, **options)
+
+    return run
+
+
+def unzip(built, folder):
+    folder.mkdir(exist_ok=True)
+    run_program(need_program("unzip"), "-q", built["path"], "-d", folder)
+    return folder / "d4r-suite"
+
+
+def test_one_target_is_under_80_mb_with_every_licence_and_no_compiler(built):
+    assert built["size"] < 80_000_000
+    assert built["warnings"] == []
+    with zipfile.ZipFile(built["path"]) as archive:
+        names = archive.namelist()
+    licensed = {name.split("/")[2] for name in names if name.startswith("d4r-suite/licenses/")}
+    assert {"d4r-suite", "numpy", "cryptography", "requests", "pyinstaller"} <= licensed
+    assert any("python" in name for name in licensed)
+    assert any(name.endswith("open_model/hipnet.bin") for name in names)
+    assert not any("ziglang" in name for name in names)
+
+
+def test_a_build_from_an_empty_cache_gives_the_same_bytes_and_a_rebuild_freezes_nothing(
+    maintainer, built, tmp_path
+):
+    cold, warm = (maintainer.build(tmp_path / out, home=tmp_path / "home") for out in ("cold", "warm"))
+    assert ("Freezing" in cold.err, "Freezing" in warm.err) == (True, False)
+    assert cold.json["sha256"] == warm.json["sha256"] == built["sha256"]
+
+
+def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, play, tmp_path):
+    game = make_game(tmp_path / ODD_NAME)
+    start = snapshot(game)
+    suite = unzip(built, game)
+    assert play("./install.sh", "--yes", "--kernels", "bundled", "--json", cwd=suite).json["changed"] > 0
+    assert play(suite / "install.sh", game, "--yes", "--json").json["changed"] == 0
+    play(suite / "d4r-config", game, "set", "Kernels.PreferAccuracy", "true")
+    assert play(suite / "install.sh", "--check", game, "--json").json["ok"]
+    shutil.rmtree(suite)
+
+    installed = snapshot(game)
+    chosen = play(game / "d4r/runtime/d4r-run", "select", "--json", cwd="/").json
+    assert (chosen["mode"], chosen["directory"]) == ("accuracy", str(game / "d4r/kernels/accuracy/gfx1101"))
+    assert play(game / "d4r/runtime/d4r-run", "selftest", "--backend", "cpu", "--preset", "K", "--json").json[
+        "ok"
+    ]
+    assert snapshot(game) == installed
+    assert not list(game.glob("d4r/runtime/_internal/cryptography*"))
+
+    shutil.unpack_archive(built["path"], tmp_path / "fresh")  # which drops every file's mode
+    play("/bin/sh", tmp_path / "fresh/d4r-suite/install.sh", "--uninstall", game)
+    assert snapshot(game) == start
+
+
+def test_the_demo_and_the_vulkan_engine_run_frozen(built, play, tmp_path):
+    from PIL import Image
+
+    suite = unzip(built, tmp_path)
+    assert play(suite / "install.sh", "--demo", "--json").json["ok"]
+    Image.linear_gradient("L").resize((64, 48)).save(tmp_path / "in.png")
+    upscale = ["upscale", "in.png", "-o", "out.png", "--backend", "cpu", "--json"]
+    assert play(suite / "d4r-run", *upscale, cwd=tmp_path).json["engine"] == "vulkan"
+    with Image.open(tmp_path / "out.png") as result:
+        assert result.size == (128, 96)
+
+
+def test_the_installer_refuses_a_downgrade_and_an_altered_file_before_any_change(
+    maintainer, built, play, tmp_path
+):
+    game = make_game(tmp_path / "Game")
+    current = unzip(built, tmp_path / "current")
+    older = unzip(maintainer.build(tmp_path, "--sequence", "1").json, tmp_path / "older")
+    play(current / "d4r-release", "verify", built["path"], "--pubkey", maintainer.folder / "signing.pub")
+    play(current / "install.sh", game, "--yes", "--no-runtime")
+    installed = snapshot(game)
+    assert "--allow-downgrade" in play(older / "install.sh", game, "--yes", code=1).err
+    with (current / "payload.zip").open("ab") as payload:
+        payload.write(b"\0")
+    assert "payload.zip was altered" in play(current / "install.sh", game, "--yes", code=1).err
+    assert snapshot(game) == installed
+    play(older / "install.sh", game, "--yes", "--allow-downgrade")
+
+
+def test_a_frozen_program_says_that_it_cannot_compile(built, play, tmp_path):
+    suite = unzip(built, tmp_path)
+    refusal = play(
+        suite / "d4r-release", "kernels", "--targets", "gfx1101", "--out", tmp_path / "k", code=1
+    ).err
+    assert "ziglang" in refusal
+    assert "Unexpected" not in refusal
