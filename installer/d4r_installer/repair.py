@@ -49,6 +49,8 @@ _DAMAGE = (
     "file.changed",
     "file.case-clash",
     "d3d12.foreign",
+    "pins.malformed",
+    "pins.empty",
     "proxy.missing",
     "proxy.changed",
 )
@@ -83,8 +85,10 @@ class _Job:
             self.install.package_path(name).lower().startswith(("d4r/", "d4r.", "d4r_", "optiscaler/"))
         )
         tracked = self.install.receipt and self.install.receipt.entry(name)
-        adopt = Adopt.ALWAYS if only_ours and not (tracked and tracked.original) else Adopt.NEVER
-        self.draft.wanted[name] = Put(content, adopt, entry=entry)
+        live = find(self.install.folder, name)
+        emptied = live is not None and live.is_file() and live.stat().st_size == 0  # no patch does that
+        ours = emptied or (only_ours and not (tracked and tracked.original))
+        self.draft.wanted[name] = Put(content, Adopt.ALWAYS if ours else Adopt.NEVER, entry=entry)
 
 
 def repair_game(

@@ -24,7 +24,8 @@ def installed(tmp_path, vendor, kind="L", game_files=(), options=(), name="Game"
 def by_hand(tmp_path, vendor, kind="L", **package):
     """The same as a player makes it: the zip unpacked, and the DLLs put where they belong."""
     plug_in("gfx1201")
-    game = make_game(tmp_path / "Game", kind)
+    host = {"OptiScaler.ini": b"[Plugins]\r\nLoadAsiPlugins=true\r\n"} if kind == "A" else {}
+    game = make_game(tmp_path / "Game", kind, host)
     root = game / "plugins" if kind == "A" else game
     make_package(root, kind, vendor=vendor, **{"targets": ["gfx1201"], **package})
     for role in ("dlss", "dlssd", "ngx"):

@@ -65,7 +65,7 @@ def _dll(install: Inspection, role: Role, used: Path | None, rows: list[Row] | N
     elif damage:
         message = f"{name} is not the pinned file: its hash differs{_version(usual)}."
         yield problem("dll.changed", message, REPAIR, name)
-    elif not install.tracks(name) and role in install.pins:
+    elif install.dialect == "shim" and not install.tracks(name) and role in install.pins:
         yield from _against_pin(install, role)
 
 

@@ -66,7 +66,7 @@ def direct3d(install: Inspection) -> Iterator[Finding]:
         times = [os.path.getmtime(path) for name in _UPDATED_TOGETHER if (path := install.find(name))]
         if times and not foreign and max(times) - min(times) > _DAY:
             message = f"{', '.join(_UPDATED_TOGETHER)} must be of one release, but their dates differ."
-            yield note("d3d12.mixed", message, install.release_remedy)
+            yield note("d3d12.mixed", message, "Install the release again with --release.")
 
 
 def _remedy(install: Inspection, name: str) -> str:

@@ -10,6 +10,7 @@ from d4r_installer.downloads.pin import Pin
 from d4r_installer.games.model import Game
 from d4r_installer.games.proxies import DEFAULT_PROXY, OPTISCALER, Proxy, owner_of, usable_names
 from d4r_installer.models.plan import model_paths
+from d4r_installer.releases import membership
 from d4r_installer.releases.pins import (
     DLL_PINS,
     SCRIPTS,
@@ -182,10 +183,4 @@ class Inspection(Installation):
 
 def mentions(path: Path, *words: bytes) -> bool:
     """Whether a file holds any of these lower-case words, in any case."""
-    tail = b""
-    for chunk in from_file(path).chunks() if path.is_file() else ():
-        text = tail + chunk.lower()
-        if any(word in text for word in words):
-            return True
-        tail = text[-max(map(len, words)) :]
-    return False
+    return path.is_file() and membership.mentions(from_file(path), words)

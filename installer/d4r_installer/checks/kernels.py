@@ -14,6 +14,7 @@ from d4r_runtime.gpu.selection import KernelSet
 _MANIFEST = "d4r-kernels.txt"
 _RECORD = re.compile(rb"^\s*(\w+)[ \t]+[0-9a-fA-F]+\b", re.MULTILINE)
 _PER_GPU = ("d4r/_nvngx_{}.dll", "d4r/pixel_convert_{}.hsaco", "d4r/nvapi/{}/nvapi64.dll")
+_SHORTFALLS = {"off": "kernels.off", "missing": "kernels.missing", "invalid": "kernels.invalid"}
 _HIP_TESTED = "gfx1201"
 
 
@@ -25,7 +26,8 @@ def gpu(install: Inspection) -> Iterator[Finding]:
         picked = next((gpu for gpu in (detection.chosen, *detection.gpus) if gpu.target == target), None)
         others = ", ".join(str(gpu) for gpu in detection.gpus if gpu is not picked)
         if others:
-            message = f"Checked for {picked or (target and target.name)}, not {others}. The game uses whichever GPU it renders on."
+            checked = picked or (target and target.name)
+            message = f"Checked for {checked}, not {others}. The game uses whichever GPU it renders on."
             yield note("gpu.several", message, "Install with --gfx if that is the other one.")
         else:
             yield ok("gpu.found", str(picked))
@@ -43,7 +45,7 @@ def kernel_set(install: Inspection) -> Iterator[Finding]:
     used = kernels_in_use(install, install.target)
     if not isinstance(used, KernelSet):
         report = problem if used.serious else note
-        yield report(f"kernels.{used.kind}", used.message, used.remedy, install.kernel_folder)
+        yield report(_SHORTFALLS[used.kind], used.message, used.remedy, install.kernel_folder)
         return
     findings = list(_manifest(install, used)) if install.package else []
     if install.dialect == "hip":

@@ -20,7 +20,7 @@ def check(install: Inspection) -> Iterator[Finding]:
         if other.owner == OPTISCALER and install.proxy:
             message = f"{other.path.name} is a second copy of OptiScaler, beside {install.proxy.name}."
             yield note("proxy.duplicate", message, "Move it out of the game's folder.", other.path.name)
-        else:
+        elif other.name != "d3d12.dll":  # that one has its own check
             message = f"{other.path.name} belongs to {other.description}. d4r leaves it alone."
             yield note("proxy.other-mod", message, "If DLSS misbehaves, try without it.", other.path.name)
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -11,6 +10,7 @@ from typing import Literal
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
 from d4r_installer.record import OPTISCALER_INI, Record, record_from
+from d4r_installer.releases.release import with_layout
 from d4r_installer.transaction import Receipt, read_receipt
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS, Target
@@ -162,14 +162,11 @@ class Installation:
         return from_windows(self.root, (self.package or KINDS["L"]).destinations[role])
 
     def _laid_out(self, kind: Kind) -> Kind:
-        """The earliest Windows HIP packages keep DLSS directly in `d4r`."""
         if kind.dialect != "hip":
             return kind
-        data = self.shipped("optiscaler") or _read_ini(from_windows(self.folder, OPTISCALER_INI)) or b""
-        folder = config.get_value(config.as_utf8(data), "Libraries.NvngxDlssPath") or ""
-        if from_windows(self.root, folder).name.lower() != "d4r" or not folder:
-            return kind
-        return replace(kind, destinations={**kind.destinations, "dlss": "d4r/nvngx_dlss.dll"})
+        return with_layout(
+            kind, self.shipped("optiscaler") or _read_ini(from_windows(self.folder, OPTISCALER_INI))
+        )
 
 
 def _read_ini(path: Path) -> bytes | None:

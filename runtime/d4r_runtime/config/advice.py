@@ -40,7 +40,7 @@ def value_fault(option: Option, text: str, dialect: Dialect) -> tuple[str, str] 
         or _rejected(option, text)
         or _quoted(text)
         or _bad_path(option, text, dialect)
-        or _shadowed(option)
+        or _bad_variable(option)
     )
     return fault and (f"{option.name} = {_shortened(text)} {fault[0]}.", fault[1])
 
@@ -85,9 +85,14 @@ def _bad_path(option: Option, text: str, dialect: Dialect) -> tuple[str, str] | 
     return None
 
 
-def _shadowed(option: Option) -> tuple[str, str] | None:
+def _bad_variable(option: Option) -> tuple[str, str] | None:
     if option.section != "Env":
         return None
+    if fold(option.key).startswith("d4r_") and not option.key.isupper():
+        return (
+            "is not one of d4r's variables, since letter case counts in [Env]",
+            f"Write {option.key.upper()}.",
+        )
     for named in options_for("shim"):
         # Not so for `auto`, NativeKernels = off, Model = game or a key that the file lacks.
         always_set = named.default != "auto" and not named.if_invalid and not named.advanced

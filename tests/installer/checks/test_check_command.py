@@ -1,16 +1,19 @@
 """`--check` as a whole."""
 
 import os
+import subprocess
 
 import pytest
 
 from d4r_installer.checks import check_game, log
 from d4r_installer.games.locate import locate
 from d4r_installer.settings import change_settings
-from d4r_runtime.config import set_values
+from d4r_runtime.config import default_ini, set_values
 from support.checking import by_hand, installed, new_findings, problems
 from support.commands import d4r_install, make_game
+from support.machines import kernel_set, plug_in
 from support.packages import KINDS, snapshot
+from support.pe import pe_file
 from support.trees import write_tree
 from support.vendor import DLLS, sha256
 
@@ -132,6 +135,7 @@ ROWS = {role: f"{role} {sha256(DLLS[role])} 1.0 validated\n" for role in ("dlss"
         (ROWS["dlss"], ("pins.empty", "problem")),
         (ROWS["dlss"].replace("validated", "untried") + ROWS["ngx"], ("dll.unvalidated", "note")),
     ],
+    ids=["byte order mark", "no core", "unvalidated"],
 )
 def test_the_pin_list_is_read_as_the_game_reads_it(tmp_path, vendor, listing, expected):
     game = by_hand(tmp_path, vendor, "WH", files={"d4r/dll-pins.txt": listing.encode()})
@@ -167,3 +171,37 @@ def test_both_ends_of_a_huge_log_are_read(tmp_path, vendor):
     assert "model=K" in found["log.started"]
     assert found["log.remark"].endswith("d4r: [2Jout of memory")
     assert found["log.boot"].endswith("two")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="names a process by its first argument")
+def test_a_running_game_is_noted(tmp_path, vendor):
+    game = by_hand(tmp_path, vendor)
+    title = str(game / "Game.exe")
+    script = "echo started; read line"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([title, "-c", script], executable="/bin/sh", **pipes) as process:
+        process.stdout.readline()
+        assert "game.running" in ids(game)
+    assert "game.running" not in ids(game)
+
+
+def test_an_install_beside_the_wrong_exe_is_noted(tmp_path, vendor):
+    game = by_hand(tmp_path, vendor)
+    renderer = pe_file(imports=["d3d12.dll"])
+    found = new_findings(
+        game, lambda _: write_tree(game, {"Game/Binaries/Win64/Game-Win64-Shipping.exe": renderer})
+    )
+    assert [finding.id for finding in found] == ["game.program"]
+
+
+def test_the_runtime_alone_is_healthy(tmp_path):
+    plug_in("gfx1101")
+    kernels = {f"d4r/runtime/kernels/{path}": data for path, data in kernel_set("gfx1101").items()}
+    game = make_game(tmp_path / "Game", files=kernels | {"d4r/d4r.ini": default_ini()})
+    assert ids(game) == ["install.runtime-only", "gpu.found", "kernels.selected"]
+
+
+def test_the_external_back_end_is_noted_on_linux(tmp_path, vendor):
+    ini = by_hand(tmp_path, vendor) / "OptiScaler.ini"
+    ini.write_bytes(set_values(ini.read_bytes(), {"DLSS.AllowExternalBackend": "true"}))
+    assert "optiscaler.external-backend" in ids(ini.parent)

@@ -1,4 +1,4 @@
-"""Each check: one fault in a healthy install gives that finding and no other, and a repair cures it if it can."""
+"""One fault in a healthy install gives one finding, and a repair cures it where it says so."""
 
 import os
 import shutil

@@ -1,6 +1,7 @@
 """Checks of the GPU, the host and the environment."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,15 @@ def test_with_no_gpu_the_installs_target_is_checked(tmp_path, vendor, monkeypatc
     (finding,) = new_findings(game, lambda _: monkeypatch.setenv("D4R_SYSFS", str(tmp_path / "none")))
     assert (finding.id, finding.severity) == ("gpu.none", "note")
     assert "gfx1201" in finding.message
+
+
+def test_what_detection_says_of_the_driver_is_passed_on(tmp_path, vendor, monkeypatch):
+    game = by_hand(tmp_path, vendor)
+    detection = replace(installation.detect_gpus(), notes=("HIP 7 cannot use this card.",))
+    (finding,) = new_findings(
+        game, lambda _: monkeypatch.setattr(installation, "detect_gpus", lambda: detection)
+    )
+    assert (finding.id, finding.message) == ("gpu.driver", "HIP 7 cannot use this card.")
 
 
 def test_a_gpu_that_is_too_old(tmp_path, vendor):

@@ -96,6 +96,14 @@ def test_a_file_from_a_game_patch_becomes_the_original(tmp_path, vendor):
     assert not (game / "d4r").exists()
 
 
+def test_an_emptied_file_does_not_displace_the_original(tmp_path, vendor):
+    game = installed(tmp_path, vendor, game_files={"d3d12core.dll": b"the game's"})
+    write_tree(game, {"d3d12core.dll": b""})
+    d4r_install("--repair", game)
+    d4r_install("--uninstall", game)
+    assert (game / "d3d12core.dll").read_bytes() == b"the game's"
+
+
 def test_another_mods_dll_is_spared_while_the_rest_is_repaired(tmp_path, vendor):
     game = installed(tmp_path, vendor, "WN")
     reshade = pe_file(strings={"ProductName": "ReShade"}, dll=True)

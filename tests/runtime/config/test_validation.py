@@ -30,6 +30,7 @@ from support.needs import reference_data
         ("shim", "Model = M\n[DLSS]", 1, "problem", "above the first section"),
         ("shim", "[DLSS] Model = M", 1, "problem", "a line of its own"),
         ("shim", "[Env]\nD4R_PROFILE = 1", 2, "problem", "Debug.Profile sets that variable first"),
+        ("shim", "[Env]\nd4r_cuda_verbose = 1", 2, "problem", "Write D4R_CUDA_VERBOSE."),
         ("shim", "[DLSS]\nModel = M\nmodel = auto", 3, "note", "lines 2 and 3, and the game uses K"),
         ("hip", "[Debug]\nLog = verbose\nLog = normal", 3, "note", "the game uses verbose"),
         ("shim", "[Identity]\nSpoofGpu = 0\nSpoofGpu = 1", 3, "note", "d4r_boot.dll may use 0"),

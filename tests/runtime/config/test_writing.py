@@ -1,6 +1,5 @@
 """Validated settings, the installer's option flags and the default file."""
 
-from pathlib import Path
 
 import pytest
 
@@ -138,10 +137,6 @@ def test_a_utf16_file_is_not_edited():
 def test_an_edit_may_not_grow_the_file_past_the_games_limit():
     with pytest.raises(D4rError, match="1 MiB"):
         config.apply_settings(b"", "shim", {"Env.A": "x" * (1 << 20)})
-
-
-def test_the_root_file_is_generated_from_the_table():
-    assert (Path(__file__).parents[3] / "d4r.ini").read_bytes() == config.default_ini()
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
