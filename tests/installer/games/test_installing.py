@@ -149,7 +149,7 @@ def test_a_renamed_game_file_is_shown_checked_and_given_back(d4r, install, findi
     root = steam.add_game(1888930, "The Last of Us Part I", {"tlou-i.exe": b"", "sl.common.dll": b"one"})
     untouched = snapshot(root)
     assert "rename sl.common.dll to sl.common.dll.bak" in install("last of us", "--dry-run")["said"]
-    install("last of us")
+    assert "FSR 3.1" in install("last of us")["said"]
     assert "FSR 3.1" in findings(root, "game.")["game.advice"]["message"]
     assert not (root / "sl.common.dll").exists()
     assert "game.rename" not in findings(root, "game.")
@@ -209,6 +209,14 @@ def test_launch_options_name_no_file_and_go_with_an_uninstall(d4r, install, find
     shutil.rmtree(Path(os.environ["D4R_SUITE_HOME"], "cache"))
     d4r("--uninstall", "cyberpunk")
     assert steam.localconfig.read_bytes() == original
+
+
+@linux
+def test_an_uninstall_can_leave_the_launch_options_alone(d4r, install, steam):
+    steam.add_game(10, "Demo")
+    install("demo")
+    d4r("--uninstall", "demo", "--no-launch-options")
+    assert steam.options(10) == f"{SPOOF} %command%"
 
 
 @linux
@@ -298,6 +306,16 @@ def test_the_list_shows_each_games_version_and_names_bad_files(d4r, install, ste
         "BattlEye",
         "0.1.3",
     ]
+
+
+def test_a_receipt_that_cannot_be_read_is_one_warning_in_the_list(d4r, install, steam):
+    root = steam.add_game(10, "Demo")
+    install(root)
+    for file in filter(Path.is_file, (root / ".d4r").rglob("*")):
+        file.write_bytes(b"?")
+    listed = d4r("--list")
+    assert listed["games"][0]["d4r"] == "unknown"
+    assert [warning.partition(":")[0] for warning in listed["warnings"]] == ["Demo"]
 
 
 class Terminal(io.StringIO):

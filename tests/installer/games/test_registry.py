@@ -23,7 +23,7 @@ def windows_registry(monkeypatch):
         hives[name] = winreg.CreateKey(user, rf"{scratch}\{name}")
         monkeypatch.setattr(winreg, name, hives[name])
 
-    def write(path, **values):
+    def write(path, /, **values):
         hive, _, rest = path.partition("\\")
         with winreg.CreateKey(hives[hive], rest) as key:
             for name, value in values.items():
