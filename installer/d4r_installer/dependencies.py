@@ -105,7 +105,7 @@ def _commit(
         # No lock was held while the player read and the files came, so the game is looked at again.
         site = Site(site.game, game.receipt, site.release)
         layout = lay_out(site, suite, options, progress)
-        wanted = layout.draft.wanted | vendor_files(site, dlls)
+        wanted = layout.draft.wishes(vendor_files(site, dlls))
         result = carry_out(
             plan_install(game, wanted, layout.record.to_notes(), progress), options.dry_run, progress
         )

@@ -1,1 +1,22 @@
-"""The runtime that is deployed into games: it selects kernels and runs the network."""
+"""The runtime that goes into games. The names in `__all__` are the public API; submodules are private."""
+
+from typing import TYPE_CHECKING
+
+from d4r_kernels.errors import D4rError
+from d4r_kernels.exports import on_first_use
+
+if TYPE_CHECKING:
+    from d4r_runtime.driver.backends import open_device
+    from d4r_runtime.driver.shared import SharedMemory
+    from d4r_runtime.network.hip_network import HipNetwork
+
+__all__ = ["D4rError", "HipNetwork", "SharedMemory", "open_device"]
+
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "HipNetwork": ".network.hip_network",
+        "SharedMemory": ".driver.shared",
+        "open_device": ".driver.backends",
+    },
+)

@@ -21,18 +21,12 @@ def choose_gpu(site: Site, options: Options, draft: Draft) -> Target | None:
     detection = detect_gpus()
     draft.warnings += detection.notes
     draft.warnings += [override.message for override in environment_warnings(detection.gpus, os.environ)]
-    if options.gfx:
-        target, how = target_named(options.gfx), "from --gfx"
-    elif (
-        site.record.target
-        and site.record.target != getattr(detection.target, "name", None)
-        and (not detection.target or site.record.target in (gpu.architecture for gpu in detection.gpus))
-    ):
-        target, how = TARGETS[site.record.target], "as in the last install"
+    target = target_named(options.gfx) if options.gfx else detection.target_after(site.record.target)
+    if target and (options.gfx or target != detection.target):
+        how = "from --gfx" if options.gfx else "as in the last install"
+        draft.summary.append(f"GPU: {target.name} ({target.products}), {how}")
     else:
         draft.summary.append(f"GPU: {detection.describe()}")
-        return detection.target
-    draft.summary.append(f"GPU: {target.name} ({target.products}), {how}")
     return target
 
 

@@ -1,7 +1,7 @@
 """The game as an install finds it, and the draft that each planning step adds to."""
 
 import contextlib
-import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +25,12 @@ class Draft:
     warnings: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)  # what to do afterwards
     questions: list[str] = field(default_factory=list)  # what must not happen without a yes
+
+    def wishes(self, more: Mapping[str, Wish]) -> dict[str, Wish]:
+        """All that is wanted. Of two wishes for one path, in any letter case, the later holds."""
+        return dict(
+            {path.lower(): (path, wish) for path, wish in (self.wanted | dict(more)).items()}.values()
+        )
 
 
 @dataclass(frozen=True)
@@ -70,12 +76,10 @@ class Site:
 
     @cached_property
     def by_hand(self) -> tuple[str, ...]:
-        """The package paths of a release that the player unpacked here."""
-        if (
-            self.release
-            and self.release.form == "unpacked"
-            and os.path.samefile(self.release.source, self.root)
-        ):
+        """The package paths of a release that the player unpacked here, and that this install takes over."""
+        if not self.release:
+            return ()
+        if self.release.form == "unpacked" and self.root.exists() and self.root.samefile(self.release.source):
             return tuple(self.release.files)
         # A damaged one does not stand in the way of the release that replaces it.
         with contextlib.suppress(D4rError):

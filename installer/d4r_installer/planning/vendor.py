@@ -13,7 +13,7 @@ from d4r_runtime.config import rr_backend
 from d4r_runtime.kinds import Role
 from d4r_runtime.paths import find
 
-_FSR_PAYLOAD = ("d4r/fsr/d4r_vkd3d_core.dll", "d4r/fsr/amdxc64.dll")
+FSR_PAYLOAD = ("d4r/fsr/d4r_vkd3d_core.dll", "d4r/fsr/amdxc64.dll")
 
 
 def needed_pins(site: Site, ini: bytes, options: Options, draft: Draft) -> dict[Role, Pin]:
@@ -31,7 +31,7 @@ def needed_pins(site: Site, ini: bytes, options: Options, draft: Draft) -> dict[
     if not site.release and not find(site.root, site.kind.destinations["denoiser"]):
         pins.setdefault("denoiser", builtin_pins(site.kind)["denoiser"])
     if _lacks_fsr_payload(site):
-        message = f"FSR's denoiser needs {' and '.join(_FSR_PAYLOAD)}, which this release lacks."
+        message = f"FSR's denoiser needs {' and '.join(FSR_PAYLOAD)}, which this release lacks."
         if asked:
             raise UsageError(f"{message} Get a release that has them, or choose another backend.")
         draft.warnings.append(message)
@@ -57,6 +57,6 @@ def _lacks_fsr_payload(site: Site) -> bool:
     if site.dialect != "hip":
         return False
     if not site.release:
-        return not all(find(site.root, path) for path in _FSR_PAYLOAD)
+        return not all(find(site.root, path) for path in FSR_PAYLOAD)
     older_targets = any(re.match(r"gfx1[01]", path.lower()) for path in site.release.under("d4r/native"))
-    return older_targets and not all(map(site.release.find, _FSR_PAYLOAD))
+    return older_targets and not all(map(site.release.find, FSR_PAYLOAD))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from d4r_kernels.errors import D4rError
-from d4r_kernels.targets import Target, target_named
+from d4r_kernels.targets import TARGETS, Target, target_named
 from d4r_runtime.gpu.cards import Gpu
 from d4r_runtime.gpu.linux import sysfs_gpus
 
@@ -25,6 +25,11 @@ class Detection:
     @property
     def target(self) -> Target | None:
         return self.chosen.target if self.chosen else None
+
+    def target_after(self, earlier: str | None) -> Target | None:
+        """An earlier install's target holds while that GPU is there, or while none is."""
+        holds = not self.target or any(gpu.architecture == earlier for gpu in self.gpus)
+        return TARGETS[earlier] if earlier in TARGETS and holds else self.target
 
     def describe(self) -> str:
         others = ", ".join(str(gpu) for gpu in self.gpus if gpu is not self.chosen)

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from support.commands import d4r_install, make_game, run_program
+from support.packages import make_package
 from support.trees import snapshot
 
 compiles = pytest.mark.skipif(os.name == "nt", reason="builds kernels, which the Linux run covers")
@@ -93,4 +94,13 @@ def test_the_demo_does_the_whole_job_and_says_what_it_left_out(tmp_path, monkeyp
 def test_the_demo_leaves_a_real_game_alone(game):
     start = snapshot(game)
     assert "new or empty folder" in d4r_install("--demo", game, code=1).err
+    assert snapshot(game) == start
+
+
+def test_the_runtime_alone_does_not_take_over_a_release_that_was_unpacked_by_hand(game, vendor):
+    make_package(game, vendor=vendor)
+    start = snapshot(game)
+    d4r_install(game, "--runtime-only", "--prefer-accuracy")
+    assert d4r_run(game, "select")["origin"] == "release"
+    d4r_install(game, "--uninstall")
     assert snapshot(game) == start

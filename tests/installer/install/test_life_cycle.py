@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import d4r_installer
+import d4r_runtime
 from d4r_installer.record import read_record, record_from
 from d4r_kernels.errors import Cancelled, D4rError
 from d4r_runtime.kinds import KINDS as KIND_TABLE
@@ -118,12 +119,13 @@ def test_only_a_named_release_downgrades(game, vendor, install, package):
 
 
 def test_options_can_be_set_after_the_release_and_the_cache_are_gone(game, home, vendor, install, package):
+    (game / "D4R").mkdir()
     release = package()
     install(game, release)
     release.unlink()
     shutil.rmtree(home / "d4r-suite/cache")
     assert install(game, None, "--offline", "--set", "DLSS.Model=M").json["actions"] == {
-        "d4r/d4r.ini": "replace"
+        "D4R/d4r.ini": "replace"
     }
 
 
@@ -207,7 +209,12 @@ def test_the_python_api_shows_a_proposal_and_obeys_the_answer(tmp_path, game, ve
     assert d4r_installer.install_dependencies(game, package(), options, consent=True).changed > 0
     d4r_installer.uninstall(game)
     assert snapshot(game) == start
-    assert all(getattr(d4r_installer, name).__doc__ for name in d4r_installer.__all__)
+
+
+@pytest.mark.parametrize("package", [d4r_installer, d4r_runtime])
+def test_each_public_name_resolves_and_no_other_does(package):
+    assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
+    assert not hasattr(package, "lay_out")
 
 
 def test_a_record_from_a_newer_suite_is_refused():
