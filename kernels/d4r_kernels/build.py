@@ -14,8 +14,9 @@ from d4r_kernels.errors import D4rError, UsageError
 from d4r_kernels.progress import Progress, counter, silent
 from d4r_kernels.sets import ACCURACY_MARKER, ACCURACY_MARKER_CONTENT, KERNEL_NAMES, set_folder
 from d4r_kernels.targets import MODES, Mode, Preset, Target
-from d4r_kernels.toolchain import compile_source, provenance
+from d4r_kernels.toolchain import compile_source, provenance, require_buildable
 from d4r_kernels.units import Tiling, Unit, source_digest, unit_of
+from d4r_kernels.userdirs import kernel_cache_dir
 from d4r_kernels.version import __version__
 
 MANIFEST = "manifest.json"
@@ -34,19 +35,27 @@ def compile_unit(unit: Unit) -> bytes:
 
 def check_object(data: bytes, unit: Unit) -> None:
     """Refuse an object whose target, mode, entry points or argument size are not the unit's."""
-    code = read_code_object(data, f"{unit.name}.hsaco")
-    declared = unit_of(code)
-    sizes = {name: kernel.argument_size for name, kernel in code.kernels.items()}
+    if fault := _fault_of(data, unit):
+        raise D4rError(
+            f"{unit.name}.hsaco {fault}. Delete the cache in {kernel_cache_dir()}, then try again."
+        )
+
+
+def _fault_of(data: bytes, unit: Unit) -> str | None:
+    try:
+        code = read_code_object(data, unit.name)
+        declared = unit_of(code)
+        sizes = {name: kernel.argument_size for name, kernel in code.kernels.items()}
+    except D4rError:
+        return "is damaged"
     expected = dict.fromkeys((unit.name, f"{unit.name}_prep"), _ARGUMENT_SIZES[unit.preset])
     if code.target != unit.target:
-        fault = f"is built for {code.built_for}"
-    elif sizes != expected:
-        fault = f"has the entry points and argument sizes {sizes}, not {expected}"
-    elif declared is None or declared.defines != unit.defines:
-        fault = "declares another mode or tiling"
-    else:
-        return
-    raise D4rError(f"{code.name} {fault}. Delete {cache_path((), '').parent}, then build again.")
+        return f"is built for {code.built_for}"
+    if sizes != expected:
+        return f"has the entry points and argument sizes {sizes}, not {expected}"
+    if declared is None or declared.defines != unit.defines:
+        return "declares another mode or tiling"
+    return None
 
 
 def compile_units(
@@ -110,12 +119,12 @@ def build_sets(
     targets = list(dict.fromkeys(targets))
     if jobs is not None and jobs < 1:
         raise UsageError(f"{jobs} jobs would build nothing. Ask for at least 1.")
+    for target in targets:
+        require_buildable(target)
     sets = {folder: units for target in targets for folder, units in set_units(target).items()}
     listed = _read_manifest(out / MANIFEST)
     label = f"Building kernels for {targets[0].name if len(targets) == 1 else f'{len(targets)} targets'}"
-    # Targets that cannot be built go first, so that they fail before any time is spent.
-    wanted = sorted((unit for units in sets.values() for unit in units), key=_is_buildable)
-    built = compile_units(wanted, label, progress, jobs)
+    built = compile_units([unit for units in sets.values() for unit in units], label, progress, jobs)
     for folder, units in sets.items():
         files = {f"{unit.name}.hsaco": built[unit] for unit in units}
         if units[0].mode == "accuracy":
@@ -136,6 +145,7 @@ def cached_sets(target: Target, progress: Progress = silent) -> Path:
     """A kernel root in the cache with every set of this target, built on first need."""
     from filelock import FileLock
 
+    require_buildable(target)
     defines = [define for units in set_units(target).values() for unit in units for define in unit.defines]
     root = cache_path((target.name, __version__, source_digest(), *provenance().values(), *defines), ".sets")
     if not _is_intact(root):
@@ -145,10 +155,6 @@ def cached_sets(target: Target, progress: Progress = silent) -> Path:
                 (root / MANIFEST).unlink(missing_ok=True)
                 build_sets([target], root, progress=progress)
     return root
-
-
-def _is_buildable(unit: Unit) -> bool:
-    return unit.target is None or unit.target.buildable
 
 
 def _is_intact(root: Path) -> bool:
@@ -168,17 +174,15 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     """The sets that an earlier build listed here."""
     try:
         manifest = json.loads(path.read_bytes())
-        ours = manifest["format"] == _MANIFEST_FORMAT
-        newer, sets = manifest["version"] > _MANIFEST_VERSION, dict(manifest["sets"])
+        if manifest["format"] != _MANIFEST_FORMAT:
+            raise ValueError(manifest["format"])
+        if manifest["version"] > _MANIFEST_VERSION:
+            raise D4rError(f"{path} comes from a newer d4r-suite. Upgrade, or build into another folder.")
+        return dict(manifest["sets"])
     except FileNotFoundError:
         return {}
     except (ValueError, KeyError, TypeError, RecursionError):
-        ours = False
-    if not ours:
-        raise D4rError(f"{path} is not a kernel manifest. Move it, or build into another folder.")
-    if newer:
-        raise D4rError(f"{path} comes from a newer d4r-suite. Upgrade, or build into another folder.")
-    return sets
+        raise D4rError(f"{path} is not a kernel manifest. Move it, or build into another folder.") from None
 
 
 def _write_set(folder: Path, files: Mapping[str, bytes]) -> None:

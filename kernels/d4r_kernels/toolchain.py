@@ -27,6 +27,8 @@ _CODE_OBJECT_VERSION = "-mcode-object-version=5"
 _PTX_FLAGS = (
     *("-x", "cuda", f"--cuda-gpu-arch={NVIDIA_ARCHITECTURE}", "--cuda-feature=+ptx81"),
     "--cuda-path=/nonexistent",  # an installed toolkit must not change the result
+    # Tiles stay in registers only if every lambda is inlined and every loop over them unrolled.
+    *("-mllvm", "-inline-threshold=1000000", "-mllvm", "-pragma-unroll-threshold=1000000"),
 )
 _LONGEST_REPORT = 4000
 
@@ -73,13 +75,18 @@ def zig(*arguments: str | Path) -> str:
     return result.stdout
 
 
-def compile_source(source: Path, target: Target | None, defines: Sequence[str] = ()) -> bytes:
-    """A code object for a Radeon, or PTX with no target. Headers beside `source` are in the cache key."""
-    if target and not target.buildable:
+def require_buildable(target: Target) -> None:
+    if not target.buildable:
         raise D4rError(
             f"The pinned compiler (clang {CLANG_VERSION}) cannot build for {target.name}. "
             "Use the kernels of a d4r release that has this target."
         )
+
+
+def compile_source(source: Path, target: Target | None, defines: Sequence[str] = ()) -> bytes:
+    """A code object for a Radeon, or PTX with no target. Headers beside `source` are in the cache key."""
+    if target:
+        require_buildable(target)
     language = ("-x", "hip", f"--offload-arch={target.name}", _CODE_OBJECT_VERSION) if target else _PTX_FLAGS
     flags = (*language, *_DEVICE_FLAGS, *defines)
 

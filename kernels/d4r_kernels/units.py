@@ -46,44 +46,53 @@ class Tiling(NamedTuple):
         return cls(int(tiles), int(shares))
 
 
-class _Tilings(NamedTuple):
-    radeon: str  # chosen from register counts: nothing spills
-    nvidia: str  # chosen from timings on an H100
+class _Choices(NamedTuple):
+    """A layer's tilings. The Radeons' reuse each weight as often as their registers allow without spilling."""
+
+    gfx11: str  # and gfx103, whose operands are as large
+    gfx12: str
+    nvidia: str  # the quickest on an H200
+    registers: int  # per thread, for that tiling
     others: str  # what else `tune` tries
 
 
-_TILINGS: dict[Preset, dict[str, _Tilings]] = {
+_MOST_REGISTERS = 255
+
+_CHOICES: dict[Preset, dict[str, _Choices]] = {
     "K": {
-        "enc0": _Tilings("2x1", "2x1", "1x1 4x1 2x2 4x2"),
-        "enc1": _Tilings("1x1", "2x1", "2x2 4x2"),
-        "enc2": _Tilings("1x1", "2x2", "2x1 1x2 4x2"),
-        "enc3": _Tilings("1x2", "1x2", "1x1 2x2"),
-        "enc4": _Tilings("1x4", "2x4", "1x2 2x2"),
-        "dec5": _Tilings("1x2", "1x2", "1x1 2x2"),
-        "dec4": _Tilings("1x4", "2x4", "1x2 2x2"),
-        "dec3": _Tilings("1x2", "1x2", "1x1 2x2"),
-        "dec2": _Tilings("1x1", "2x2", "2x1 1x2 4x2"),
-        "dec1": _Tilings("1x1", "2x1", "2x2 4x2"),
-        "dec0": _Tilings("2x1", "2x1", "1x1 4x1 2x2 4x2"),
+        "enc0": _Choices("2x1", "2x1", "2x1", 128, "1x1 4x1 2x2"),
+        "enc1": _Choices("2x2", "2x2", "2x1", 255, "1x1 4x1"),
+        "enc2": _Choices("2x2", "2x2", "2x2", 168, "1x1 1x2 2x1"),
+        "enc3": _Choices("1x2", "2x4", "2x4", 255, "1x4 2x2"),
+        "enc4": _Choices("1x4", "2x4", "2x4", 255, "1x2 2x2"),
+        "dec5": _Choices("1x4", "1x4", "2x4", 255, "1x2"),
+        "dec4": _Choices("1x4", "2x4", "2x4", 255, "1x2 2x2"),
+        "dec3": _Choices("1x2", "2x4", "2x4", 255, "2x2"),
+        "dec2": _Choices("2x2", "2x2", "2x2", 168, "1x1 1x2 2x1"),
+        "dec1": _Choices("2x2", "2x2", "2x1", 255, "1x1 4x2"),
+        "dec0": _Choices("2x1", "2x1", "2x1", 128, "1x1 4x1 2x2"),
     },
     "M": {
-        "enc1": _Tilings("1x1", "2x1", "2x2 4x2"),
-        "enc2": _Tilings("1x1", "2x1", "1x2 2x2"),
-        "enc3_tube": _Tilings("1x2", "2x2", "1x1 2x1 2x4"),
-        "dec2": _Tilings("1x1", "2x1", "1x2 2x2"),
-        "dec1": _Tilings("1x1", "2x1", "2x2 4x2"),
+        "enc1": _Choices("2x2", "2x1", "2x1", 168, "1x1 4x2"),
+        "enc2": _Choices("1x2", "2x2", "2x1", 255, "1x1"),
+        "enc3_tube": _Choices("1x2", "2x4", "2x2", 255, "1x1 4x4"),
+        "dec2": _Choices("1x2", "2x2", "2x1", 255, "1x1"),
+        "dec1": _Choices("2x2", "2x1", "2x1", 168, "1x1 4x2"),
     },
 }
 
 
 def tilings(preset: Preset, layer: str) -> list[Tiling]:
     """Every variant of a layer that is worth timing."""
-    return sorted({Tiling.parse(text) for text in " ".join(_TILINGS[preset][layer]).split()})
+    row = _CHOICES[preset][layer]
+    return sorted(set(map(Tiling.parse, (row.gfx11, row.gfx12, row.nvidia, *row.others.split()))))
 
 
 def default_tiling(preset: Preset, layer: str, target: Target | None) -> Tiling:
-    row = _TILINGS[preset][layer]
-    return Tiling.parse(row.radeon if target else row.nvidia)
+    row = _CHOICES[preset][layer]
+    if target is None:
+        return Tiling.parse(row.nvidia)
+    return Tiling.parse(row.gfx12 if _ARCHITECTURES[target.family] == "gfx12" else row.gfx11)
 
 
 @cache
@@ -134,7 +143,8 @@ class Unit:
 
     @property
     def defines(self) -> list[str]:
-        tiling = self.tiling or default_tiling(self.preset, self.layer, self.target)
+        default = default_tiling(self.preset, self.layer, self.target)
+        tiling = self.tiling or default
         values = {
             self.architecture.upper(): 1,
             "KERNEL": self.name,
@@ -146,6 +156,9 @@ class Unit:
             "SHARES": tiling.shares,
             "SOURCE": f"0x{source_digest()[:8]}",
         }
+        if self.target is None:
+            tuned = _CHOICES[self.preset][self.layer].registers
+            values["REGISTERS"] = tuned if tiling == default else _MOST_REGISTERS
         return [f"-DD4R_{name}={value}" for name, value in values.items()]
 
 

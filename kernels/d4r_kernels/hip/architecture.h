@@ -15,11 +15,18 @@
 
 namespace {
 
-// One run of a lane's part of a tile, as it is moved to or from memory.
-template <class Part>
-using Run = Vector<Word, sizeof(Part) / sizeof(Word) / kRuns>;
-template <class Part>
-using Runs = Array<Run<Part>, kRuns>;
+template <class Part, bool Constant>
+D4R_DEVICE Part load(const Stored<Part, Constant>& from, unsigned holder = lane()) {
+  return stow(from.of_lane(holder));
+}
+template <class Part, bool Constant>
+D4R_DEVICE void store(Stored<Part, Constant>& to, Part x, unsigned holder = lane()) { to.lanes[holder] = stow(x); }
+template <class Part, bool Constant>
+D4R_DEVICE void store_right(Stored<Part, Constant>& to, Part x) { to.lanes[lane()] = x; }
+
+// A lane's values as they move to and from the layer's buffers.
+using Run = Vector<Half, kRun>;
+using Runs = Array<Run, kRuns>;
 
 // The tile whose elements are `element(row, column)`.
 template <class Element>

@@ -3,6 +3,8 @@
 //              sums                              M's intermediate values
 //   accuracy   rounded to f16 after each step    rounded to e4m3
 //   fast       f32 until the end                 f16, or e4m3 where the matrix units take FP8
+//
+// Where the matrix units round for free, fast mode lets them.
 #pragma once
 
 #include "architecture.h"
@@ -15,9 +17,7 @@ constexpr bool kAccurate = Mode{D4R_MODE} == Mode::accuracy;
 constexpr bool kQuantises = kE4m3 && (kAccurate || D4R_FP8);
 
 D4R_DEVICE Tile round_to_e4m3(Tile x) {
-  auto pairs = bits_as<Pairs>(x);
-  D4R_EACH(i, 4) pairs[i] = round_to_e4m3(pairs[i]);
-  return bits_as<Tile>(pairs);
+  return map_pairs(x, [](Pair pair) { return round_to_e4m3(pair); });
 }
 
 D4R_DEVICE Tile quantise(Tile x) { return kQuantises ? round_to_e4m3(x) : x; }
@@ -37,8 +37,8 @@ D4R_DEVICE Packed pack(Tile x) { return quantise(x); }
 D4R_DEVICE Packed pack_exact(Tile x) { return x; }
 #endif
 
-// The running sum of a product. A step is one tile deep for K and two for M.
-constexpr int kStep = kE4m3 ? 2 : 1;
+// The running sum of a product. A step is one tile deep for K and two for M, whose rounding only accuracy mode follows.
+constexpr int kStep = kE4m3 && kAccurate ? 2 : 1;
 
 template <bool Stepped>
 struct RunningSum;
@@ -71,7 +71,7 @@ struct RunningSum<true> {
   }
 };
 
-using Sum = RunningSum<kAccurate>;
+using Sum = RunningSum<kAccurate || kRoundingIsFree>;
 
 // A matrix of tiles in registers.
 template <class Item, int Rows, int Columns>
@@ -104,18 +104,18 @@ D4R_DEVICE auto lefts(const Grid<Part, Rows, Columns>& grid) {
 }
 
 // A matrix of tiles in memory.
-template <class Part>
+template <class Item>
 struct View {
-  const Stored<Part>* first;
+  const Item* first;
   int pitch;
-  D4R_DEVICE const Stored<Part>* operator[](int row) const { return first + row * pitch; }
+  D4R_DEVICE const Item* operator[](int row) const { return first + row * pitch; }
 };
 
 // A Grid holds operands that are ready; a View's are fetched as they are needed.
 template <class Operand>
 D4R_DEVICE Operand as_left(const Operand& x) { return x; }
-template <class Part>
-D4R_DEVICE auto as_left(const Stored<Part>& x) { return left(x); }
+template <class Part, bool Constant>
+D4R_DEVICE auto as_left(const Stored<Part, Constant>& x) { return left(x); }
 
 // sums += a * transpose(b), over Depth tiles in ascending order.
 template <int Depth, int Rows, int Columns, class A, class B>

@@ -43,8 +43,10 @@ D4R_DEVICE Point position(unsigned tile, unsigned row) {
   }
 }
 
-// A cell is the 2 x 2 positions of one half-resolution token. The block's 16 cells are the rows of one tile.
-D4R_DEVICE unsigned cell_of(Point at) { return unsigned(at.y) / 2 * 4 + unsigned(at.x) / 2; }
+// A cell is the 2 x 2 positions of one half-resolution token. The block's 16 cells are the rows of one tile,
+// with neighbours two rows apart as positions are, so a lane's runs stay together between the two forms.
+D4R_DEVICE Point cell_at(unsigned row) { return {int(row % 2 * 2 + row / 2 % 2), int(row / 4)}; }
+D4R_DEVICE unsigned cell_of(Point at) { return unsigned(at.y) / 2 * 4 + (at.x & 2) + unsigned(at.x) / 4; }
 D4R_DEVICE unsigned corner_of(Point at) { return unsigned(at.y) % 2 * 2 + unsigned(at.x) % 2; }
 
 // The tokens of this lane's runs. Those outside the grid read their reflection and are never written.
@@ -70,7 +72,7 @@ struct Area {
 
   D4R_DEVICE Tokens cells() const {
     const Area halved{{size.x >> 1, size.y >> 1}, {origin.x >> 1, origin.y >> 1}};
-    return halved.locate([](unsigned row) { return Point{int(row % 4), int(row / 4)}; });
+    return halved.locate([](unsigned row) { return cell_at(row); });
   }
 
  private:
@@ -115,11 +117,6 @@ struct Lds {
   }
 };
 
-template <class Part>
-D4R_DEVICE void store(Stored<Part>& to, Part x) { to.lanes[lane()] = x; }
-template <class Part>
-D4R_DEVICE Part load(const Stored<Part>& from) { return from.lanes[lane()]; }
-
 // All the columns of this wave's tokens.
 template <int Width>
 D4R_DEVICE Whole gather(Lds& lds, const Grid<Tile, kTiles, Width>& x) {
@@ -150,7 +147,7 @@ D4R_DEVICE auto gather_pieces(Lds& lds, const Piece& piece) {
         store(tiles[first + tile * kPiecesWidth + share() * kHeadWidth + column], packed[tile][column]);
       }
     });
-    return View<Packed>{all + first, kPiecesWidth};
+    return View<Stored<Packed>>{all + first, kPiecesWidth};
   }
 }
 

@@ -7,8 +7,8 @@ namespace {
 
 template <class Part>
 D4R_DEVICE Part left(const Part& x) { return x; }
-template <class Part>
-D4R_DEVICE Part left(const Stored<Part>& x) { return x.lanes[lane()]; }
+template <class Part, bool Constant>
+D4R_DEVICE Part left(const Stored<Part, Constant>& x) { return x.of_lane(lane()); }
 template <class Source>
 D4R_DEVICE auto right(const Source& x) { return left(x); }
 

@@ -22,10 +22,10 @@ D4R_GLOBAL Weights prepared;
 // A buffer is [token][channel].
 template <int Count>
 D4R_DEVICE Tile read_tile(const Half* buffer, const Tokens& tokens, unsigned column) {
-  Runs<Tile> runs;
+  Runs runs;
   D4R_EACH(run, kRuns) {
     const Half* token = buffer + (tokens.index[run] * Count + run_column());
-    runs[run] = *reinterpret_cast<const Run<Tile>*>(token + column * kSide);
+    runs[run] = read_only(*reinterpret_cast<const Run*>(token + column * kSide));
   }
   return bits_as<Tile>(runs);
 }
@@ -35,7 +35,7 @@ D4R_DEVICE void write_tile(Half* buffer, const Tokens& tokens, unsigned column, 
   if (Count % kSide != 0 && column * kSide + run_column() >= Count) return;
   D4R_EACH(run, kRuns) {
     Half* token = buffer + (tokens.index[run] * Count + run_column());
-    if (tokens.inside[run]) *reinterpret_cast<Run<Tile>*>(token + column * kSide) = bits_as<Runs<Tile>>(x)[run];
+    if (tokens.inside[run]) *reinterpret_cast<Run*>(token + column * kSide) = bits_as<Runs>(x)[run];
   }
 }
 
@@ -89,15 +89,15 @@ D4R_DEVICE Piece attend(Lds& lds, const Input& input, const Weights& weights, un
   const unsigned values_at = share() * kHeadTiles, keys_at = values_at + kShares * kHeadTiles;
   const auto* all = lds.publish<Tile>([&](Stored<Tile>* tiles) {
     D4R_EACH(tile, kTiles) D4R_EACH(part, kHeadWidth) {
-      store(tiles[values_at + part * kBlockTiles + first_tile() + tile], values[tile][part]);
-      if (kScored) store(tiles[keys_at + (first_tile() + tile) * kHeadWidth + part], keys[tile][part]);
+      store_right(tiles[values_at + part * kBlockTiles + first_tile() + tile], values[tile][part]);
+      if (kScored) store_right(tiles[keys_at + (first_tile() + tile) * kHeadWidth + part], keys[tile][part]);
     }
   });
-  const View<Tile> all_values{all + values_at, kBlockTiles};
-  const View<Tile> table = weights.tables.from(column / kHeadWidth, first_tile());
+  const View<Stored<Tile>> all_values{all + values_at, kBlockTiles};
+  const auto table = weights.tables.from(column / kHeadWidth, first_tile());
   if constexpr (kScored) {
     const auto scores = product<kTiles, kBlockTiles, kHeadWidth>(
-        lefts(project(weights.query)), View<Tile>{all + keys_at, kHeadWidth},
+        lefts(project(weights.query)), View<Stored<Tile>>{all + keys_at, kHeadWidth},
         [&](int tile, int key) { return load(table[tile][key]); });
     const auto probabilities = to_probabilities(map(scores, [](Tile score) { return score_to_weight(score); }));
     return product<kTiles, kHeadWidth, kBlockTiles>(probabilities, all_values);
@@ -141,6 +141,7 @@ D4R_DEVICE void tail(Lds& lds, const Own& y, const KParameters& p, const Area& a
 D4R_ENTRY(kWaves * kLanes) void D4R_KERNEL(KParameters p) {
   D4R_LDS(Lds, lds);
   const Weights& weights = prepared;
+  weights.warm();
   const Area area = Area::of_block({p.width, p.height}, {p.shift_x, p.shift_y});
   const Own x = add_attention(lds, front<kShape.front>(lds, p, area, weights), weights);
   const Whole whole = gather(lds, x);

@@ -44,8 +44,10 @@ D4R_DEVICE unsigned offset_in_buffer(const Tokens& tokens, int run, unsigned col
 }
 
 D4R_DEVICE Tile read_tile(const Byte* buffer, const Tokens& tokens, unsigned column) {
-  Runs<Tile> runs;
-  D4R_EACH(run, kRuns) runs[run] = *reinterpret_cast<const Run<Tile>*>(buffer + offset_in_buffer(tokens, run, column));
+  Runs runs;
+  D4R_EACH(run, kRuns) {
+    runs[run] = read_only(*reinterpret_cast<const Run*>(buffer + offset_in_buffer(tokens, run, column)));
+  }
   const auto words = bits_as<Array<Word, 4>>(runs);
   Pairs pairs;
   D4R_EACH(i, 4) pairs[i] = decode_e4m3(words[i] >> column % kPlaneWidth * 16);
@@ -56,8 +58,8 @@ D4R_DEVICE void write_plane(Byte* buffer, const Tokens& tokens, unsigned column,
   Array<Word, 4> words;
   D4R_EACH(i, 4) words[i] = encode_e4m3(bits_as<Pairs>(first)[i], bits_as<Pairs>(second)[i]);
   D4R_EACH(run, kRuns) {
-    auto* target = reinterpret_cast<Run<Tile>*>(buffer + offset_in_buffer(tokens, run, column));
-    if (tokens.inside[run]) *target = bits_as<Runs<Tile>>(words)[run];
+    auto* target = reinterpret_cast<Run*>(buffer + offset_in_buffer(tokens, run, column));
+    if (tokens.inside[run]) *target = bits_as<Runs>(words)[run];
   }
 }
 
@@ -136,6 +138,7 @@ D4R_DEVICE void tail(Lds& lds, const Own& y, const MParameters& p, const Area& a
 D4R_ENTRY(kWaves * kLanes) void D4R_KERNEL(MParameters p) {
   D4R_LDS(Lds, lds);
   const Weights& weights = prepared[slot_of(p.blob)];
+  weights.warm();
   const Area area = Area::of_block({p.width, p.height}, {p.shift_x, p.shift_y});
   const Own x0 = front<kShape.front>(lds, p, area, weights);
   const auto input = normalise(lds, x0, weights.attention_gain);

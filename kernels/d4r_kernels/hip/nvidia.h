@@ -12,21 +12,23 @@ namespace {
 
 constexpr int kRuns = 2;
 constexpr int kRun = 4;
+constexpr bool kRoundingIsFree = true;  // the tensor cores have an f16 accumulator, which halves the registers
+constexpr bool kUnrollsRounds = true;   // so that one round's weights load while the one before it computes
 
 D4R_DEVICE unsigned run_row(int run) { return lane() / 8 * 4 + 2 * run + lane() / 4 % 2; }
 D4R_DEVICE unsigned run_column() { return lane() % 4 * kRun; }
-D4R_DEVICE unsigned run_place(unsigned row) {
-  const unsigned holder = row / 4 * 8 + row % 2 * 4 + lane() % 4;
-  return holder * kRuns + row / 2 % 2;
-}
+D4R_DEVICE unsigned lane_holding(unsigned row) { return row / 4 * 8 + row % 2 * 4 + lane() % 4; }
 
 using Fragment = Vector<Word, 4>;
 
 // The instruction's first operand and its result alternate between the two runs.
 D4R_DEVICE Fragment right(Tile x) { return bits_as<Fragment>(x); }
 D4R_DEVICE Fragment left(Tile x) { return right(x).xzyw; }
-D4R_DEVICE Fragment right(const Stored<Tile>& x) { return right(x.lanes[lane()]); }
-D4R_DEVICE Fragment left(const Stored<Tile>& x) { return left(x.lanes[lane()]); }
+D4R_DEVICE Tile stow(Tile x) { return bits_as<Tile>(left(x)); }
+template <bool Constant>
+D4R_DEVICE Fragment right(const Stored<Tile, Constant>& x) { return bits_as<Fragment>(x.of_lane(lane())); }
+template <bool Constant>
+D4R_DEVICE Fragment left(const Stored<Tile, Constant>& x) { return right(x); }  // it was stowed
 
 D4R_DEVICE WideTile multiply(Fragment a, Fragment b, WideTile c) {
   c.s0145 = ptx_mma_f32(a, b.lo, c.s0145);

@@ -3,10 +3,7 @@
 #pragma once
 
 #ifdef D4R_SIM
-#ifndef D4R_UNROLL
-#define D4R_UNROLL
-#endif
-#define D4R_ROLLED
+#define D4R_PRAGMA(text)  // twins build much faster with their loops left alone
 #else
 #define D4R_DEVICE __attribute__((device, always_inline)) inline
 #define D4R_CALLED __attribute__((device, noinline))
@@ -14,17 +11,18 @@
 #define D4R_LDS(Type, name) __attribute__((shared)) Type name
 #define D4R_EXPORT(name, value) \
   extern "C" { __attribute__((device, used)) unsigned name = value; }
-#define D4R_UNROLL _Pragma("unroll")
-#define D4R_ROLLED _Pragma("nounroll")
+#define D4R_PRAGMA(text) _Pragma(#text)
 #ifdef D4R_NVIDIA
-#define D4R_ENTRY(threads) extern "C" __attribute__((global, launch_bounds(threads)))
+// Told how many registers it may use, the assembler spends them on loading weights early.
+#define D4R_RESIDENT(threads) (65536 / D4R_REGISTERS > (threads) ? 65536 / D4R_REGISTERS / (threads) : 1)
+#define D4R_ENTRY(threads) extern "C" __attribute__((global, launch_bounds(threads, D4R_RESIDENT(threads))))
 #else
 #define D4R_ENTRY(threads) extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads)))
 #endif
 #endif
 
 // A loop that is always unrolled, so that the arrays it indexes stay in registers.
-#define D4R_EACH(index, count) D4R_UNROLL for (int index = 0; index < (count); ++index)
+#define D4R_EACH(index, count) D4R_PRAGMA(unroll) for (int index = 0; index < (count); ++index)
 
 namespace {
 
@@ -55,10 +53,6 @@ constexpr Number greater(Number a, Number b) { return a < b ? b : a; }
 
 template <class Halves>
 D4R_DEVICE Halves at_least(Halves x, Half floor) { return __builtin_elementwise_maxnum(x, Halves(floor)); }
-template <class Halves>
-D4R_DEVICE Halves limit(Halves x, Half bound) {
-  return __builtin_elementwise_minnum(at_least(x, -bound), Halves(bound));
-}
 
 constexpr int kLanes = 32;
 
@@ -72,6 +66,24 @@ D4R_DEVICE void barrier() { __syncthreads(); }
 D4R_DEVICE float reciprocal(float x) { return __nvvm_rcp_approx_ftz_f(x); }
 D4R_DEVICE float reciprocal_root(float x) { return __nvvm_rsqrt_approx_ftz_f(x); }
 D4R_DEVICE float power_of_two(float x) { return __nvvm_ex2_approx_ftz_f(x); }
+D4R_DEVICE Pair limit(Pair x, Half bound) {
+  Word limited;
+  asm("min.xorsign.abs.f16x2 %0, %1, %2;" : "=r"(limited) : "r"(bits_as<Word>(x)), "r"(bits_as<Word>(Pair(bound))));
+  return bits_as<Pair>(limited);
+}
+D4R_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+
+// A load from memory that the kernel never writes, which may therefore move up past barriers and stores.
+template <class Value>
+D4R_DEVICE Value read_only(const Value& value) {
+  Array<Word, sizeof value / sizeof(Word)> w;
+  if constexpr (sizeof value == 16) {
+    asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];" : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]) : "l"(&value));
+  } else {
+    asm("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(&value));
+  }
+  return bits_as<Value>(w);
+}
 
 #else
 
@@ -89,6 +101,10 @@ D4R_DEVICE void barrier() {
 D4R_DEVICE float reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 D4R_DEVICE float reciprocal_root(float x) { return __builtin_amdgcn_rsqf(x); }
 D4R_DEVICE float power_of_two(float x) { return __builtin_amdgcn_exp2f(x); }
+D4R_DEVICE Pair limit(Pair x, Half bound) { return __builtin_elementwise_minnum(at_least(x, -bound), Pair(bound)); }
+D4R_DEVICE void prefetch(const void*) {}
+template <class Value>
+D4R_DEVICE Value read_only(const Value& value) { return value; }
 
 #endif
 

@@ -8,11 +8,16 @@ namespace {
 
 constexpr int kRuns = 1;
 constexpr int kRun = 8;
+constexpr bool kRoundingIsFree = false;
+constexpr bool kUnrollsRounds = false;  // a layer would outgrow both the registers and the instruction cache
 
 D4R_DEVICE unsigned half_wave() { return lane() / kSide; }
 D4R_DEVICE unsigned run_row(int) { return lane() % kSide; }
 D4R_DEVICE unsigned run_column() { return half_wave() * kRun; }
-D4R_DEVICE unsigned run_place(unsigned row) { return half_wave() * kSide + row; }
+D4R_DEVICE unsigned lane_holding(unsigned row) { return half_wave() * kSide + row; }
+
+template <class Part>
+D4R_DEVICE Part stow(Part x) { return x; }
 
 D4R_DEVICE Tile from_lane(Tile x, unsigned source) {
   auto words = bits_as<Array<int, 4>>(x);
@@ -35,8 +40,9 @@ D4R_DEVICE WholeRow join_halves(Tile low, Tile high) {
 D4R_DEVICE WholeRow whole_row(Tile x, unsigned row) {
   return join_halves(from_lane(x, row), from_lane(x, row + kSide));
 }
-D4R_DEVICE WholeRow whole_row(const Stored<Tile>& x, unsigned row) {
-  return join_halves(x.lanes[row], x.lanes[row + kSide]);
+template <bool Constant>
+D4R_DEVICE WholeRow whole_row(const Stored<Tile, Constant>& x, unsigned row) {
+  return join_halves(x.of_lane(row), x.of_lane(row + kSide));
 }
 
 using software::round_to_e4m3;

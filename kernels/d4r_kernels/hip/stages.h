@@ -5,6 +5,9 @@
 
 namespace {
 
+// Rounding after every second instruction makes the code too long to gain from unrolling.
+constexpr int kRoundsAtOnce = kUnrollsRounds && kStep == 1 ? kHiddenWidth : 1;
+
 D4R_DEVICE Own add(const Own& a, const Own& b) {
   return make_grid<kTiles, kOwnWidth>([&](int tile, int column) { return a[tile][column] + b[tile][column]; });
 }
@@ -37,7 +40,8 @@ D4R_DEVICE Own add_pieces(Lds& lds, const Own& x, const Linear<Inputs, kWidth>& 
   auto sums = make_grid<kTiles, kOwnWidth>([&](int tile, int column) {
     return Sum::from(x[tile][column] + linear.bias[first_column() + column]);
   });
-  D4R_ROLLED for (int input = 0; input < Inputs; input += kPiecesWidth) {
+  D4R_PRAGMA(unroll kRoundsAtOnce)
+  for (int input = 0; input < Inputs; input += kPiecesWidth) {
     const auto pieces = gather_pieces(lds, piece_at(input + share() * kHeadWidth));
     accumulate<kPiecesWidth>(sums, pieces, linear.matrix.from(first_column(), input));
   }
@@ -68,13 +72,8 @@ D4R_DEVICE Own expand(Lds& lds, const Weights& weights, CellsAt cells_at) {
     }
   });
   return make_grid<kTiles, kOwnWidth>([&](int tile, int column) {
-    Runs<Tile> runs;
-    D4R_EACH(run, kRuns) {
-      const Point at = position(first_tile() + tile, run_row(run));
-      const auto& source = expanded[corner_of(at) * kWidth + first_column() + column];
-      runs[run] = reinterpret_cast<const Run<Tile>*>(&source)[run_place(cell_of(at))];
-    }
-    return bits_as<Tile>(runs);
+    const Point at = position(first_tile() + tile, run_row(0));
+    return load(expanded[corner_of(at) * kWidth + first_column() + column], lane_holding(cell_of(at)));
   });
 }
 
@@ -90,20 +89,18 @@ template <int Unit, class Write>
 D4R_DEVICE void merge(Lds& lds, const Own& y, const Weights& weights, Write write) {
   const auto* cells = lds.publish<Packed>([&](Stored<Packed>* tiles) {
     D4R_EACH(tile, kTiles) D4R_EACH(column, kOwnWidth) {
-      const auto runs = bits_as<Runs<Packed>>(pack_exact(y[tile][column]));
-      D4R_EACH(run, kRuns) {
-        const Point at = position(first_tile() + tile, run_row(run));
-        auto& target = tiles[corner_of(at) * kWidth + first_column() + column];
-        if (owns(column)) reinterpret_cast<Run<Packed>*>(&target)[run_place(cell_of(at))] = runs[run];
-      }
+      const Point at = position(first_tile() + tile, run_row(0));
+      auto& target = tiles[corner_of(at) * kWidth + first_column() + column];
+      if (owns(column)) store(target, pack_exact(y[tile][column]), lane_holding(cell_of(at)));
     }
   });
   constexpr int kEach = merge_width(Unit);
   const unsigned first = wave() * kEach;
   if (first >= kTailWidth) return;
   auto sums = make_grid<1, kEach>([&](int, int column) { return Sum::from(weights.tail.bias[first + column]); });
-  D4R_ROLLED for (int input = 0; input < kCellWidth; input += kWidth) {
-    accumulate<kWidth>(sums, View<Packed>{cells + input, kCellWidth}, weights.tail.matrix.from(first, input));
+  D4R_PRAGMA(unroll kRoundsAtOnce)
+  for (int input = 0; input < kCellWidth; input += kWidth) {
+    accumulate<kWidth>(sums, View<Stored<Packed>>{cells + input, kCellWidth}, weights.tail.matrix.from(first, input));
   }
   const auto merged = results(sums);
   D4R_EACH(part, kEach / Unit) write(first + part * Unit, &merged[0][part * Unit]);

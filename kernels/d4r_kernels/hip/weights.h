@@ -11,14 +11,15 @@ constexpr int kPrepBlocks = 16;
 
 D4R_DEVICE unsigned prep_thread() { return group_x() * kPrepThreads + thread_x(); }
 
-// Fills Rows x Columns tiles with `element(row, column)`. The prep kernel's waves take them in turn.
-template <int Rows, int Columns, class Part, class Convert, class Element>
-D4R_DEVICE void fill_tiles(Stored<Part>* tiles, Convert convert, Element element) {
+// Makes Rows x Columns tiles of `element(row, column)` for `put(index, tile)`. The waves take them in turn.
+template <int Rows, int Columns, class Element, class Put>
+D4R_DEVICE void fill_tiles(Element element, Put put) {
   constexpr int kPrepWaves = kPrepBlocks * kPrepThreads / kLanes;
-  D4R_ROLLED for (unsigned index = prep_thread() / kLanes; index < Rows * Columns; index += kPrepWaves) {
+  D4R_PRAGMA(nounroll)
+  for (unsigned index = prep_thread() / kLanes; index < Rows * Columns; index += kPrepWaves) {
     const unsigned top = index / Columns * kSide, first = index % Columns * kSide;
     const Tile x = make_tile([&](unsigned row, unsigned column) { return element(top + row, first + column); });
-    store(tiles[index], convert(x));
+    put(index, x);
   }
 }
 
@@ -29,8 +30,9 @@ struct alignas(16) Channels {
 
   // Sixteen of them, repeated in every row.
   D4R_DEVICE Tile operator[](unsigned column) const {
-    Runs<Tile> runs;
-    D4R_EACH(run, kRuns) runs[run] = *reinterpret_cast<const Run<Tile>*>(&values[column * kSide + run_column()]);
+    const Run run = read_only(reinterpret_cast<const Run*>(values)[run_column() / kRun + column * (kSide / kRun)]);
+    Runs runs;
+    D4R_EACH(index, kRuns) runs[index] = run;
     return bits_as<Tile>(runs);
   }
 
@@ -49,9 +51,9 @@ struct alignas(16) Channels {
 // A linear map, stored with one row per output: the right operand of `product`.
 template <int Inputs, int Outputs>
 struct Matrix {
-  Stored<Packed> tiles[greater(Inputs * Outputs, 1)];
+  Prepared<Packed> tiles[greater(Inputs * Outputs, 1)];
 
-  D4R_DEVICE View<Packed> from(unsigned output, unsigned input = 0) const {
+  D4R_DEVICE View<Prepared<Packed>> from(unsigned output, unsigned input = 0) const {
     return {tiles + output * Inputs + input, Inputs};
   }
 
@@ -59,7 +61,7 @@ struct Matrix {
   template <class Element>
   D4R_DEVICE void fill(Element element) {
     const auto transposed = [&](unsigned output, unsigned input) { return element(input, output); };
-    fill_tiles<Outputs, Inputs>(tiles, [](Tile x) { return pack_exact(x); }, transposed);
+    fill_tiles<Outputs, Inputs>(transposed, [&](unsigned index, Tile x) { store_right(tiles[index], pack_exact(x)); });
   }
 };
 
@@ -78,9 +80,9 @@ struct Linear {
 // Each head's score bias, or its fixed attention: queries down, keys across.
 struct Tables {
   static constexpr int kSpan = kShape.attention == Attention::windows ? 1 : kBlockTiles;
-  Stored<Tile> tiles[kShape.heads * kSpan * kSpan];
+  Prepared<Tile> tiles[kShape.heads * kSpan * kSpan];
 
-  D4R_DEVICE View<Tile> from(unsigned head, unsigned query = 0) const {
+  D4R_DEVICE View<Prepared<Tile>> from(unsigned head, unsigned query = 0) const {
     return {tiles + (head * kSpan + query) * kSpan, kSpan};
   }
 
@@ -89,7 +91,7 @@ struct Tables {
   D4R_DEVICE void fill(Element element) {
     constexpr unsigned kQueries = kSpan * kSide;
     const auto stacked = [&](unsigned row, unsigned key) { return element(row / kQueries, row % kQueries, key); };
-    fill_tiles<kShape.heads * kSpan, kSpan>(tiles, [](Tile x) { return x; }, stacked);
+    fill_tiles<kShape.heads * kSpan, kSpan>(stacked, [&](unsigned index, Tile x) { store(tiles[index], x); });
   }
 };
 
@@ -109,6 +111,18 @@ struct Weights {
   Linear<kWidth, kHiddenWidth> mlp_in;
   Linear<kHiddenWidth, kWidth> mlp_out;
   Linear<kShape.tail == Tail::merge ? kCellWidth : kWidth, kTailWidth> tail;
+
+  // A frame's activations push the weights out of the cache. Rather than miss on them one round at a time,
+  // the first four blocks ask for all of them at once.
+  D4R_DEVICE void warm() const {
+    constexpr unsigned kLine = 128, kThreads = 4 * kWaves * kLanes;
+    if (group_x() >= 2 || group_y() >= 2) return;
+    const unsigned thread = ((group_y() * 2 + group_x()) * kWaves + wave()) * kLanes + lane();
+    D4R_PRAGMA(nounroll)
+    for (unsigned at = thread * kLine; at < sizeof *this; at += kThreads * kLine) {
+      prefetch(reinterpret_cast<const Byte*>(this) + at);
+    }
+  }
 };
 
 // Reads f16 values out of a blob.
