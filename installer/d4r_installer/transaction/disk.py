@@ -47,7 +47,9 @@ class Disk(Protocol):
 
 class PosixDisk:
     def write(self, path: Path, chunks: Iterable[bytes], mode: int | None, mtime_ns: int | None) -> None:
-        with naming(path), path.open("xb") as file:
+        # Never more readable than `mode`, even while it is being written.
+        opener = functools.partial(os.open, mode=0o666 if mode is None else mode | 0o600)
+        with naming(path), open(path, "xb", opener=opener) as file:
             file.writelines(chunks)
         with _if_supported(errno.EPERM):
             if mtime_ns is not None:

@@ -2,30 +2,23 @@
 
 import contextlib
 import dataclasses
-import shutil
-from collections import Counter
 from pathlib import Path
 
-from d4r_installer.transaction.content import Content, Digest, hash_files
+from d4r_installer.transaction.content import Digest, hash_files
 from d4r_installer.transaction.disk import Disk, make_folders, names_in, plain, random_name, write_content
 from d4r_installer.transaction.errors import ConcurrentEdit, Damaged
 from d4r_installer.transaction.names import GamePath
-from d4r_installer.transaction.plan import Outcome, Plan, preview
+from d4r_installer.transaction.plan import Backups, Outcome, Plan, preview
 from d4r_installer.transaction.records import Change, FileState, Journal, Receipt
 from d4r_installer.transaction.recovery import commit, finish, recover, roll_back
 from d4r_installer.transaction.running import refuse_running
 from d4r_installer.transaction.sealed import seal
+from d4r_installer.transaction.space import shortage
 from d4r_installer.transaction.state import TRASH_PREFIX
 from d4r_installer.transaction.swap import swap
 from d4r_installer.transaction.threads import on_ctrl_c, parallel
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress, counter, silent
-
-Backups = dict[Digest, tuple[GamePath, Content]]
-
-_BLOCK = 4096
-_RECORD_BYTES_PER_FILE = 1024
-_SPARE_BYTES = 64 * 1024
 
 
 def apply(plan: Plan, progress: Progress = silent) -> Outcome:
@@ -41,12 +34,12 @@ def apply(plan: Plan, progress: Progress = silent) -> Outcome:
     if plan.changes:
         refuse_running(game.state.game, set(outcome.files))
     backups, warnings = plan.backups(), []
-    if plan.closes and _shortage(plan, backups):
+    if plan.closes and shortage(plan, backups):
         # A full disk must not stand in the way of making room.
         backups, outcome = {}, outcome._replace(backup=None)
         warnings.append("There was no room to keep the removed files, so this cannot be undone.")
-    if shortage := _shortage(plan, backups):
-        raise D4rError(shortage)
+    if complaint := shortage(plan, backups):
+        raise D4rError(complaint)
     with game.store.locked(progress):
         warnings += _transact(plan, game.disk, backups, progress, undoable=not warnings)
     return outcome._replace(warnings=tuple(warnings))
@@ -170,27 +163,21 @@ def _move_files(plan: Plan, disk: Disk, journal: Journal, progress: Progress) ->
 
 def _abort(plan: Plan, disk: Disk, journal: Journal | None, error: BaseException) -> None:
     """Roll back, and raise a plainer error than `error` where there is one."""
-    game = plan.game
+    state, store = plan.game.state, plan.game.store
     cause = _cause(plan, error) if isinstance(error, OSError) else str(error).rstrip(".") or "Interrupted"
     try:
-        journal = journal or game.state.read_journal()
-        recovery = (
-            roll_back(disk, game.state, game.store, journal)
-            if journal
-            else recover(disk, game.state, game.store)
-        )
+        recovery = roll_back(disk, state, store, journal) if journal else recover(disk, state, store)
     except OSError as second:
         raise D4rError(
             f"{cause}. Rolling back failed too. {_cause(plan, second)}. Nothing is lost: put that right, "
             "then run with --recover."
         ) from error
+    remarks = recovery.remarks() if recovery else []
     if isinstance(error, OSError):
-        remarks = recovery.remarks() if recovery else []
-        raise D4rError(
-            " ".join([f"{cause}. Nothing was changed. Put that right, then try again.", *remarks])
-        ) from error
+        advice = "Nothing was changed. Put that right, then try again."
+        raise D4rError(" ".join([f"{cause}.", advice, *remarks])) from error
     if recovery and (recovery.rescued or recovery.lost):
-        raise D4rError(" ".join([f"{cause}.", *recovery.remarks()])) from error
+        raise D4rError(" ".join([f"{cause}.", *remarks])) from error
 
 
 def _cause(plan: Plan, error: OSError) -> str:
@@ -200,28 +187,3 @@ def _cause(plan: Plan, error: OSError) -> str:
     if path.parent in (state.stage, state.old) and path.name.isdigit() and int(path.name) < len(changes):
         path = state.game / changes[int(path.name)].path
     return f"{plain(path)}: {error.strerror or error}"
-
-
-def _shortage(plan: Plan, backups: Backups) -> str | None:
-    """Says which volume lacks the room for this transaction, if one does."""
-    game = plan.game
-    records = _SPARE_BYTES + _RECORD_BYTES_PER_FILE * (len(plan.files) + len(plan.changes))
-    store_volume = next(filter(Path.exists, (game.store.root, *game.store.root.parents)))
-    demands = [
-        (game.state.game, [change.after.size for change in plan.changes if change.after]),
-        (
-            store_volume,
-            [content.size for digest, (_, content) in backups.items() if not game.store.holds(digest)],
-        ),
-    ]
-    needed: Counter[int] = Counter()
-    for folder, sizes in demands:
-        device = folder.stat().st_dev
-        needed[device] += records + sum(sizes) + _BLOCK * len(sizes)
-        total, _, free = shutil.disk_usage(folder)
-        if total and needed[device] > free:  # some FUSE file systems report no sizes at all
-            return (
-                f"The drive of {plain(folder)} has {free / 1e6:.1f} MB free, and this change needs "
-                f"{needed[device] / 1e6:.1f} MB. Nothing was changed. Free some space, then try again."
-            )
-    return None

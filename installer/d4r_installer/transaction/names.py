@@ -1,5 +1,6 @@
 """Relative paths that are safe to create on every system, and stay inside the game."""
 
+import functools
 import re
 from collections.abc import Iterable
 from typing import Self
@@ -11,16 +12,15 @@ MAX_LENGTH = 1024
 MAX_NAME_BYTES = 255
 MAX_DEPTH = 32
 
-_RULES = {
-    r"^/|^[a-z]:": "it is not a relative path",
-    r"(^|/)\.\.(/|$)": "it leads out of the folder",
-    r"(^|/)\.?(/|$)": "it has an empty part",
-    r'[<>:"|?*\x00-\x1f\ud800-\udfff]': "it holds a character that Windows forbids",
-    r"[. ](/|$)": "a name in it ends with a dot or a space",
-    r"(^|/)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\.|/|$)": "it names a Windows device",
-    rf"^{re.escape(STATE_FOLDER)}(/|$)": f"{STATE_FOLDER} is the installer's own folder",
+_NAME_RULES = {
+    r"\.\.": "it leads out of the folder",
+    r"\.?": "it has an empty part",
+    r'.*[<>:"|?*\x00-\x1f\ud800-\udfff].*': "it holds a character that Windows forbids",
+    r".*[. ]": "a name in it ends with a dot or a space",
+    r"(?i:con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?": "it names a Windows device",
 }
-_ANY_RULE = re.compile("|".join(_RULES), re.IGNORECASE)
+_BAD_NAME = re.compile("|".join(_NAME_RULES), re.DOTALL)
+_ABSOLUTE = re.compile("/|[A-Za-z]:")
 
 
 class GamePath(str):
@@ -71,11 +71,20 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 def _fault(path: str) -> str | None:
     if len(path) > MAX_LENGTH:
         return f"it is longer than {MAX_LENGTH} characters"
-    if _ANY_RULE.search(path):
-        return next(fault for rule, fault in _RULES.items() if re.search(rule, path, re.IGNORECASE))
-    names = path.encode().split(b"/")
+    if _ABSOLUTE.match(path):
+        return "it is not a relative path"
+    names = path.split("/")
     if len(names) > MAX_DEPTH:
         return f"it is more than {MAX_DEPTH} folders deep"
-    if max(map(len, names)) > MAX_NAME_BYTES:
+    if names[0].lower() == STATE_FOLDER:
+        return f"{STATE_FOLDER} is the installer's own folder"
+    return next(filter(None, map(_name_fault, names)), None)
+
+
+@functools.lru_cache(maxsize=2**14)  # a release repeats its folders, and a receipt its files
+def _name_fault(name: str) -> str | None:
+    if _BAD_NAME.fullmatch(name):
+        return next(fault for rule, fault in _NAME_RULES.items() if re.fullmatch(rule, name, re.DOTALL))
+    if len(name.encode()) > MAX_NAME_BYTES:
         return f"a name in it is longer than {MAX_NAME_BYTES} bytes"
     return None

@@ -25,6 +25,8 @@ from d4r_installer.transaction.survey import Survey
 
 UNDO_STEPS = 3
 
+Backups = dict[Digest, tuple[GamePath, Content]]
+
 
 class Outcome(NamedTuple):
     changed: int
@@ -120,7 +122,7 @@ class Plan:
                     self.parked.append(Change(path, live, live, entry=True))
         return self
 
-    def backups(self) -> dict[Digest, tuple[GamePath, Content]]:
+    def backups(self) -> Backups:
         """What must be in the store before any file moves, and the path that each is read for."""
         live = {change.path: change.before for change in (*self.changes, *self.parked)}
         for path, entry in self.files.items():

@@ -44,8 +44,8 @@ class Recovery(NamedTuple):
     lost: tuple[str, ...] = ()
     """Files that are gone from both the game and the backups."""
 
-    def describe(self) -> str:
-        return " ".join([_ACTIONS[self.action], *self.remarks()])
+    def describe(self) -> list[str]:
+        return [_ACTIONS[self.action], *self.remarks()]
 
     def remarks(self) -> list[str]:
         lists = {
@@ -69,17 +69,26 @@ def needs_recovery(state: State) -> bool:
 
 def recover(disk: Disk, state: State, store: Store) -> Recovery | None:
     """Leave the game all old or all new, and tidy. The game and the store must be locked."""
-    journal = state.read_journal()
-    if journal is None:
-        recovery = _without_journal(disk, state, store)
-    elif receipt := state.read_numbered(journal.sequence):
+    repaired = _repair_receipt(disk, state, store)
+    if journal := state.read_journal():
+        receipt = state.read_numbered(journal.sequence)
+        if receipt is None:
+            return roll_back(disk, state, store, journal)
         commit(disk, state, receipt.sequence)
         finish(disk, state, store, journal, receipt)
         return Recovery("completed")
-    else:
-        return roll_back(disk, state, store, journal)
+    # No file moves before the journal is durable, so a torn one means that nothing has happened.
+    if names_in(state.old):
+        raise Damaged(
+            f"The journal of an interrupted change, {plain(state.journal)}, is damaged or gone, so "
+            f"nothing was touched. The files that were being replaced are in {plain(state.old)}. Move that "
+            "folder somewhere safe, run the launcher's file check, then install again."
+        )
+    had_begun = state.journal.exists() or state.stage.exists()
     _tidy(disk, state, store, state.read_latest())
-    return recovery
+    if repaired:
+        return Recovery("repaired")
+    return Recovery("rolled back") if had_begun else None
 
 
 def commit(disk: Disk, state: State, sequence: int) -> None:
@@ -153,14 +162,8 @@ def _stage_backup(disk: Disk, state: State, store: Store, wanted: FileState | No
     return copy
 
 
-def _without_journal(disk: Disk, state: State, store: Store) -> Recovery | None:
-    """No file moves before the journal is durable, so a torn one means that nothing has happened."""
-    if names_in(state.old):
-        raise Damaged(
-            f"The journal of an interrupted change, {plain(state.journal)}, is damaged or gone, so "
-            f"nothing was touched. The files that were being replaced are in {plain(state.old)}. Move that "
-            "folder somewhere safe, run the launcher's file check, then install again."
-        )
+def _repair_receipt(disk: Disk, state: State, store: Store) -> bool:
+    """Replace a receipt that was damaged after its commit with the store's copy of it."""
     try:
         state.read_latest()
     except DamagedReceipt as damage:
@@ -168,15 +171,17 @@ def _without_journal(disk: Disk, state: State, store: Store) -> Recovery | None:
         if not copy or copy.sequence != damage.sequence:
             raise
         replace_file(state.receipt_path(copy.sequence), seal("receipt", copy.to_json()), disk)
-        return Recovery("repaired")
-    return Recovery("rolled back") if state.journal.exists() or state.stage.exists() else None
+        return True
+    return False
 
 
 def _remove_empty_folders(disk: Disk, state: State, folders: Iterable[str]) -> None:
     survey, folders = Survey(state.game), sorted(folders, reverse=True)
     for folder in folders:
         if survey.is_folder(folder) and not names_in(state.game / folder):
-            disk.remove_folder(state.game / folder)
+            # An empty folder that is in use, or in a read-only one, is no reason to keep the journal.
+            with contextlib.suppress(PermissionError):
+                disk.remove_folder(state.game / folder)
     disk.sync_folders(filter(Path.is_dir, sorted({state.game / parent_of(folder) for folder in folders})))
 
 

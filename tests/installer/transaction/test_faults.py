@@ -82,15 +82,10 @@ def test_an_error_at_any_operation_is_reported_truthfully(tmp_path, step, lastin
 
 
 def test_an_error_names_the_games_file_and_not_its_stand_in(game):
-    def fail():
-        raise OSError(errno.ENOSPC, "No space left on device", str(staged[0]))
-
     def hook(operation, path, *_):
         if operation == "write" and path.parent.name == "stage":
-            staged.append(path)
-            fail()
+            raise OSError(errno.ENOSPC, "No space left on device", str(path))
 
-    staged = []
     with pytest.raises(D4rError, match=r"libxess\.dll: No space left on device\. Nothing was changed"):
         install(game, {"libxess.dll": b"xess"}, disk=HookedDisk(hook))
 
@@ -182,7 +177,26 @@ def test_recovery_names_a_file_that_is_gone_from_the_backups_too(game):
     die_before_the_entry_arrives(game)
     (game / ".d4r/old/2").unlink()
     shutil.rmtree(default_root())
-    assert "no backup, so run the launcher's file check: libxess.dll" in recover(game).describe()
+    assert "no backup, so run the launcher's file check: libxess.dll" in recover(game).describe()[1]
+
+
+def test_a_damaged_receipt_does_not_stand_in_the_way_of_a_rollback(game):
+    install(game, {"libxess.dll": b"first"})
+    installed = read_tree(game), read_receipt(game)
+    die_before_the_entry_arrives(game)
+    write_tree(game, {".d4r/receipt-1": b""})
+    recover(game)
+    assert (read_tree(game), read_receipt(game)) == installed
+
+
+def test_a_folder_that_cannot_be_removed_does_not_hold_up_an_uninstall(game):
+    def refuse():
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    start = snapshot(game)
+    install(game, MOD)
+    uninstall(game, disk=when("remove_folder", "mod", refuse))
+    assert snapshot(game) == start | {"mod": None}
 
 
 def test_a_game_that_moves_after_a_crash_is_recovered_in_its_new_place(game, tmp_path):

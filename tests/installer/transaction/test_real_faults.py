@@ -14,7 +14,10 @@ import pytest
 from d4r_installer.transaction import Adopt, Put, drift, from_bytes, interrupted, read_receipt
 from d4r_kernels.errors import D4rError
 from support import crashes
+from support.commands import d4r_install, make_game, run_program
+from support.machines import plug_in
 from support.needs import need, need_program
+from support.packages import make_package
 from support.power_cuts import UnsyncedDisk, capture, materialise
 from support.transactions import HookedDisk, amend, install, puts, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
@@ -90,6 +93,26 @@ def test_a_fault_in_any_system_call_leaves_the_game_old_or_new(tmp_path, step, c
             assert re.search(
                 "Interrupt|No space left|Input/output|Permission denied", result.stdout + result.stderr
             )
+
+
+@pytest.mark.parametrize(("signal", "code"), [("KILL", -9), ("INT", 130)])
+def test_the_command_stopped_in_mid_upgrade_leaves_the_old_release(tmp_path, vendor, signal, code):
+    plug_in("gfx1101")
+    game = make_game(tmp_path / "game")
+
+    def words(version):
+        release = make_package(tmp_path / f"d4r-{version}.zip", "L", version, vendor)
+        return [game, "--release", release, "--yes", "--no-runtime"]
+
+    d4r_install(*words("0.1.4"))
+    installed = snapshot(game)
+    strace = [need_program("strace"), "-o", os.devnull, "-e", f"inject=renameat2:signal={signal}:when=6"]
+    run_program(*strace, sys.executable, "-m", "d4r_installer", *words("0.1.5"), code=code)
+    if signal == "KILL":
+        assert not (game / "dxgi.dll").exists()
+        assert "--recover" in d4r_install("--check", game, code=1).out
+        assert "An interrupted change was rolled back." in d4r_install("--recover", game).out
+    assert snapshot(game) == installed
 
 
 @pytest.fixture
