@@ -1,5 +1,7 @@
 """Healthy installs, and what a check says of one after a test has broken it."""
 
+import pytest
+
 from d4r_installer.checks import check_game
 from d4r_installer.dependencies import install_dependencies
 from d4r_installer.planning.options import Options
@@ -7,6 +9,14 @@ from d4r_runtime.kinds import KINDS
 from support.commands import make_game
 from support.machines import plug_in
 from support.packages import make_package
+from support.vendor import Vendor
+
+
+@pytest.fixture(name="vendor")
+def quick_vendor():
+    """One that serves the NGX core as it is, so that no install waits for 7-Zip."""
+    with Vendor(driver=False) as serving:
+        yield serving
 
 
 def installed(tmp_path, vendor, kind="L", game_files=(), options=(), name="Game", **package):

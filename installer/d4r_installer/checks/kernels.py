@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from d4r_installer.checks.finding import Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection
-from d4r_installer.settings.needs import kernels_in_use
+from d4r_installer.settings.needs import kernels_in_use, served_targets
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
@@ -35,13 +35,16 @@ def gpu(install: Inspection) -> Iterator[Finding]:
         message = f"This machine has {detection.describe()}."
         yield problem("gpu.unsupported", message, "d4r needs a Radeon of RDNA2 or later.")
     else:
-        effect = f"the kernels were checked for {target.name}" if target else "no kernels were checked"
+        effect = f"the kernels were checked for {target.name}" if target else "no kernel set was selected"
         yield note("gpu.none", f"No Radeon was found, so {effect}.", "If there is one, check its driver.")
 
 
 def kernel_set(install: Inspection) -> Iterator[Finding]:
-    if not install.target or install.survey.under(install.kernel_folder):
+    if install.survey.under(install.kernel_folder):
         return  # a damaged file has its own finding, and a repair
+    if not install.target:
+        yield from _any_broken_set(install)
+        return
     used = kernels_in_use(install, install.target)
     if not isinstance(used, KernelSet):
         report = problem if used.serious else note
@@ -53,6 +56,14 @@ def kernel_set(install: Inspection) -> Iterator[Finding]:
     yield from findings
     if all(finding.severity != "problem" for finding in findings):
         yield ok("kernels.selected", f"Kernels: {used}", install.name_of(used.directory))
+
+
+def _any_broken_set(install: Inspection) -> Iterator[Finding]:
+    """With no GPU to select for, and no receipt to vouch for the files, every set is looked at."""
+    for target in () if install.from_archive else served_targets(install):
+        used = kernels_in_use(install, target)
+        if not isinstance(used, KernelSet) and used.kind == "invalid":
+            yield problem("kernels.invalid", used.message, used.remedy, install.kernel_folder)
 
 
 def _manifest(install: Inspection, used: KernelSet) -> Iterator[Finding]:

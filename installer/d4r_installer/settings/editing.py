@@ -36,7 +36,7 @@ def read_settings(install: Installation, file: File = "d4r") -> list[config.Sett
         raise D4rError(f"{install.file_path(file)} is {fault}. `d4r-install --repair` converts it.")
     last_lines = [(indexes[-1] + 1, ini.lines[indexes[-1]]) for indexes in ini.entries().values()]
     return [
-        config.Setting(line.name, line.value, "default" if _is_auto(line.value) else "file", number)
+        config.Setting(line.name, line.value or "auto", "default" if _is_auto(line.value) else "file", number)
         for number, line in last_lines
     ]
 

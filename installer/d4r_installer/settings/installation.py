@@ -13,7 +13,7 @@ from d4r_installer.record import OPTISCALER_INI, Record, record_from
 from d4r_installer.releases.release import with_layout
 from d4r_installer.transaction import Receipt, read_receipt
 from d4r_kernels.errors import D4rError
-from d4r_kernels.targets import TARGETS, Target
+from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.game import install_in
 from d4r_runtime.gpu.detection import Detection, detect_gpus
@@ -89,10 +89,7 @@ class Installation:
 
     @cached_property
     def target(self) -> Target | None:
-        """The install's target while that GPU is there or none is; otherwise the one that detection picks."""
-        recorded = TARGETS.get(self.record.target or "") if self.record else None
-        present = any(gpu.target == recorded for gpu in self.detection.gpus)
-        return recorded if recorded and (present or not self.detection.target) else self.detection.target
+        return self.detection.target_after(self.record.target if self.record else None)
 
     def find(self, path: str) -> Path | None:
         """An existing file or folder, by its path in the package."""

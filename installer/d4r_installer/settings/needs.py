@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_installer.planning.vendor import FSR_PAYLOAD
 from d4r_installer.settings.installation import Installation
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS, Target
@@ -12,7 +13,6 @@ from d4r_runtime.game import Install
 from d4r_runtime.gpu.selection import KernelSet, KernelSetInvalid, KernelSetMissing, select_kernels
 from d4r_runtime.kinds import Role
 
-_FSR_PAYLOAD = ("d4r/fsr/d4r_vkd3d_core.dll", "d4r/fsr/amdxc64.dll")
 _KERNEL_KEYS = {"Kernels.PreferAccuracy", "Kernels.NativeFp8", "Kernels.NativeKernels", "Paths.NativeDir"}
 _HOW_TO_GET: dict[Role, str] = {
     "denoiser": "`d4r-install --rr-backend fsr` downloads it.",
@@ -57,6 +57,12 @@ def kernels_in_use(install: Installation, target: Target) -> KernelSet | Shortfa
     return Shortfall("missing", choice.prefer_accuracy and served, message, remedy)
 
 
+def served_targets(install: Installation) -> list[Target]:
+    """The GPUs that the release has a kernel folder for."""
+    root = install.package.kernel_root if install.package else None
+    return [target for target in TARGETS.values() if root and install.find(f"{root}/{target.name}")]
+
+
 def dlls_in_use(install: Installation) -> dict[Role, Path]:
     """The vendors' files that the game will try to load, whether or not they are there."""
     if not (kind := install.package):
@@ -79,7 +85,7 @@ def fsr_shortfall(install: Installation) -> Shortfall | None:
     """Before RDNA4, the Windows HIP package runs AMD's denoiser through libraries of its own."""
     if install.dialect != "hip" or install.setting("RayReconstruction.Backend") != "fsr":
         return None
-    if all(map(install.find, _FSR_PAYLOAD)) or (install.target and install.target.family == "RDNA4"):
+    if all(map(install.find, FSR_PAYLOAD)) or (install.target and install.target.family == "RDNA4"):
         return None
     message = "The fsr back end needs the libraries in d4r/fsr on this GPU, and they are not there."
     return Shortfall("no-fsr", True, message, "Install a release that has them, or choose another back end.")
@@ -96,9 +102,10 @@ def lacking(install: Installation, keys: Iterable[str]) -> list[str]:
 
 def _lacking_kernels(install: Installation, keys: set[str]) -> Iterator[str]:
     # With no GPU to go by, a setting is unusable if it is so for every GPU that the release serves.
-    root = install.package.kernel_root if install.package else None
-    served = [target for target in TARGETS.values() if root and install.find(f"{root}/{target.name}")]
-    results = [kernels_in_use(install, target) for target in ([install.target] if install.target else served)]
+    results = [
+        kernels_in_use(install, target)
+        for target in ([install.target] if install.target else served_targets(install))
+    ]
     sets = [result for result in results if isinstance(result, KernelSet)]
     if results and not sets:
         yield str(results[0])

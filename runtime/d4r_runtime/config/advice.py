@@ -1,6 +1,7 @@
 """What is wrong with a value: what the game would make of it, and what to write instead."""
 
 import re
+import unicodedata
 
 from d4r_runtime.config.ini import fold
 from d4r_runtime.config.lookup import options_for
@@ -45,6 +46,12 @@ def value_fault(option: Option, text: str, dialect: Dialect) -> tuple[str, str] 
     return fault and (f"{option.name} = {_shortened(text)} {fault[0]}.", fault[1])
 
 
+def nearly(text: str, *keywords: str) -> str | None:
+    """The keyword that a value would be but for a full stop, wide letters or invisible characters."""
+    plain = fold(unicodedata.normalize("NFKC", text)).strip(f"{_INVISIBLE} .")
+    return plain if plain in keywords and plain != fold(text) else None
+
+
 def _rejected(option: Option, text: str) -> tuple[str, str] | None:
     if option.read(text) is not None:
         return None
@@ -73,6 +80,8 @@ def _quoted(text: str) -> tuple[str, str] | None:
 def _bad_path(option: Option, text: str, dialect: Dialect) -> tuple[str, str] | None:
     if option.type != "path":
         return None
+    if nearly(text, "auto"):
+        return "is not quite auto, so the game takes it for a path", "Write auto."
     if _EXPANSION.search(text):
         return "names a variable, which the game does not expand", "Write the path in full."
     if option.paths == "linux" and _DRIVE.match(text):

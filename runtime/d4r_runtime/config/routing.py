@@ -18,21 +18,18 @@ _NOT_IN_OLD_BUILDS = ("fakenvapi.UseFakenvapi",)
 def routing_faults(data: bytes, kind: Kind, root: Path, shipped: bytes | None = None) -> dict[str, str]:
     """Each routing key that has the wrong value, with the right one.
 
-    `shipped` is the release's own file. A key that it lacks is one that its OptiScaler does not know.
+    `shipped` is the release's own file, which knows best what its build of OptiScaler needs.
     """
     ini = Ini.parse(as_utf8(data))
     release = Ini.parse(shipped) if shipped else None
     faults = {}
     for name, wanted in kind.routing.items():
-        lines = ini.occurrences(name)
-        if lines:
+        if lines := ini.occurrences(name):
             right = all(_routes(name, line, wanted, root) for line in lines)
         else:
-            unknown = (
-                release.get(name) is None if release else wanted == "false" and name in _NOT_IN_OLD_BUILDS
-            )
-            right = unknown or name in _TRUE_BY_DEFAULT
-        if not right:
+            right = name in _TRUE_BY_DEFAULT or (wanted == "false" and name in _NOT_IN_OLD_BUILDS)
+        as_released = release and name != _NGX_PATH and release.get(name) in (None, ini.get(name))
+        if not (right or as_released):
             faults[name] = _usual_route(root, wanted) if name == _NGX_PATH else wanted
     return faults
 

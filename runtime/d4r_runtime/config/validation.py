@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from d4r_runtime.config.advice import value_fault
+from d4r_runtime.config.advice import nearly, value_fault
 from d4r_runtime.config.encoding import MAX_BYTES, as_utf8, encoding_fault
 from d4r_runtime.config.ini import Identity, Ini, Line, fold
 from d4r_runtime.config.lookup import SUGGESTION, closest, known_option, why_ignored
@@ -52,6 +52,9 @@ def _validate(data: bytes, check_setting: Callable[[_Numbered], Iterator[Issue]]
         message = f"The file is {fault}, which hides its settings from the game."
         issues.append(Issue(None, "problem", message, "`d4r-install --repair` converts it."))
     ini = Ini.parse(as_utf8(data))
+    if all(line.role == "blank" for line in ini.lines):
+        remedy = "If it should not be, delete it and run `d4r-install --repair`."
+        issues.append(Issue(None, "note", "The file is empty, so every default applies.", remedy))
     issues += _stray_lines(ini)
     for indexes in ini.entries().values():
         if len(issues) >= MAX_ISSUES:
@@ -126,6 +129,8 @@ def _optiscaler_setting(known: dict[Identity, str], lines: _Numbered) -> Iterato
     if len(value) > 1 and value[0] == value[-1] == '"':
         message = f"{line.name} has quotes, which may count as part of the value."
         yield Issue(number, "note", message, f"Write {value[1:-1]}.")
+    elif keyword := nearly(value, "auto", "true", "false", "dlss"):
+        yield Issue(number, "note", f"{line.name} = {value!a} is not quite {keyword}.", f"Write {keyword}.")
     elif re.fullmatch("[0-9]+,[0-9]+", value) and not fold(line.key).endswith(("list", "ids")):
         message = f"{line.name} = {value} seems to have a decimal comma."
         yield Issue(number, "note", message, f"Write {value.replace(',', '.')}.")

@@ -11,7 +11,7 @@ from d4r_installer.settings import installation
 from d4r_runtime.config import set_values
 from support.checking import by_hand, installed, new_findings, problems
 from support.elf import shared_library
-from support.machines import plug_in
+from support.machines import object_header, plug_in
 from support.trees import write_tree
 
 linux_only = pytest.mark.skipif(os.name == "nt", reason="checks a Linux host")
@@ -64,6 +64,13 @@ def test_with_no_gpu_the_installs_target_is_checked(tmp_path, vendor, monkeypatc
     (finding,) = new_findings(game, lambda _: monkeypatch.setenv("D4R_SYSFS", str(tmp_path / "none")))
     assert (finding.id, finding.severity) == ("gpu.none", "note")
     assert "gfx1201" in finding.message
+
+
+def test_with_no_gpu_every_set_of_a_hand_made_install_is_looked_at(tmp_path, vendor, monkeypatch):
+    game = by_hand(tmp_path, vendor, targets=["gfx1100", "gfx1101"])
+    monkeypatch.setenv("D4R_SYSFS", str(tmp_path / "none"))
+    stray = {"d4r/kernels/gfx1101/stray.hsaco": object_header("gfx1100")}
+    assert ids(new_findings(game, lambda _: write_tree(game, stray))) == [("kernels.invalid", "problem")]
 
 
 def test_what_detection_says_of_the_driver_is_passed_on(tmp_path, vendor, monkeypatch):

@@ -55,3 +55,11 @@ def test_auto_is_right_where_it_means_the_same(tmp_path):
 def test_a_key_that_old_builds_lack_is_not_demanded(tmp_path):
     assert faults(tmp_path, {"fakenvapi.UseFakenvapi": None}) == {}
     assert faults(tmp_path, {"fakenvapi.UseFakenvapi": None}, "WN") == {"fakenvapi.UseFakenvapi": "true"}
+
+
+def test_a_value_that_the_release_ships_stands(tmp_path):
+    shipped = b"[Upscalers]\nDx12Upscaler=dlss\n[Libraries]\nNvngxPath=d4r\\nvngx.dll\n"
+    shipped += b"[Hooks]\nHookOriginalNvngxOnly=auto\n"
+    assert routing_faults(shipped, KINDS["L"], tmp_path, shipped) == {}
+    saved = set_values(shipped, {"Upscalers.Dx12Upscaler": "auto"})
+    assert routing_faults(saved, KINDS["L"], tmp_path, shipped) == {"Upscalers.Dx12Upscaler": "dlss"}

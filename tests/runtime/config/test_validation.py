@@ -21,6 +21,8 @@ from support.needs import reference_data
         ("hip", "[RayReconstruction]\nFsrDetail = 0,5", 2, "problem", "reads it as 0. Write 0.5."),
         ("shim", "[DLSS]\nModel = M\u00a0", 2, "problem", "invisible"),
         ("shim", "[DLSS]\nModel = M;fast", 2, "problem", "no space before it"),
+        ("hip", "[Paths]\nNativeDir = auto.", 2, "problem", "takes it for a path"),
+        ("shim", "\r\n", None, "note", "empty"),
         ("shim", "[Engine]\nNetwork = HIP", 2, "problem", "lower case"),
         ("shim", "[Debug]\nLog = normal", 2, "problem", "a file called normal"),
         ("shim", "[Paths]\nRocmDir = Z:\\opt\\rocm", 2, "problem", "takes a Linux one"),
@@ -94,7 +96,12 @@ def test_any_bytes_give_issues_with_a_remedy(data, dialect):
 
 @pytest.mark.parametrize(
     ("line", "words"),
-    [("Scael=1", "Did you mean Menu.Scale?"), ("Scale=1,5", "Write 1.5."), ('Scale="1"', "Write 1.")],
+    [
+        ("Scael=1", "Did you mean Menu.Scale?"),
+        ("Scale=1,5", "Write 1.5."),
+        ("Scale=\uff41uto", "Write auto."),
+        ('Scale="1"', "Write 1."),
+    ],
 )
 def test_optiscaler_slips_are_noted(line, words):
     (issue,) = validate_optiscaler(f"[Menu]\n{line}".encode(), b"[Menu]\nScale=auto")

@@ -1,6 +1,5 @@
 """Validated settings, the installer's option flags and the default file."""
 
-
 import pytest
 
 from d4r_kernels.errors import D4rError, UsageError

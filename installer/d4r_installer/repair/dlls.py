@@ -1,0 +1,53 @@
+"""Restores NVIDIA's and AMD's DLLs. One that cannot be had does not stop the repair."""
+
+from d4r_installer.dependencies import Consent
+from d4r_installer.downloads.cache import Cache
+from d4r_installer.downloads.pin import Pin, describe_downloads
+from d4r_installer.planning.vendor import unfetched
+from d4r_installer.releases.pins import known_pins, read_overrides
+from d4r_installer.repair.job import DLL_DAMAGE, Job
+from d4r_installer.results import Proposal
+from d4r_kernels.errors import Cancelled, D4rError
+
+
+def restore_dlls(job: Job, consent: Consent) -> None:
+    install, options = job.install, job.options
+    damaged = [name for name in job.files(*DLL_DAMAGE) if name not in job.draft.wanted]
+    if not damaged:
+        return
+    known = install.pins_with(read_overrides(options.pins)) if options.pins else install.pins
+    pins = {
+        name: known[role] for role, name in install.dll_paths.items() if name in damaged and role in known
+    }
+    cache = Cache(options.cache_root)
+    for path in () if options.dry_run else options.imports:
+        cache.import_file(path, [*known.values(), *known_pins()], job.progress)
+    for name, pin in _agreed(job, pins, cache, consent).items():
+        try:
+            content = (
+                unfetched(pin)
+                if options.dry_run
+                else cache.fetch({name: pin}, options.offline, job.progress)[name]
+            )
+        except Cancelled:
+            raise
+        except D4rError as error:
+            job.draft.warnings.append(str(error))
+        else:
+            job.restore(name, content)
+
+
+def _agreed(job: Job, pins: dict[str, Pin], cache: Cache, consent: Consent) -> dict[str, Pin]:
+    """The pins, less those that need a download to which the player has not agreed."""
+    downloads = (
+        {} if job.options.offline else {name: pin for name, pin in cache.missing(pins).items() if pin.url}
+    )
+    if not downloads:
+        return pins
+    terms = describe_downloads(downloads.values())
+    if job.options.dry_run:
+        job.draft.warnings.append(terms)
+    elif not (consent(Proposal((), (), (terms,))) if callable(consent) else consent):
+        job.draft.warnings.append(f"{terms}\nPass --yes to agree.")
+        return {name: pin for name, pin in pins.items() if name not in downloads}
+    return pins
