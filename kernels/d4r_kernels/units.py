@@ -47,7 +47,7 @@ class Tiling(NamedTuple):
 
 
 class _Choices(NamedTuple):
-    """A layer's tilings. The Radeons' reuse each weight as often as their registers allow without spilling."""
+    """A layer's tilings. On a Radeon, each weight is reused as often as the registers allow."""
 
     gfx11: str  # and gfx103, whose operands are as large
     gfx12: str

@@ -1,0 +1,28 @@
+"""Each barrier is needed, and the simulator notices when one is gone."""
+
+import pytest
+
+from d4r_kernels.errors import D4rError
+from d4r_runtime.driver.backends import open_device
+from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.single_layer import run_layer
+from d4r_runtime.network.synthetic import synthetic_case
+from d4r_runtime.network.tolerance import check_layer
+from support.kernel_paths import copy_of_sources, offered, unit_on
+
+
+@pytest.mark.parametrize("hazard", ["may still be reading", "may not have written"])
+def test_a_missing_barrier_is_reported_and_spoils_the_result(tmp_path, hazard):
+    layer = LAYERS["K"]["enc0"]
+    unit, case = unit_on("gfx1201", layer, "fast"), synthetic_case(layer, Tiling(16, 16, 0, 0))
+    sources = copy_of_sources(tmp_path)
+    lines = (sources / "block.h").read_text().splitlines()
+    (barrier,) = (line for line in lines if "barrier();" in line and hazard in line)
+    (sources / "block.h").write_text("\n".join(line for line in lines if line != barrier))
+
+    with open_device("sim", unit.target) as device:
+        code = offered(device, unit, sources / unit.source.name)
+        with pytest.raises(D4rError, match="race"):
+            run_layer(case, device, code)
+        device.configure(check_races=False)
+        assert not check_layer(case, run_layer(case, device, code), "fast").ok
