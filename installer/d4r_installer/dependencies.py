@@ -27,6 +27,7 @@ from d4r_installer.transaction import Content, plan_amend, plan_install, refuse_
 from d4r_kernels.errors import Cancelled, D4rError
 from d4r_kernels.progress import Progress, silent
 from d4r_runtime.kinds import Role
+from d4r_runtime.paths import from_windows
 
 Consent = bool | Callable[[Proposal], bool]
 
@@ -114,7 +115,9 @@ def _commit(
 
 
 def _open_cache(site: Site, pins: Collection[Pin], options: Options, progress: Progress) -> Cache:
-    in_game = [site.root / place for place in site.kind.destinations.values()] if site.kind else []
+    in_game = (
+        [from_windows(site.root, place) for place in site.kind.destinations.values()] if site.kind else []
+    )
     cache = Cache(options.cache_root, in_game)
     for path in () if options.dry_run else options.imports:
         cache.import_file(path, [*pins, *known_pins()], progress)

@@ -1,7 +1,10 @@
 """Which kernel set runs. One function answers for the installer, the checks and the runtime."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from d4r_kernels.codeobject import read_code_object
@@ -10,6 +13,7 @@ from d4r_kernels.sets import ACCURACY_MARKER, ACCURACY_MARKER_CONTENT, kernel_na
 from d4r_kernels.targets import Mode, Target
 from d4r_runtime.kinds import Kind
 
+_SET_DEPTH = 2  # as in accuracy/gfx1101
 _MANIFEST = "d4r-kernels.txt"
 _FP8_MARKER = "d4r-native-fp8.txt"
 
@@ -50,10 +54,8 @@ _Folder = dict[str, str]
 
 
 def root_at(location: Path, origin: str, kind: Kind | None = None) -> KernelRoot:
-    paths = (path for pattern in ("*", "*/*", "*/*/*") for path in location.glob(pattern) if path.is_file())
-    return KernelRoot(
-        location, {p.relative_to(location).as_posix(): p.read_bytes for p in paths}, origin, kind
-    )
+    files = {path: partial(_read, location, path) for path in _paths_under(os.fspath(location), _SET_DEPTH)}
+    return KernelRoot(location, files, origin, kind)
 
 
 def select_kernels(root: KernelRoot, target: Target, prefer_accuracy: bool, native_fp8: bool) -> KernelSet:
@@ -139,3 +141,17 @@ def _marked_fp8(root: KernelRoot, folder: _Folder, target: Target) -> bool:
     marker = root.files[folder[_FP8_MARKER]]() if _FP8_MARKER in folder else b""
     needed = {"D4R_NATIVE_FP8 1", f"architecture={target.name}", "family=M", "tokenLanes=true"}
     return needed <= set(marker.decode("utf-8-sig", "replace").splitlines())
+
+
+def _paths_under(folder: str, depth: int) -> Iterator[str]:
+    """Strings, because a release has thousands of objects and pathlib would be most of a check's time."""
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.is_dir():
+                yield entry.name
+            elif depth:
+                yield from (f"{entry.name}/{path}" for path in _paths_under(entry.path, depth - 1))
+
+
+def _read(location: Path, path: str) -> bytes:
+    return (location / path).read_bytes()
