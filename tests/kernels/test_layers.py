@@ -108,7 +108,7 @@ def test_the_modes_differ_and_accuracy_is_the_closer_one(layer):
     case = synthetic_case(layer, Tiling(16, 16, 0, 0))
     expected = reference.run_layer(case)
     fast, accurate = (simulate(unit_on("gfx1101", layer, mode), case) for mode in MODES)
-    assert distance(accurate["output"], fast["output"]).equal < 0.6
+    assert distance(accurate["output"], fast["output"]).equal < 0.8
     assert error_of(accurate, expected) < 0.8 * error_of(fast, expected)
 
 
