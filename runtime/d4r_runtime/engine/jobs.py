@@ -78,7 +78,7 @@ def shader_job(
     extent: tuple[int, int],
     constants: Sequence[int] = (),
 ) -> Job:
-    """One invocation for each point of `extent`. The shader's push constants are `extent`, then `constants`."""
+    """One invocation for each point of `extent`. The push constants are `extent`, then `constants`."""
     pushed = struct.pack(f"<{2 + len(constants)}I", *extent, *constants)
     set_layout, descriptors = _descriptor_set(context, buffers)
     push_range = vk.VkPushConstantRange(stageFlags=_STAGE, size=len(pushed))

@@ -25,8 +25,8 @@ def read_open_model(directory: Path = OPEN_MODEL) -> Model:
     card_path = find(directory if directory.is_dir() else directory.parent, CARD)
     if card_path is None or not card_path.is_file() or model.preset != "K":
         raise D4rError(
-            f"{directory} is not an open model. A DLSS model needs other stages than ours, with motion vectors, "
-            "history and NVIDIA's filter tables, and would give noise here. "
+            f"{directory} is not an open model. A DLSS model needs other stages than ours, "
+            "with motion vectors, history and NVIDIA's filter tables, and would give noise here. "
             "Leave --model out, or time this one with `d4r-run bench --model`."
         )
     card = _read_card(card_path)

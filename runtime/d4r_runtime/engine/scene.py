@@ -93,5 +93,5 @@ def _shore(pen: _Pen, chance: random.Random) -> None:
             pen.polygon([(x, y), (x + reach, y + 10), (x, y + 8), (x - reach, y + 10)], colour)
         pen.line([(x, foot - 10), (x, foot + 4)], colour, 2)
     for _ in range(34):
-        x, height, lean = chance.uniform(262, 322), chance.uniform(14, 42), chance.uniform(-14, 6)
-        pen.line([(x + lean * (step / 8) ** 2, 181 - height * step / 8) for step in range(9)], colour, 0.8)
+        root, length, lean = chance.uniform(262, 322), chance.uniform(14, 42), chance.uniform(-14, 6)
+        pen.line([(root + lean * (step / 8) ** 2, 181 - length * step / 8) for step in range(9)], colour, 0.8)

@@ -13,8 +13,8 @@ from d4r_runtime.network.formats import Array, load, to_f16
 from d4r_runtime.network.layers import Buffer
 
 LUMA = (0.299, 0.587, 0.114)
-COLOUR_GAIN = 2.0
-DETAIL_GAIN = 8.0
+LUMA_GAIN = 32.0  # lifts a photograph's faint edges into the curved part of K's activation
+CHROMA_GAIN = 16.0
 CORRECTION_GAIN = 1 / 16
 
 # The two halves of a pixel lie this far either side of its value, for each unit of difference between
@@ -49,14 +49,21 @@ def back(frame: Array, output: Array) -> Array:
 
 
 def features(picture: Any, xp: Any = np) -> Any:
-    """Tokens. Each pixel gives its luma, two chromas, and how far it stands out from its neighbours."""
+    """Tokens: for each pixel, luma's slopes across and down, its peak, and one of the patch's chroma slopes.
+
+    All are differences, since what an interpolation misses does not depend on the level of the colours.
+    """
     red, green, blue = (picture[..., channel] for channel in range(3))
     luma = LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
-    rows = _extend(luma, 1, xp)
-    columns = _extend(luma.swapaxes(0, 1), 1, xp).swapaxes(0, 1)
-    around = (rows[:-2] + rows[2:] + columns[:, :-2] + columns[:, 2:]) / 4
-    colour = [COLOUR_GAIN * value for value in (luma - 0.5, blue - luma, red - luma)]
-    return group(xp.stack([*colour, DETAIL_GAIN * (luma - around)], -1))
+    rows, columns = _extend(luma, 1, xp), _extend(luma.T, 1, xp).T
+    above, below, left, right = rows[:-2], rows[2:], columns[:, :-2], columns[:, 2:]
+    lumas = (right - left, below - above, luma - (above + below + left + right) / 4)
+    chromas = []
+    for chroma in (blue - luma, red - luma):
+        rising, falling = chroma[::2, 1::2] - chroma[1::2, ::2], chroma[1::2, 1::2] - chroma[::2, ::2]
+        chromas += [falling + rising, falling - rising]  # across, down
+    scaled = [LUMA_GAIN * plane for plane in lumas] + [CHROMA_GAIN * ungroup(xp.stack(chromas, -1))[..., 0]]
+    return group(xp.stack(scaled, -1))
 
 
 def interpolate(picture: Any, xp: Any = np) -> Any:

@@ -112,7 +112,7 @@ class VulkanUpscaler(Upscaler):
         picture[:] = self._outgoing.reshape(picture.shape)
 
     def _render(self) -> None:
-        """What a game would pay for. The host waits at both hand-overs, as HIP imports no semaphore on Linux."""
+        """What a game would pay for. The host waits twice, as HIP imports no semaphore on Linux."""
         self._front.run()
         self.network.launch()
         self.network.wait()
