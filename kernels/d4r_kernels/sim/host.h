@@ -5,6 +5,12 @@
 #pragma once
 #include "contract.h"
 
+#ifdef _WIN32
+#define EXPORT extern "C" __declspec(dllexport)
+#else
+#define EXPORT extern "C" __attribute__((visibility("default")))
+#endif
+
 extern "C" {
 void* calloc(sim::usize, sim::usize);
 void free(void*);
@@ -46,40 +52,42 @@ inline void* map(usize size) { return VirtualAlloc(nullptr, size, COMMIT_AND_RES
 inline void unmap(void* start, usize) { VirtualFree(start, 0, RELEASE); }
 
 inline bool make_executable(void* start, usize size) {
-    u32 before;
-    return VirtualProtect(start, size, READ_EXECUTE, &before);
+  u32 before;
+  return VirtualProtect(start, size, READ_EXECUTE, &before);
 }
 
 inline void* map_shared(u64 handle, usize size) {
-    return MapViewOfFile(reinterpret_cast<void*>(handle), MAP_READ_WRITE, 0, 0, size);
+  return MapViewOfFile(reinterpret_cast<void*>(handle), MAP_READ_WRITE, 0, 0, size);
 }
 
 // The handle is still the caller's.
 inline void unmap_shared(void* start, usize, u64) { UnmapViewOfFile(start); }
 
-inline void* start_thread(Job job, void* argument) { return CreateThread(nullptr, 0, job, argument, 0, nullptr); }
+inline void* start_thread(Job job, void* argument) {
+  return CreateThread(nullptr, 0, job, argument, 0, nullptr);
+}
 
 inline void join_thread(void* thread) {
-    WaitForSingleObject(thread, FOREVER);
-    CloseHandle(thread);
+  WaitForSingleObject(thread, FOREVER);
+  CloseHandle(thread);
 }
 
 inline double milliseconds() {
-    long long ticks, per_second;
-    QueryPerformanceCounter(&ticks);
-    QueryPerformanceFrequency(&per_second);
-    return 1e3 * double(ticks) / double(per_second);
+  long long ticks, per_second;
+  QueryPerformanceCounter(&ticks);
+  QueryPerformanceFrequency(&per_second);
+  return 1e3 * double(ticks) / double(per_second);
 }
 
 inline void format(char* text, usize size, const char* pattern, __builtin_va_list values) {
-    _vsnprintf(text, size - 1, pattern, values);
-    text[size - 1] = 0;
+  _vsnprintf(text, size - 1, pattern, values);
+  text[size - 1] = 0;
 }
 
 #else
 
 struct Timespec {
-    long seconds, nanoseconds;
+  long seconds, nanoseconds;
 };
 
 extern "C" {
@@ -95,7 +103,8 @@ int clock_gettime(int, Timespec*);
 }
 
 constexpr int SHARED_HANDLE_TYPE = 1;  // hipExternalMemoryHandleTypeOpaqueFd
-constexpr int READ_WRITE = 3, READ_EXECUTE = 5, SHARED = 1, PRIVATE_ANONYMOUS = 0x22, FROM_END = 2, MONOTONIC = 1;
+constexpr int READ_WRITE = 3, READ_EXECUTE = 5, SHARED = 1, PRIVATE_ANONYMOUS = 0x22, FROM_END = 2,
+              MONOTONIC = 1;
 
 inline void* or_null(void* mapped) { return mapped == reinterpret_cast<void*>(-1) ? nullptr : mapped; }
 inline void* map(usize size) { return or_null(mmap(nullptr, size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0)); }
@@ -103,32 +112,32 @@ inline void unmap(void* start, usize size) { munmap(start, size); }
 inline bool make_executable(void* start, usize size) { return mprotect(start, size, READ_EXECUTE) == 0; }
 
 inline void* map_shared(u64 handle, usize size) {
-    // mmap accepts a size beyond the file's end, and the first access there would be a SIGBUS.
-    if (lseek(int(handle), 0, FROM_END) < long(size)) return nullptr;
-    return or_null(mmap(nullptr, size, READ_WRITE, SHARED, int(handle), 0));
+  // mmap accepts a size beyond the file's end, and the first access there would be a SIGBUS.
+  if (lseek(int(handle), 0, FROM_END) < long(size)) return nullptr;
+  return or_null(mmap(nullptr, size, READ_WRITE, SHARED, int(handle), 0));
 }
 
 // A successful import made the descriptor ours.
 inline void unmap_shared(void* start, usize size, u64 handle) {
-    munmap(start, size);
-    close(int(handle));
+  munmap(start, size);
+  close(int(handle));
 }
 
 inline void* start_thread(Job job, void* argument) {
-    void* thread;
-    return pthread_create(&thread, nullptr, job, argument) == 0 ? thread : nullptr;
+  void* thread;
+  return pthread_create(&thread, nullptr, job, argument) == 0 ? thread : nullptr;
 }
 
 inline void join_thread(void* thread) { pthread_join(thread, nullptr); }
 
 inline double milliseconds() {
-    Timespec now;
-    clock_gettime(MONOTONIC, &now);
-    return 1e3 * double(now.seconds) + 1e-6 * double(now.nanoseconds);
+  Timespec now;
+  clock_gettime(MONOTONIC, &now);
+  return 1e3 * double(now.seconds) + 1e-6 * double(now.nanoseconds);
 }
 
 inline void format(char* text, usize size, const char* pattern, __builtin_va_list values) {
-    vsnprintf(text, size, pattern, values);
+  vsnprintf(text, size, pattern, values);
 }
 
 #endif
@@ -142,18 +151,18 @@ constexpr u32 RELOCATION_RELATIVE = 8;
 constexpr usize SAVED_WORDS = 8, RESUME_WORD = 6;
 
 __attribute__((naked, noinline)) SIM_ABI inline void switch_stack(void**, void*) {
-    asm("push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
-        "mov %rsp, (%rdi); mov %rsi, %rsp\n"
-        "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret");
+  asm("push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
+      "mov %rsp, (%rdi); mov %rsi, %rsp\n"
+      "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx; ret");
 }
 
 // Everything else is compiled for x86-64-v3, which has the f16 conversions.
 __attribute__((target("arch=x86-64"), always_inline)) inline bool processor_will_do() {
-    constexpr u32 FMA_AVX_F16C = 1 << 12 | 1 << 28 | 1 << 29, AVX2_BMI2 = 1 << 5 | 1 << 8;
-    u32 unused_a, unused_b, unused_c, unused_d, basic, extended;
-    asm("cpuid" : "=a"(unused_a), "=b"(unused_b), "=c"(basic), "=d"(unused_d) : "a"(1), "c"(0));
-    asm("cpuid" : "=a"(unused_a), "=b"(extended), "=c"(unused_c), "=d"(unused_d) : "a"(7), "c"(0));
-    return (basic & FMA_AVX_F16C) == FMA_AVX_F16C && (extended & AVX2_BMI2) == AVX2_BMI2;
+  constexpr u32 FMA_AVX_F16C = 1 << 12 | 1 << 28 | 1 << 29, AVX2_BMI2 = 1 << 5 | 1 << 8;
+  u32 unused_a, unused_b, unused_c, unused_d, basic, extended;
+  asm("cpuid" : "=a"(unused_a), "=b"(unused_b), "=c"(basic), "=d"(unused_d) : "a"(1), "c"(0));
+  asm("cpuid" : "=a"(unused_a), "=b"(extended), "=c"(unused_c), "=d"(unused_d) : "a"(7), "c"(0));
+  return (basic & FMA_AVX_F16C) == FMA_AVX_F16C && (extended & AVX2_BMI2) == AVX2_BMI2;
 }
 #define SIM_ANY_PROCESSOR __attribute__((target("arch=x86-64")))
 
@@ -164,13 +173,13 @@ constexpr u32 RELOCATION_RELATIVE = 1027;
 constexpr usize SAVED_WORDS = 20, RESUME_WORD = 11;
 
 __attribute__((naked, noinline)) inline void switch_stack(void**, void*) {
-    asm("stp x19, x20, [sp, #-160]!; stp x21, x22, [sp, #16]; stp x23, x24, [sp, #32]\n"
-        "stp x25, x26, [sp, #48]; stp x27, x28, [sp, #64]; stp x29, x30, [sp, #80]\n"
-        "stp d8, d9, [sp, #96]; stp d10, d11, [sp, #112]; stp d12, d13, [sp, #128]; stp d14, d15, [sp, #144]\n"
-        "mov x2, sp; str x2, [x0]; mov sp, x1\n"
-        "ldp d8, d9, [sp, #96]; ldp d10, d11, [sp, #112]; ldp d12, d13, [sp, #128]; ldp d14, d15, [sp, #144]\n"
-        "ldp x25, x26, [sp, #48]; ldp x27, x28, [sp, #64]; ldp x29, x30, [sp, #80]\n"
-        "ldp x21, x22, [sp, #16]; ldp x23, x24, [sp, #32]; ldp x19, x20, [sp], #160; ret");
+  asm("stp x19, x20, [sp, #-160]!; stp x21, x22, [sp, #16]; stp x23, x24, [sp, #32]\n"
+      "stp x25, x26, [sp, #48]; stp x27, x28, [sp, #64]; stp x29, x30, [sp, #80]\n"
+      "stp d8, d9, [sp, #96]; stp d10, d11, [sp, #112]; stp d12, d13, [sp, #128]; stp d14, d15, [sp, #144]\n"
+      "mov x2, sp; str x2, [x0]; mov sp, x1\n"
+      "ldp d8, d9, [sp, #96]; ldp d10, d11, [sp, #112]; ldp d12, d13, [sp, #128]; ldp d14, d15, [sp, #144]\n"
+      "ldp x25, x26, [sp, #48]; ldp x27, x28, [sp, #64]; ldp x29, x30, [sp, #80]\n"
+      "ldp x21, x22, [sp, #16]; ldp x23, x24, [sp, #32]; ldp x19, x20, [sp], #160; ret");
 }
 
 inline bool processor_will_do() { return true; }

@@ -1,10 +1,8 @@
 """Opens a device on any of the three back ends that go through the binding."""
 
-from pathlib import Path
-
 from d4r_kernels.targets import Target
 from d4r_runtime.driver.device import Device, DeviceBackend, Identity
-from d4r_runtime.driver.hip import open_hip
+from d4r_runtime.driver.hip import NO_GAME, GamePlaces, open_hip
 
 
 def open_device(
@@ -12,9 +10,9 @@ def open_device(
     target: Target | None = None,
     *,
     identity: Identity | None = None,
-    package_root: Path | None = None,
+    game: GamePlaces = NO_GAME,
 ) -> Device:
-    """The GPU with this target and identity. A release in `package_root` supplies the HIP library."""
+    """The GPU with this target and identity."""
     if backend == "sim":
         from d4r_runtime.driver.simulated import SimulatedDevice
 
@@ -23,4 +21,4 @@ def open_device(
         from d4r_runtime.driver.cuda import open_cuda
 
         return open_cuda(identity)
-    return open_hip(target, identity, package_root)
+    return open_hip(target, identity, game)

@@ -70,12 +70,12 @@ class Binding:
         self.at_exit(stack, release, handle)
         return handle
 
-    def at_exit(self, stack: ExitStack, name: str, *arguments: object) -> None:
+    def at_exit(self, stack: ExitStack, name: str, *arguments: object, allow: int = 0) -> None:
         """After a GPU fault every call fails, so a failed release must not hide the first error."""
 
         def release(_type: object, earlier: BaseException | None, _traceback: object) -> None:
             try:
-                self.call(name, *arguments)
+                self.call(name, *arguments, allow=allow)
             except DriverError:
                 if earlier is None:
                     raise

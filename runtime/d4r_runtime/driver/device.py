@@ -68,9 +68,8 @@ class Device:
         unconsumed.pop_all()
         whole = calls.ExternalMemoryBufferDesc(size=memory.size)
         address = self.binding.create("hipExternalMemoryGetMappedBuffer", imported, whole)
-        if self.backend == "cuda":
-            # CUDA wants the mapping freed first. HIP's goes with its import.
-            self.binding.at_exit(stack, "hipFree", address)
+        # A driver that ties the mapping to its import does not know the address, which is no failure.
+        self.binding.at_exit(stack, "hipFree", address, allow=calls.INVALID_VALUE)
         return address
 
     def upload(self, address: int, data: bytes) -> None:

@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
@@ -26,22 +27,34 @@ _LINUX_COMPANIONS = (  # in the order in which they need each other
 _VISIBILITY_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
-def library_candidates(package_root: Path | None = None, windows: bool = os.name == "nt") -> list[str]:
-    """Where to look, best first: the release's own copy, which the game uses, then the system's."""
+class GamePlaces(NamedTuple):
+    """Where a game finds HIP."""
+
+    package_root: Path | None = None
+    rocm_dir: Path | None = None  # RocmDir in d4r.ini
+
+
+NO_GAME = GamePlaces()
+
+
+def library_candidates(game: GamePlaces = NO_GAME, windows: bool = os.name == "nt") -> list[str]:
+    """Where to look, best first: the copy that the game uses, then the system's."""
     if named := os.environ.get(LIBRARY_VARIABLE):
         return [named]
     found = (
         find(folder, f"{below}/{name}")
-        for folder, below in _folders(package_root, windows)
+        for folder, below in _folders(game, windows)
         for name in (_WINDOWS_NAMES if windows else _LINUX_NAMES)
     )
     # Linux's loader searches its own path for a bare name. Windows would search the working folder too.
     return [str(path) for path in found if path] + ([] if windows else list(_LINUX_NAMES))
 
 
-def _folders(package_root: Path | None, windows: bool) -> Iterator[tuple[Path, str]]:
-    if package_root:
-        yield package_root.absolute(), "d4r/hip/bin" if windows else "d4r/rocm/lib"
+def _folders(game: GamePlaces, windows: bool) -> Iterator[tuple[Path, str]]:
+    if game.rocm_dir and not windows:
+        yield game.rocm_dir.absolute(), "lib"
+    if game.package_root:
+        yield game.package_root.absolute(), "d4r/hip/bin" if windows else "d4r/rocm/lib"
     if windows:
         roots = ((os.environ.get("SYSTEMROOT"), "System32"), (os.environ.get("HIP_PATH"), "bin"))
         yield from ((Path(root), below) for root, below in roots if root)
@@ -50,10 +63,10 @@ def _folders(package_root: Path | None, windows: bool) -> Iterator[tuple[Path, s
         yield from ((Path(place), "lib") for place in places if place)
 
 
-def load_hip(package_root: Path | None = None) -> Binding:
+def load_hip(game: GamePlaces) -> Binding:
     """The first library that exists. A broken one is an error, since the game would fail too."""
     remedy = "Update the AMD driver." if os.name == "nt" else "Install a d4r release, or ROCm 6 or later."
-    candidates = library_candidates(package_root)
+    candidates = library_candidates(game)
     for location in candidates:
         try:
             _load_companions(Path(location))
@@ -103,8 +116,8 @@ def choose_device(devices: Sequence[Description], architecture: str | None, iden
     raise D4rError(f"The driver does not list the {wanted}; it has {listed}. {remedy}")
 
 
-def open_hip(target: Target | None, identity: Identity | None, package_root: Path | None) -> Device:
-    binding = load_hip(package_root)
+def open_hip(target: Target | None, identity: Identity | None, game: GamePlaces) -> Device:
+    binding = load_hip(game)
     devices = describe_devices(binding)
     if not devices:
         usual = "Update the AMD driver." if os.name == "nt" else "Check that you can read and write /dev/kfd."

@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
+from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.device import Device
@@ -30,7 +31,7 @@ class HipNetwork:
 
     `model` is a model directory or a parsed `hipnet.bin`. `width` and `height` are K's output size
     or M's render size; with `in_tokens` they are the token grid's. `kernels` defaults to the
-    directory's own `hip/` objects, and `device` to HIP's first.
+    directory's own `hip/` objects, and `device` to the first Radeon that the kernels are built for.
 
     `tokens` and `output` are imported, and must outlive the network. Either may be None, and is
     then allocated here. A file descriptor belongs to the network from the call on, even if the call
@@ -57,7 +58,7 @@ class HipNetwork:
             self._check_memory(shared)
             if kernels is None:
                 kernels = _own_kernels(model, self.model)
-            self.device = device = device or stack.enter_context(open_device("hip"))
+            self.device = device = device or stack.enter_context(_radeon_for(kernels))
             self._open_stream = stream = Stream(stack, device.binding)
             self._buffers: dict[str, DeviceBuffer] = {}
             for name, shape in self.plan.buffers.items():
@@ -244,6 +245,11 @@ def _own_kernels(source: Path | Model, model: Model) -> Kernels:
         raise UsageError("A model in memory has no kernels of its own. Pass `kernels`.")
     path = Path(source)
     return model_kernels(path if path.is_dir() else path.parent, model.preset)
+
+
+def _radeon_for(kernels: Kernels) -> Device:
+    targets = (read_code_object(code, f"{name}.hsaco").target for name, code in kernels.items())
+    return open_device("hip", next(targets, None))
 
 
 def _require_positive(count: int, what: str) -> None:

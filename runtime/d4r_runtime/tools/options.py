@@ -32,7 +32,8 @@ class Options:
 
     @classmethod
     def parsed(cls, arguments: argparse.Namespace) -> Self:
-        return cls(**{field.name: getattr(arguments, field.name, field.default) for field in fields(cls)})
+        names = {field.name for field in fields(cls)}
+        return cls(**{name: value for name, value in vars(arguments).items() if name in names})
 
     @property
     def game_folder(self) -> Path | None:

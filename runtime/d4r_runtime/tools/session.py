@@ -21,6 +21,7 @@ from d4r_kernels.units import Tiling, Unit
 from d4r_runtime import config
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.device import Device
+from d4r_runtime.driver.hip import NO_GAME, GamePlaces
 from d4r_runtime.game import choose_kernels, install_in, refuse_interrupted
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.gpu.selection import KernelSet
@@ -95,8 +96,17 @@ class Session:
     def device(self) -> Device | None:
         if self.backend == "cpu":
             return None
-        root = self.install.root if self.install else None
-        return self.stack.enter_context(open_device(self.backend, self.target, package_root=root))
+        return self.stack.enter_context(open_device(self.backend, self.target, game=self._game_places()))
+
+    def _game_places(self) -> GamePlaces:
+        install = self.install
+        if not (install and install.kind):
+            return NO_GAME
+        if install.kind.system == "linux" and install.ini.is_file():
+            rocm = config.effective(install.ini.read_bytes(), "shim", "Paths.RocmDir", os.environ).value
+            if rocm != "auto":
+                return GamePlaces(install.root, Path(os.path.expanduser(rocm)))
+        return GamePlaces(install.root)
 
     @cached_property
     def kernel_set(self) -> KernelSet | None:

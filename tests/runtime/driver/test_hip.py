@@ -10,7 +10,7 @@ from d4r_kernels.simulator import build_library
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.device import Description, Identity
-from d4r_runtime.driver.hip import choose_device, library_candidates
+from d4r_runtime.driver.hip import GamePlaces, choose_device, library_candidates
 from support.simulator import GFX1101
 from support.trees import write_tree
 
@@ -30,7 +30,7 @@ def test_on_linux_the_release_s_library_comes_before_rocm_and_the_loader_s_path(
     files = ["game/d4r/ROCm/lib/libamdhip64.so.7", "sdk/lib/libamdhip64.so.6"]
     write_tree(tmp_path, dict.fromkeys(files, b""))
     monkeypatch.setenv("ROCM_PATH", str(tmp_path / "sdk"))
-    found = library_candidates(tmp_path / "game", windows=False)
+    found = library_candidates(GamePlaces(tmp_path / "game"), windows=False)
     assert [os.path.normcase(place) for place in found[:2]] == [os.path.normcase(tmp_path / f) for f in files]
     assert "libamdhip64.so.7" in found[2:]
 
@@ -39,7 +39,9 @@ def test_on_windows_the_release_s_library_comes_before_the_driver_s_newest(tmp_p
     files = ["game/d4r/hip/bin/amdhip64_7.dll", "C/System32/amdhip64_7.dll", "C/System32/amdhip64_6.dll"]
     write_tree(tmp_path, dict.fromkeys(files, b""))
     monkeypatch.setenv("SYSTEMROOT", str(tmp_path / "C"))
-    assert library_candidates(tmp_path / "game", windows=True) == [str(tmp_path / file) for file in files]
+    assert library_candidates(GamePlaces(tmp_path / "game"), windows=True) == [
+        str(tmp_path / file) for file in files
+    ]
 
 
 @pytest.mark.skipif(
@@ -54,7 +56,7 @@ def test_a_release_s_damaged_library_is_an_error_and_no_reason_to_try_another(tm
     files = ["d4r/rocm/lib/libamdhip64.so.7", "d4r/hip/bin/amdhip64_7.dll"]
     write_tree(tmp_path, dict.fromkeys(files, b"cut off"))
     with pytest.raises(D4rError, match=r"HIP library cannot be used: .*amdhip64.* does not load"):
-        open_device("hip", GFX1101, package_root=tmp_path)
+        open_device("hip", GFX1101, game=GamePlaces(tmp_path))
 
 
 @pytest.mark.usefixtures("simulated")

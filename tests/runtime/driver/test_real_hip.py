@@ -80,6 +80,7 @@ def test_calls_structures_and_constants_match_hip_s_header(tmp_path, system):
         *layout("hipDeviceProp_tR0600", calls.DeviceProperties),
         *layout("hipExternalMemoryHandleDesc", calls.ExternalMemoryHandleDesc),
         *layout("hipExternalMemoryBufferDesc", calls.ExternalMemoryBufferDesc),
+        f"hipErrorInvalidValue == {calls.INVALID_VALUE}",
         f"hipErrorNoDevice == {calls.NO_DEVICE}",
         f"hipErrorNotFound == {calls.NOT_FOUND}",
         f"hipErrorNotReady == {calls.NOT_READY}",
@@ -131,8 +132,7 @@ def test_the_real_library_has_every_call_and_its_errors_are_named(rocm):
         "import sys; from d4r_runtime.driver.binding import Binding; Binding(sys.argv[1]).call('hipInit', 0)"
     )
     ran = run_program(sys.executable, "-c", script, rocm / "lib/libamdhip64.so.6", code=1)
-    assert "hipInit failed: " in ran.err
-    assert "ROCm-capable device" in ran.err or "invalid device" in ran.err
+    assert "hipInit failed: no ROCm-capable device is detected (error 100)." in ran.err
 
 
 def test_a_radeon_that_hip_cannot_use_fails_the_self_test(rocm, monkeypatch):

@@ -98,6 +98,17 @@ def test_with_a_radeon_a_missing_hip_library_is_a_failure_and_no_reason_to_use_t
     assert reply.text.endswith("FAILED: the network did not run.")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="RocmDir is a Linux option")
+@pytest.mark.parametrize(("ini", "folder"), [("", "game/d4r/rocm"), ("[Paths]\nRocmDir = {}/own\n", "own")])
+def test_the_hip_library_is_the_one_that_the_game_would_load(game, tmp_path, ini, folder):
+    release = dict.fromkeys(("d4r/nvngx.dll", "d4r/zluda/libcuda.so", "d4r/rocm/lib/libamdhip64.so.7"), b"")
+    write_tree(game, release | {"d4r/d4r.ini": ini.format(tmp_path).encode()})
+    write_tree(tmp_path, {"own/lib/libamdhip64.so.7": b""})
+    plug_in("gfx1101")
+    (finding,) = self_test(game, preset="M", kernels="bundled").data["findings"]
+    assert f"{tmp_path / folder}/lib/libamdhip64.so.7 does not load" in finding
+
+
 @pytest.mark.skipif(os.name == "nt", reason="the stand-in driver is an ELF library")
 @pytest.mark.parametrize(
     ("on_load", "flags", "words"),

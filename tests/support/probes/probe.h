@@ -6,8 +6,8 @@
 #define D4R_GLOBAL __attribute__((device))
 #define D4R_ENTRY(threads) extern "C" __attribute__((global))
 #define D4R_LDS(Type, name) __attribute__((shared)) Type name
-#define D4R_EXPORT(name, value) \
-  extern "C" {                  \
+#define D4R_EXPORT(name, value)                        \
+  extern "C" {                                         \
   __attribute__((device, used)) unsigned name = value; \
   }
 #endif
