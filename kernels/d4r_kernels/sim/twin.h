@@ -7,7 +7,6 @@
 #define SIM_VISIBLE __attribute__((visibility("default")))
 
 #define D4R_DEVICE inline
-#define D4R_CALLED inline
 #define D4R_GLOBAL
 #define D4R_ENTRY(threads) extern "C" SIM_VISIBLE
 #define D4R_EXPORT(name, value)      \

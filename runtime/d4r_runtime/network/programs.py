@@ -66,7 +66,9 @@ def model_kernels(directory: Path, preset: Preset, folder: str = "hip") -> dict[
     for name in KERNEL_NAMES[preset].values():
         path = find(directory, f"{folder}/{name}.hsaco")
         if path is None:
-            raise D4rError(f"{directory} lacks {folder}/{name}.hsaco. Build the model again, with --hip.")
+            raise D4rError(
+                f"{directory} lacks {folder}/{name}.hsaco. Build the model again, or name other kernels."
+            )
         kernels[name] = path.read_bytes()
     return kernels
 

@@ -75,7 +75,7 @@ def self_test(
     kernels: str | None = None,
     progress: Progress = silent,
 ) -> Reply:
-    """Test the set that a game has selected. A failed test is in the reply; only a bad request raises."""
+    """Test the set that a game has selected. A failed test is in the reply; an unusable set raises."""
     options = Options(str(game) if game else None, gfx, kernels, backend=backend, preset=preset)
     return run_self_test(options, Depth(), progress)
 
@@ -159,16 +159,17 @@ def check_preset(fields: dict[str, Any], phases: int, launches: int) -> Result:
     ]
     result |= {"kernels": str(code), **code.data()} if code else {}
     counts = {"phases": phases, "launches": proof.launches, "mismatches": proof.mismatches}
-    return {**result, **counts, "findings": _findings(work.plan.preset, proof)}
+    return {**result, **counts, "findings": _findings(work.plan.preset, proof, session.options.model)}
 
 
-def _findings(preset: Preset, proof: Proof) -> list[str]:
+def _findings(preset: Preset, proof: Proof, model: str | None) -> list[str]:
+    first_step = "Build the model again" if model else "Install the kernels again"
     wrong: dict[int, str] = {}
     for phase, position, layer, verdict in proof.layers:
         if not verdict.ok and position not in wrong:
             wrong[position] = (
                 f"{preset} layer {position} ({layer}) is wrong in phase {phase}: {verdict}. "
-                "Install the kernels again; if that does not help, update the GPU driver."
+                f"{first_step}; if that does not help, update the GPU driver."
             )
     unstable = (
         f"{proof.mismatches} of {proof.launches} launches of {preset} differed on the same input. "
