@@ -22,13 +22,18 @@ _DEVICE_FLAGS = (
     "-fno-strict-aliasing",
     "-ffp-contract=off",  # every rounding in the source is meant
     "-fuse-cuid=none",  # or the bytes depend on the paths
+    # Tiles stay in registers only if every lambda is inlined and every loop over them unrolled.
+    *("-mllvm", "-inline-threshold=1000000", "-mllvm", "-pragma-unroll-threshold=1000000"),
 )
 _CODE_OBJECT_VERSION = "-mcode-object-version=5"
+_HIP_FLAGS = (
+    *("-x", "hip", _CODE_OBJECT_VERSION),
+    # The default scheduler fills all 256 registers with early loads, and the widest layers then spill.
+    *("-mllvm", "-amdgpu-sched-strategy=iterative-maxocc"),
+)
 _PTX_FLAGS = (
     *("-x", "cuda", f"--cuda-gpu-arch={NVIDIA_ARCHITECTURE}", "--cuda-feature=+ptx81"),
     "--cuda-path=/nonexistent",  # an installed toolkit must not change the result
-    # Tiles stay in registers only if every lambda is inlined and every loop over them unrolled.
-    *("-mllvm", "-inline-threshold=1000000", "-mllvm", "-pragma-unroll-threshold=1000000"),
 )
 _LONGEST_REPORT = 4000
 
@@ -38,7 +43,7 @@ def provenance() -> dict[str, str]:
     return {
         "compiler": f"clang {CLANG_VERSION}",
         "package": f"ziglang {ZIGLANG_VERSION}",
-        "flags": " ".join((*_DEVICE_FLAGS, _CODE_OBJECT_VERSION)),
+        "flags": " ".join((*_HIP_FLAGS, *_DEVICE_FLAGS)),
     }
 
 
@@ -87,7 +92,7 @@ def compile_source(source: Path, target: Target | None, defines: Sequence[str] =
     """A code object for a Radeon, or PTX with no target. Headers beside `source` are in the cache key."""
     if target:
         require_buildable(target)
-    language = ("-x", "hip", f"--offload-arch={target.name}", _CODE_OBJECT_VERSION) if target else _PTX_FLAGS
+    language = (*_HIP_FLAGS, f"--offload-arch={target.name}") if target else _PTX_FLAGS
     flags = (*language, *_DEVICE_FLAGS, *defines)
 
     def make(out: Path) -> None:

@@ -49,7 +49,8 @@ class Tiling(NamedTuple):
 class _Choices(NamedTuple):
     """A layer's tilings. On a Radeon, each weight is reused as often as the registers allow."""
 
-    gfx11: str  # and gfx103, whose operands are as large
+    gfx103: str  # its products are long enough to hide the loads
+    gfx11: str
     gfx12: str
     nvidia: str  # the quickest on an H200
     registers: int  # per thread, for that tiling
@@ -60,24 +61,24 @@ _MOST_REGISTERS = 255
 
 _CHOICES: dict[Preset, dict[str, _Choices]] = {
     "K": {
-        "enc0": _Choices("2x1", "2x1", "2x1", 128, "1x1 4x1 2x2"),
-        "enc1": _Choices("2x2", "2x2", "2x1", 255, "1x1 4x1"),
-        "enc2": _Choices("2x2", "2x2", "2x2", 168, "1x1 1x2 2x1"),
-        "enc3": _Choices("1x2", "2x4", "2x4", 255, "1x4 2x2"),
-        "enc4": _Choices("1x4", "2x4", "2x4", 255, "1x2 2x2"),
-        "dec5": _Choices("1x4", "1x4", "2x4", 255, "1x2"),
-        "dec4": _Choices("1x4", "2x4", "2x4", 255, "1x2 2x2"),
-        "dec3": _Choices("1x2", "2x4", "2x4", 255, "2x2"),
-        "dec2": _Choices("2x2", "2x2", "2x2", 168, "1x1 1x2 2x1"),
-        "dec1": _Choices("2x2", "2x2", "2x1", 255, "1x1 4x2"),
-        "dec0": _Choices("2x1", "2x1", "2x1", 128, "1x1 4x1 2x2"),
+        "enc0": _Choices("1x1", "2x1", "2x1", "2x1", 128, "4x1 2x2"),
+        "enc1": _Choices("1x2", "2x2", "2x2", "2x1", 255, "1x1 4x1"),
+        "enc2": _Choices("1x2", "2x2", "2x2", "2x2", 168, "1x1 2x1"),
+        "enc3": _Choices("1x2", "1x2", "2x4", "2x4", 255, "1x4 2x2"),
+        "enc4": _Choices("1x4", "1x4", "2x4", "2x4", 255, "1x2 2x2"),
+        "dec5": _Choices("1x4", "1x4", "1x4", "2x4", 255, "1x2"),
+        "dec4": _Choices("1x4", "1x4", "2x4", "2x4", 255, "1x2 2x2"),
+        "dec3": _Choices("1x2", "1x2", "2x4", "2x4", 255, "2x2"),
+        "dec2": _Choices("1x2", "2x2", "2x2", "2x2", 168, "1x1 2x1"),
+        "dec1": _Choices("1x2", "2x2", "2x2", "2x1", 255, "1x1 4x2"),
+        "dec0": _Choices("1x1", "2x1", "2x1", "2x1", 128, "4x1 2x2"),
     },
     "M": {
-        "enc1": _Choices("2x2", "2x1", "2x1", 168, "1x1 4x2"),
-        "enc2": _Choices("1x2", "2x2", "2x1", 255, "1x1"),
-        "enc3_tube": _Choices("1x2", "2x4", "2x2", 255, "1x1 4x4"),
-        "dec2": _Choices("1x2", "2x2", "2x1", 255, "1x1"),
-        "dec1": _Choices("2x2", "2x1", "2x1", 168, "1x1 4x2"),
+        "enc1": _Choices("", "2x2", "2x1", "2x1", 168, "1x1 4x2"),
+        "enc2": _Choices("", "1x2", "2x2", "2x1", 255, "1x1"),
+        "enc3_tube": _Choices("", "1x2", "2x4", "2x2", 255, "1x1 4x4"),
+        "dec2": _Choices("", "1x2", "2x2", "2x1", 255, "1x1"),
+        "dec1": _Choices("", "2x2", "2x1", "2x1", 168, "1x1 4x2"),
     },
 }
 
@@ -85,14 +86,16 @@ _CHOICES: dict[Preset, dict[str, _Choices]] = {
 def tilings(preset: Preset, layer: str) -> list[Tiling]:
     """Every variant of a layer that is worth timing."""
     row = _CHOICES[preset][layer]
-    return sorted(set(map(Tiling.parse, (row.gfx11, row.gfx12, row.nvidia, *row.others.split()))))
+    texts = " ".join((row.gfx103, row.gfx11, row.gfx12, row.nvidia, row.others)).split()
+    return sorted(set(map(Tiling.parse, texts)))
 
 
 def default_tiling(preset: Preset, layer: str, target: Target | None) -> Tiling:
-    row = _CHOICES[preset][layer]
-    if target is None:
-        return Tiling.parse(row.nvidia)
-    return Tiling.parse(row.gfx12 if _ARCHITECTURES[target.family] == "gfx12" else row.gfx11)
+    return Tiling.parse(getattr(_CHOICES[preset][layer], _architecture_of(target)))
+
+
+def _architecture_of(target: Target | None) -> Architecture:
+    return _ARCHITECTURES[target.family] if target else "nvidia"
 
 
 @cache
@@ -135,7 +138,7 @@ class Unit:
 
     @property
     def architecture(self) -> Architecture:
-        return _ARCHITECTURES[self.target.family] if self.target else "nvidia"
+        return _architecture_of(self.target)
 
     @property
     def source(self) -> Path:

@@ -20,9 +20,13 @@ D4R_DEVICE Part load(const Stored<Part, Constant>& from, unsigned holder = lane(
   return stow(from.of_lane(holder));
 }
 template <class Part, bool Constant>
-D4R_DEVICE void store(Stored<Part, Constant>& to, Part x, unsigned holder = lane()) { to.lanes[holder] = stow(x); }
+D4R_DEVICE void store(Stored<Part, Constant>& to, Part x, unsigned holder = lane()) {
+  to.lanes[holder] = stow(x);
+}
 template <class Part, bool Constant>
-D4R_DEVICE void store_right(Stored<Part, Constant>& to, Part x) { to.lanes[lane()] = x; }
+D4R_DEVICE void store_right(Stored<Part, Constant>& to, Part x) {
+  to.lanes[lane()] = x;
+}
 
 // A lane's values as they move to and from the layer's buffers.
 using Run = Vector<Half, kRun>;

@@ -37,9 +37,10 @@ D4R_DEVICE Packed pack(Tile x) { return quantise(x); }
 D4R_DEVICE Packed pack_exact(Tile x) { return x; }
 #endif
 
-// The running sum of a product. A step is one tile deep for K and two for M, whose rounding only accuracy mode follows.
+// How many tiles deep one step of a product is.
 constexpr int kStep = kE4m3 && kAccurate ? 2 : 1;
 
+// The running sum of a product.
 template <bool Stepped>
 struct RunningSum;
 
@@ -84,7 +85,8 @@ struct Grid {
 template <int Rows, int Columns, class Function>
 D4R_DEVICE auto make_grid(Function item) {
   Grid<decltype(item(0, 0)), Rows, Columns> grid;
-  D4R_EACH(row, Rows) D4R_EACH(column, Columns) grid[row][column] = item(row, column);
+  D4R_EACH(row, Rows)
+    D4R_EACH(column, Columns) grid[row][column] = item(row, column);
   return grid;
 }
 
@@ -113,18 +115,24 @@ struct View {
 
 // A Grid holds operands that are ready; a View's are fetched as they are needed.
 template <class Operand>
-D4R_DEVICE Operand as_left(const Operand& x) { return x; }
+D4R_DEVICE Operand as_left(const Operand& x) {
+  return x;
+}
 template <class Part, bool Constant>
-D4R_DEVICE auto as_left(const Stored<Part, Constant>& x) { return left(x); }
+D4R_DEVICE auto as_left(const Stored<Part, Constant>& x) {
+  return left(x);
+}
 
 // sums += a * transpose(b), over Depth tiles in ascending order.
 template <int Depth, int Rows, int Columns, class A, class B>
 D4R_DEVICE void accumulate(Grid<Sum, Rows, Columns>& sums, const A& a, const B& b) {
   constexpr int kDeep = lesser(kStep, Depth);
   D4R_EACH(step, Depth / kDeep) {
-    const auto inputs = make_grid<Rows, kDeep>([&](int row, int k) { return as_left(a[row][step * kDeep + k]); });
+    const auto inputs =
+        make_grid<Rows, kDeep>([&](int row, int k) { return as_left(a[row][step * kDeep + k]); });
     D4R_EACH(column, Columns) {
-      const auto weights = make_grid<1, kDeep>([&](int, int k) { return right(b[column][step * kDeep + k]); });
+      const auto weights =
+          make_grid<1, kDeep>([&](int, int k) { return right(b[column][step * kDeep + k]); });
       D4R_EACH(row, Rows) sums[row][column].step(inputs[row], weights[0]);
     }
   }
@@ -158,9 +166,11 @@ D4R_DEVICE Tile fused(Tile a, Tile b, Tile c) { return __builtin_elementwise_fma
 
 // A quadratic stand-in for GELU.
 D4R_DEVICE Tile activate(Tile z) {
-  const Tile c = limit(z, 2);
-  const Tile slope = Half(0.412109375) - Half(0.0810546875) * __builtin_elementwise_abs(c);
-  return z * (Half(0.5) + c * slope);
+  return map_pairs(z, [](Pair x) {
+    const Pair c = limit(x, 2);
+    const Pair slope = Half(0.412109375) + Half(0.0810546875) * minus_magnitude(c);
+    return x * (Half(0.5) + c * slope);
+  });
 }
 
 }  // namespace

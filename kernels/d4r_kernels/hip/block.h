@@ -12,7 +12,9 @@ namespace {
 constexpr int kTiles = D4R_TILES;
 constexpr int kShares = D4R_SHARES;
 constexpr int kWaves = kBlockTiles / kTiles * kShares;
+constexpr int kThreads = kWaves * kLanes;
 constexpr int kOwnWidth = (kWidth + kShares - 1) / kShares;
+constexpr int kPiecesWidth = kShares * kHeadWidth;  // one head from each share
 static_assert(kBlockTiles % kTiles == 0 && kShape.heads % kShares == 0);
 
 D4R_DEVICE unsigned wave() { return thread_z() % kWaves; }
@@ -53,7 +55,7 @@ D4R_DEVICE unsigned corner_of(Point at) { return unsigned(at.y) % 2 * 2 + unsign
 struct Tokens {
   unsigned index[kRuns];
   bool inside[kRuns];
-  unsigned in_grid;
+  unsigned in_grid;  // how many the whole grid has
 };
 
 // The part of the token grid that a block covers.
@@ -100,24 +102,24 @@ struct Area {
 struct Lds {
   static constexpr bool kRegroups = kShape.front == Front::expand || kShape.tail == Tail::merge;
   static constexpr int kForCells = kRegroups ? kCellWidth : 1;
-  static constexpr int kForShares = kShares > 1 ? kBlockTiles * greater(kWidth, kShares * kHeadWidth) : 1;
-  static constexpr int kKinds = kShape.attention == Attention::scored ? 2 : kShape.attention == Attention::fixed;
-  static constexpr int kForKeysAndValues = kKinds * kShares * kBlockTiles * kHeadWidth;
+  static constexpr int kForShares = kShares > 1 ? kBlockTiles * greater(kWidth, kPiecesWidth) : 1;
+  static constexpr int kForValues = kShape.attention == Attention::windows ? 0 : kBlockTiles * kPiecesWidth;
+  static constexpr int kForKeys = kShape.attention == Attention::scored ? kForValues : 0;
 
-  Stored<Tile> storage[greater(kForCells, greater(kForShares, kForKeysAndValues))];
+  Stored<Tile> storage[greater(kForCells, greater(kForShares, kForValues + kForKeys))];
 
   // Replaces the content with what every wave's `write` stores. All waves must call it together.
   template <class Part, class Write>
   D4R_DEVICE const Stored<Part>* publish(Write write) {
     auto* tiles = reinterpret_cast<Stored<Part>*>(storage);
-    barrier();  // Hazard: a slower wave may still be reading the content that this one is about to replace.
+    barrier();  // Hazard: a slower wave may still be reading what this one is about to replace.
     write(tiles);
     barrier();  // Hazard: a slower wave may not have written its tiles yet.
     return tiles;
   }
 };
 
-// All the columns of this wave's tokens.
+// All the columns of this wave's tokens, from every share's own. Width is always kOwnWidth.
 template <int Width>
 D4R_DEVICE Whole gather(Lds& lds, const Grid<Tile, kTiles, Width>& x) {
   if constexpr (kShares == 1) {
@@ -125,17 +127,17 @@ D4R_DEVICE Whole gather(Lds& lds, const Grid<Tile, kTiles, Width>& x) {
   } else {
     const unsigned first = first_tile() * kWidth;
     const auto* all = lds.publish<Tile>([&](Stored<Tile>* tiles) {
-      D4R_EACH(tile, kTiles) D4R_EACH(column, kOwnWidth) {
-        if (owns(column)) store(tiles[first + tile * kWidth + first_column() + column], x[tile][column]);
-      }
+      D4R_EACH(tile, kTiles)
+        D4R_EACH(column, kOwnWidth) {
+          if (owns(column)) store(tiles[first + tile * kWidth + first_column() + column], x[tile][column]);
+        }
     });
-    return make_grid<kTiles, kWidth>([&](int tile, int column) { return load(all[first + tile * kWidth + column]); });
+    return make_grid<kTiles, kWidth>(
+        [&](int tile, int column) { return load(all[first + tile * kWidth + column]); });
   }
 }
 
 // Every share's piece side by side, as the left operand of a product kPiecesWidth deep.
-constexpr int kPiecesWidth = kShares * kHeadWidth;
-
 D4R_DEVICE auto gather_pieces(Lds& lds, const Piece& piece) {
   const auto packed = map(piece, [](Tile x) { return pack(x); });
   if constexpr (kShares == 1) {
@@ -143,9 +145,10 @@ D4R_DEVICE auto gather_pieces(Lds& lds, const Piece& piece) {
   } else {
     const unsigned first = first_tile() * kPiecesWidth;
     const auto* all = lds.publish<Packed>([&](Stored<Packed>* tiles) {
-      D4R_EACH(tile, kTiles) D4R_EACH(column, kHeadWidth) {
-        store(tiles[first + tile * kPiecesWidth + share() * kHeadWidth + column], packed[tile][column]);
-      }
+      D4R_EACH(tile, kTiles)
+        D4R_EACH(column, kHeadWidth) {
+          store(tiles[first + tile * kPiecesWidth + share() * kHeadWidth + column], packed[tile][column]);
+        }
     });
     return View<Stored<Packed>>{all + first, kPiecesWidth};
   }

@@ -10,17 +10,17 @@ constexpr Half kLargestE4m3 = 448;
 
 namespace software {
 
-constexpr Word kSigns = 0x80008000;
-constexpr Word kExponents = 0x7C007C00;
-
 // The nearest e4m3 values, ties to even, saturating.
 D4R_DEVICE Pair round_to_e4m3(Pair x) {
-  const Pair size = __builtin_elementwise_minnum(__builtin_elementwise_abs(x), Pair(kLargestE4m3));
-  const Pair binade = at_least(bits_as<Pair>(bits_as<Word>(size) & kExponents), Half(0x1p-6));
-  // Beside a number 128 times its binade, an f16 keeps exactly three mantissa bits.
-  const Pair ballast = binade * Half(128);
-  const Pair rounded = (size + ballast) - ballast;
-  return bits_as<Pair>(bits_as<Word>(rounded) | (bits_as<Word>(x) & kSigns));
+  using Bits = Vector<unsigned short, 2>;
+  constexpr unsigned short kExponent = 0x7C00, kLeastNormal = 0x2400;  // of e4m3, 2^-6
+  const Pair limited = limit(x, kLargestE4m3);
+  const Bits exponent = bits_as<Bits>(limited) & kExponent;
+  const Pair binade = bits_as<Pair>(__builtin_elementwise_max(exponent, Bits(kLeastNormal)));
+  // Added to 192 times its binade, a value of either sign keeps exactly three mantissa bits.
+  const Pair shifted = __builtin_elementwise_fma(binade, Pair(192), limited);
+  const Pair rounded = __builtin_elementwise_fma(binade, Pair(-192), shifted);
+  return bits_as<Pair>(bits_as<Word>(rounded) | (bits_as<Word>(x) & kSigns));  // a zero keeps its sign
 }
 
 // The two codes in the low half of a word.

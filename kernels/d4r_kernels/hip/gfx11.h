@@ -6,12 +6,16 @@
 namespace {
 
 template <class Source>
-D4R_DEVICE WholeRow left(const Source& x) { return whole_row(x, run_row(0)); }
+D4R_DEVICE WholeRow left(const Source& x) {
+  return whole_row(x, run_row(0));
+}
 
 // WMMA deals the results of this operand's lanes to the half-waves in turn. Dealing the rows out the same
 // way leaves each half-wave with eight neighbouring columns, as on every other Radeon.
 template <class Source>
-D4R_DEVICE WholeRow right(const Source& x) { return whole_row(x, lane() % 2 * kRun + run_row(0) / 2); }
+D4R_DEVICE WholeRow right(const Source& x) {
+  return whole_row(x, lane() % 2 * kRun + run_row(0) / 2);
+}
 
 // WMMA gives a lane one column of its result, so the transposed product leaves it one of our rows.
 D4R_DEVICE WideTile multiply(WholeRow a, WholeRow b, WideTile c) {

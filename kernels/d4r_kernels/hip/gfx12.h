@@ -6,11 +6,17 @@
 namespace {
 
 template <class Part>
-D4R_DEVICE Part left(const Part& x) { return x; }
+D4R_DEVICE Part left(const Part& x) {
+  return x;
+}
 template <class Part, bool Constant>
-D4R_DEVICE Part left(const Stored<Part, Constant>& x) { return x.of_lane(lane()); }
+D4R_DEVICE Part left(const Stored<Part, Constant>& x) {
+  return x.of_lane(lane());
+}
 template <class Source>
-D4R_DEVICE auto right(const Source& x) { return left(x); }
+D4R_DEVICE auto right(const Source& x) {
+  return left(x);
+}
 
 // WMMA gives a lane one column of its result, so the transposed product leaves it one of our rows.
 D4R_DEVICE WideTile multiply(Tile a, Tile b, WideTile c) {

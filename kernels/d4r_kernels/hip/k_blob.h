@@ -49,7 +49,9 @@ struct KBlob : Blob {
 
   // A map to the layer's channels, stored as one matrix for every 32 inputs.
   D4R_DEVICE auto sliced(unsigned offset) const {
-    return [this, offset](unsigned k, unsigned n) { return matrix_at(offset + k / 32 * 2 * 32 * kC, 32, k % 32, n); };
+    return [this, offset](unsigned k, unsigned n) {
+      return matrix_at(offset + k / 32 * 2 * 32 * kC, 32, k % 32, n);
+    };
   }
 
   // For each head and every 32 inputs there are three 32 x 32 matrices: query, key and value.
@@ -64,7 +66,8 @@ struct KBlob : Blob {
     if constexpr (kShape.tail == Tail::merge) {
       constexpr unsigned kBias = kTail + 2 * 4 * kC * kHeads * kPaddedGroup;
       const auto padded = [](unsigned n) { return n / kGroup * kPaddedGroup + n % kGroup; };
-      weights.tail.matrix.fill([&](unsigned k, unsigned n) { return matrix_at(kTail, 4 * kC, k, padded(n)); });
+      weights.tail.matrix.fill(
+          [&](unsigned k, unsigned n) { return matrix_at(kTail, 4 * kC, k, padded(n)); });
       weights.tail.bias.fill([&](unsigned n) { return half_at(kBias + 2 * padded(n)); });
     } else if constexpr (kShape.tail == Tail::head) {
       weights.tail.bias.fill(vector(kTail));

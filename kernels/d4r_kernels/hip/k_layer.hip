@@ -46,9 +46,11 @@ D4R_DEVICE Own read_own(const Half* buffer, const Area& area) {
 }
 
 D4R_DEVICE void write_own(Half* buffer, const Area& area, const Own& y) {
-  D4R_EACH(tile, kTiles) D4R_EACH(column, kOwnWidth) {
-    if (owns(column)) write_tile<kShape.channels>(buffer, area.tokens(tile), first_column() + column, y[tile][column]);
-  }
+  D4R_EACH(tile, kTiles)
+    D4R_EACH(column, kOwnWidth) {
+      if (owns(column))
+        write_tile<kShape.channels>(buffer, area.tokens(tile), first_column() + column, y[tile][column]);
+    }
 }
 
 template <Front Kind>
@@ -57,10 +59,13 @@ D4R_DEVICE Own front(Lds& lds, const KParameters& p, const Area& area, const Wei
     const auto input = make_grid<kTiles, kInputWidth>([&](int tile, int column) {
       return left(read_tile<kShape.input_channels>(p.input, area.tokens(tile), column));
     });
-    return map(weights.front.apply<kTiles, kOwnWidth>(input, first_column()), [](Tile x) { return at_least(x, 0); });
+    return map(weights.front.apply<kTiles, kOwnWidth>(input, first_column()),
+               [](Tile x) { return at_least(x, 0); });
   } else if constexpr (Kind == Front::expand) {
     const Own skip = read_own(p.skip, area);
-    const auto cells_at = [&](int column) { return read_tile<kShape.input_channels>(p.input, area.cells(), column); };
+    const auto cells_at = [&](int column) {
+      return read_tile<kShape.input_channels>(p.input, area.cells(), column);
+    };
     return add(expand(lds, weights, cells_at), skip);
   } else {
     return read_own(p.input, area);
@@ -88,10 +93,12 @@ D4R_DEVICE Piece attend(Lds& lds, const Input& input, const Weights& weights, un
   const Piece keys = kScored ? project(weights.key) : Piece{};
   const unsigned values_at = share() * kHeadTiles, keys_at = values_at + kShares * kHeadTiles;
   const auto* all = lds.publish<Tile>([&](Stored<Tile>* tiles) {
-    D4R_EACH(tile, kTiles) D4R_EACH(part, kHeadWidth) {
-      store_right(tiles[values_at + part * kBlockTiles + first_tile() + tile], values[tile][part]);
-      if (kScored) store_right(tiles[keys_at + (first_tile() + tile) * kHeadWidth + part], keys[tile][part]);
-    }
+    D4R_EACH(tile, kTiles)
+      D4R_EACH(part, kHeadWidth) {
+        store_right(tiles[values_at + part * kBlockTiles + first_tile() + tile], values[tile][part]);
+        if (kScored)
+          store_right(tiles[keys_at + (first_tile() + tile) * kHeadWidth + part], keys[tile][part]);
+      }
   });
   const View<Stored<Tile>> all_values{all + values_at, kBlockTiles};
   const auto table = weights.tables.from(column / kHeadWidth, first_tile());
@@ -99,7 +106,8 @@ D4R_DEVICE Piece attend(Lds& lds, const Input& input, const Weights& weights, un
     const auto scores = product<kTiles, kBlockTiles, kHeadWidth>(
         lefts(project(weights.query)), View<Stored<Tile>>{all + keys_at, kHeadWidth},
         [&](int tile, int key) { return load(table[tile][key]); });
-    const auto probabilities = to_probabilities(map(scores, [](Tile score) { return score_to_weight(score); }));
+    const auto probabilities =
+        to_probabilities(map(scores, [](Tile score) { return score_to_weight(score); }));
     return product<kTiles, kHeadWidth, kBlockTiles>(probabilities, all_values);
   } else {
     return product<kTiles, kHeadWidth, kBlockTiles>(table, all_values);
@@ -107,11 +115,12 @@ D4R_DEVICE Piece attend(Lds& lds, const Input& input, const Weights& weights, un
 }
 
 D4R_DEVICE Own add_attention(Lds& lds, const Own& x, const Weights& weights) {
-  const auto input = normalise(gather(lds, x), weights.attention_gain, [](Half sum) { return reciprocal_root(sum); });
+  const auto input =
+      normalise(gather(lds, x), weights.attention_gain, [](Half sum) { return reciprocal_root(sum); });
   const auto head_at = [&](unsigned column) { return attend(lds, input, weights, column); };
   // The network adds x last, except in its 32-channel layers. Adding it first frees its registers.
   if constexpr (kAccurate && kShape.channels > 32) {
-    return add(add_pieces(lds, map(x, [](Tile) { return Tile(-0.0); }), weights.projection, head_at), x);
+    return add(add_pieces(lds, map(x, [](Tile) { return Tile(0); }), weights.projection, head_at), x);
   } else {
     return add_pieces(lds, x, weights.projection, head_at);
   }
@@ -129,7 +138,8 @@ D4R_DEVICE void tail(Lds& lds, const Own& y, const KParameters& p, const Area& a
     D4R_EACH(column, kTailWidth) {
       if (column % kShares != share()) continue;
       const auto head = weights.tail.apply<kTiles, 1>(input, column);
-      D4R_EACH(tile, kTiles) write_tile<kShape.tail_channels>(p.primary, area.tokens(tile), column, head[tile][0]);
+      D4R_EACH(tile, kTiles)
+        write_tile<kShape.tail_channels>(p.primary, area.tokens(tile), column, head[tile][0]);
     }
   } else {
     write_own(p.primary, area, y);
@@ -138,16 +148,15 @@ D4R_DEVICE void tail(Lds& lds, const Own& y, const KParameters& p, const Area& a
 
 }  // namespace
 
-D4R_ENTRY(kWaves * kLanes) void D4R_KERNEL(KParameters p) {
+D4R_ENTRY(kThreads) void D4R_KERNEL(KParameters p) {
   D4R_LDS(Lds, lds);
-  const Weights& weights = prepared;
+  const Weights& weights = by_pointer(prepared);
   weights.warm();
   const Area area = Area::of_block({p.width, p.height}, {p.shift_x, p.shift_y});
   const Own x = add_attention(lds, front<kShape.front>(lds, p, area, weights), weights);
   const Whole whole = gather(lds, x);
-  const auto input = make_grid<kTiles, kWidth>([&](int tile, int column) {
-    return left(whole[tile][column] * weights.mlp_gain[column]);
-  });
+  const auto input = make_grid<kTiles, kWidth>(
+      [&](int tile, int column) { return left(whole[tile][column] * weights.mlp_gain[column]); });
   tail<kShape.tail>(lds, add_mlp(lds, x, input, weights), p, area, weights);
 }
 

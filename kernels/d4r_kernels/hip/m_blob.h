@@ -1,8 +1,8 @@
 // Where an M layer's weights are in its blob.
 //
-// The blob permutes each matrix's outputs within groups of 32, and leaves its inputs in plain order. The kernel
-// keeps channels in the permuted order throughout, because sums of squares are defined in it, so here it is
-// the inputs that move.
+// The blob permutes each matrix's outputs within groups of 32, and leaves its inputs in plain order. The
+// kernel keeps channels in the permuted order throughout, because sums of squares are defined in it, so
+// here it is the inputs that move.
 #pragma once
 
 #include "weights.h"
@@ -17,7 +17,8 @@ struct MBlob : Blob {
 
   // A head is its query matrix, value matrix, table and slice of the projection.
   static constexpr unsigned kHeadBytes = 3 * kSliceBytes + 512;
-  // A group of 32 hidden values is their matrix, bias and slice of the way back. The first also has the last bias.
+  // A group of 32 hidden values is their matrix, their bias and their slice of the output matrix.
+  // The output bias follows the first group.
   static constexpr unsigned kGroupBytes = 2 * kSliceBytes + 2 * 32;
 
   // Byte offsets.
@@ -32,7 +33,9 @@ struct MBlob : Blob {
   static constexpr unsigned kTailBias = kTail + 4 * kC * kShape.tail_channels;
 
   D4R_DEVICE static unsigned head(unsigned index) { return kHeads + index * kHeadBytes; }
-  D4R_DEVICE static unsigned group(unsigned index) { return kGroups + index * kGroupBytes + (index ? 2 * kC : 0); }
+  D4R_DEVICE static unsigned group(unsigned index) {
+    return kGroups + index * kGroupBytes + (index ? 2 * kC : 0);
+  }
 
   D4R_DEVICE auto vector(unsigned offset) const {
     return [this, offset](unsigned index) { return half_at(offset + 2 * index); };
@@ -68,9 +71,8 @@ struct MBlob : Blob {
     weights.tables.fill([&](unsigned index, unsigned query, unsigned key) {
       return table_at(head(index) + 2 * kSliceBytes, query, key);
     });
-    weights.projection.matrix.fill([&](unsigned k, unsigned n) {
-      return down(head(k / 32) + kHeadBytes - kSliceBytes, 32, k % 32, n);
-    });
+    weights.projection.matrix.fill(
+        [&](unsigned k, unsigned n) { return down(head(k / 32) + kHeadBytes - kSliceBytes, 32, k % 32, n); });
     weights.projection.bias.fill(vector(kProjectionBias));
     weights.mlp_gain.fill(vector(kMlpGain));
     weights.mlp_in.matrix.fill([&](unsigned k, unsigned n) { return down(group(n / 32), kC, k, n % 32); });

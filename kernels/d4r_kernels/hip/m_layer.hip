@@ -64,14 +64,14 @@ D4R_DEVICE void write_plane(Byte* buffer, const Tokens& tokens, unsigned column,
 }
 
 D4R_DEVICE Own read_own(const Byte* buffer, const Area& area) {
-  return make_grid<kTiles, kOwnWidth>([&](int tile, int column) {
-    return read_tile(buffer, area.tokens(tile), first_column() + column);
-  });
+  return make_grid<kTiles, kOwnWidth>(
+      [&](int tile, int column) { return read_tile(buffer, area.tokens(tile), first_column() + column); });
 }
 
 D4R_DEVICE void write_own(Lds& lds, Byte* buffer, const Area& area, const Own& y) {
   const auto write = [&](const auto& x, unsigned first, int column) {
-    D4R_EACH(tile, kTiles) write_plane(buffer, area.tokens(tile), first + column, x[tile][column], x[tile][column + 1]);
+    D4R_EACH(tile, kTiles)
+      write_plane(buffer, area.tokens(tile), first + column, x[tile][column], x[tile][column + 1]);
   };
   if constexpr (kOwnWidth % kPlaneWidth == 0) {
     D4R_EACH(plane, kOwnWidth / kPlaneWidth) {
@@ -89,7 +89,8 @@ template <Front Kind>
 D4R_DEVICE Own front(Lds& lds, const MParameters& p, const Area& area, const Weights& weights) {
   if constexpr (Kind == Front::expand) {
     const Own skip = read_own(p.skip, area);
-    return add(expand(lds, weights, [&](int column) { return read_tile(p.input, area.cells(), column); }), skip);
+    return add(expand(lds, weights, [&](int column) { return read_tile(p.input, area.cells(), column); }),
+               skip);
   } else {
     return read_own(p.input, area);
   }
@@ -114,7 +115,8 @@ D4R_DEVICE Piece attend(const Input& input, const Weights& weights, unsigned col
   const Tile bias = load(weights.tables.from(column / kHeadWidth)[0][0]);
   const auto probabilities = to_probabilities(make_grid<kTiles, 1>([&](int tile, int) {
     const auto query = make_grid<1, kHeadWidth>([&](int, int part) { return pack(queries[tile][part]); });
-    return score_to_weight(product<1, 1, kHeadWidth>(lefts(query), query, [&](int, int) { return bias; })[0][0]);
+    return score_to_weight(
+        product<1, 1, kHeadWidth>(lefts(query), query, [&](int, int) { return bias; })[0][0]);
   }));
   return make_grid<kTiles, kHeadWidth>([&](int tile, int part) {
     return multiply_rounded(probabilities[tile][0], right(transpose(values[tile][part])), Tile(0));
@@ -135,16 +137,15 @@ D4R_DEVICE void tail(Lds& lds, const Own& y, const MParameters& p, const Area& a
 
 }  // namespace
 
-D4R_ENTRY(kWaves * kLanes) void D4R_KERNEL(MParameters p) {
+D4R_ENTRY(kThreads) void D4R_KERNEL(MParameters p) {
   D4R_LDS(Lds, lds);
-  const Weights& weights = prepared[slot_of(p.blob)];
+  const Weights& weights = by_pointer(prepared[slot_of(p.blob)]);
   weights.warm();
   const Area area = Area::of_block({p.width, p.height}, {p.shift_x, p.shift_y});
   const Own x0 = front<kShape.front>(lds, p, area, weights);
   const auto input = normalise(lds, x0, weights.attention_gain);
-  const Own x1 = add_pieces(lds, x0, weights.projection, [&](unsigned column) {
-    return attend(input, weights, column);
-  });
+  const Own x1 = add_pieces(lds, x0, weights.projection,
+                            [&](unsigned column) { return attend(input, weights, column); });
   const Own y = add_mlp(lds, x1, normalise(lds, x1, weights.mlp_gain), weights);
   tail<kShape.tail>(lds, y, p, area, weights);
 }
@@ -156,5 +157,5 @@ D4R_ENTRY(kPrepThreads) void D4R_PREP_OF(D4R_KERNEL)(MParameters p) {
 }
 
 D4R_EXPORT(d4r_prep_key_slots, kSlots);
-// For upstream's other loaders: preparation holds while the blob's address stays. The tube's changes each launch.
+// For upstream's other loaders: preparation holds while the blob's address stays, except in the tube.
 D4R_EXPORT(d4r_prep_key_at, kSlots == 1 ? __builtin_offsetof(MParameters, blob) + 1 : 0);

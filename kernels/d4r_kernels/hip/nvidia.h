@@ -5,14 +5,13 @@
 // Four lanes then read or write one whole 32-byte sector of a token.
 #pragma once
 
-#include "ptx.h"
 #include "tile.h"
 
 namespace {
 
 constexpr int kRuns = 2;
 constexpr int kRun = 4;
-constexpr bool kRoundingIsFree = true;  // the tensor cores have an f16 accumulator, which halves the registers
+constexpr bool kRoundingIsFree = true;  // and an f16 accumulator takes half the registers
 constexpr bool kUnrollsRounds = true;   // so that one round's weights load while the one before it computes
 
 D4R_DEVICE unsigned run_row(int run) { return lane() / 8 * 4 + 2 * run + lane() / 4 % 2; }
@@ -26,9 +25,13 @@ D4R_DEVICE Fragment right(Tile x) { return bits_as<Fragment>(x); }
 D4R_DEVICE Fragment left(Tile x) { return right(x).xzyw; }
 D4R_DEVICE Tile stow(Tile x) { return bits_as<Tile>(left(x)); }
 template <bool Constant>
-D4R_DEVICE Fragment right(const Stored<Tile, Constant>& x) { return bits_as<Fragment>(x.of_lane(lane())); }
+D4R_DEVICE Fragment right(const Stored<Tile, Constant>& x) {
+  return bits_as<Fragment>(x.of_lane(lane()));
+}
 template <bool Constant>
-D4R_DEVICE Fragment left(const Stored<Tile, Constant>& x) { return right(x); }  // it was stowed
+D4R_DEVICE Fragment left(const Stored<Tile, Constant>& x) {
+  return right(x);
+}  // it was stowed
 
 D4R_DEVICE WideTile multiply(Fragment a, Fragment b, WideTile c) {
   c.s0145 = ptx_mma_f32(a, b.lo, c.s0145);
@@ -43,7 +46,9 @@ D4R_DEVICE Tile multiply_rounded(Fragment a, Fragment b, Tile c) {
   return bits_as<Tile>(sums);
 }
 
-D4R_DEVICE Pair plus_lane(Pair x, int mask) { return x + bits_as<Pair>(ptx_shuffle_xor(bits_as<int>(x), mask)); }
+D4R_DEVICE Pair plus_lane(Pair x, int mask) {
+  return x + bits_as<Pair>(ptx_shuffle_xor(bits_as<int>(x), mask));
+}
 
 D4R_DEVICE Array<Half, kRuns> row_sums(Tile x) {
   const auto pairs = bits_as<Pairs>(x);

@@ -1,18 +1,59 @@
-// The PTX instructions that nvidia.h uses. The simulator has its own functions of these names.
+// The part of platform.h for NVIDIA GPUs, and the instructions that nvidia.h uses.
+// The simulator has its own functions with the ptx_ names.
 #pragma once
 
-#include "platform.h"
+// Told how many registers it may use, the assembler spends them on loading weights early.
+#define D4R_RESIDENT(threads) (65536 / D4R_REGISTERS > (threads) ? 65536 / D4R_REGISTERS / (threads) : 1)
+#define D4R_ENTRY(threads) extern "C" __attribute__((global, launch_bounds(threads, D4R_RESIDENT(threads))))
 
-#ifndef D4R_SIM
 namespace {
+
+template <class Value>
+D4R_DEVICE const Value& by_pointer(const Value& global) {
+  return global;
+}
+
+D4R_DEVICE unsigned thread_x() { return __nvvm_read_ptx_sreg_tid_x(); }
+D4R_DEVICE unsigned thread_z() { return __nvvm_read_ptx_sreg_tid_z(); }
+D4R_DEVICE unsigned group_x() { return __nvvm_read_ptx_sreg_ctaid_x(); }
+D4R_DEVICE unsigned group_y() { return __nvvm_read_ptx_sreg_ctaid_y(); }
+D4R_DEVICE void barrier() { __syncthreads(); }
+D4R_DEVICE float reciprocal(float x) { return __nvvm_rcp_approx_ftz_f(x); }
+D4R_DEVICE float reciprocal_root(float x) { return __nvvm_rsqrt_approx_ftz_f(x); }
+D4R_DEVICE float power_of_two(float x) { return __nvvm_ex2_approx_ftz_f(x); }
+
+D4R_DEVICE Pair limit(Pair x, Half bound) {
+  Word limited;
+  asm("min.xorsign.abs.f16x2 %0, %1, %2;"
+      : "=r"(limited)
+      : "r"(bits_as<Word>(x)), "r"(bits_as<Word>(Pair(bound))));
+  return bits_as<Pair>(limited);
+}
+D4R_DEVICE Pair minus_magnitude(Pair x) { return -__builtin_elementwise_abs(x); }
+
+D4R_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+
+// A load from memory that the kernel never writes, which may therefore move up past barriers and stores.
+template <class Value>
+D4R_DEVICE Value read_only(const Value& value) {
+  Array<Word, sizeof value / sizeof(Word)> w;
+  if constexpr (sizeof value == 16) {
+    asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+        : "l"(&value));
+  } else {
+    asm("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(&value));
+  }
+  return bits_as<Value>(w);
+}
 
 D4R_DEVICE Vector<float, 4> ptx_mma_f32(Vector<Word, 4> a, Vector<Word, 2> b, Vector<float, 4> c) {
   float d[4];
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
       "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};"
       : "=f"(d[0]), "=f"(d[1]), "=f"(d[2]), "=f"(d[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]),
-        "f"(c[0]), "f"(c[1]), "f"(c[2]), "f"(c[3]));
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "f"(c[0]), "f"(c[1]), "f"(c[2]),
+        "f"(c[3]));
   return {d[0], d[1], d[2], d[3]};
 }
 
@@ -24,7 +65,9 @@ D4R_DEVICE Vector<Word, 2> ptx_mma_f16(Vector<Word, 4> a, Vector<Word, 2> b, Vec
   return {d[0], d[1]};
 }
 
-D4R_DEVICE int ptx_shuffle_xor(int value, int mask) { return __nvvm_shfl_sync_bfly_i32(~0u, value, mask, 31); }
+D4R_DEVICE int ptx_shuffle_xor(int value, int mask) {
+  return __nvvm_shfl_sync_bfly_i32(~0u, value, mask, 31);
+}
 
 D4R_DEVICE unsigned short ptx_to_e4m3(Word pair) {
   unsigned short codes;
@@ -39,4 +82,3 @@ D4R_DEVICE Word ptx_from_e4m3(unsigned short codes) {
 }
 
 }  // namespace
-#endif

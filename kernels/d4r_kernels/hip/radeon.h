@@ -17,7 +17,9 @@ D4R_DEVICE unsigned run_column() { return half_wave() * kRun; }
 D4R_DEVICE unsigned lane_holding(unsigned row) { return half_wave() * kSide + row; }
 
 template <class Part>
-D4R_DEVICE Part stow(Part x) { return x; }
+D4R_DEVICE Part stow(Part x) {
+  return x;
+}
 
 D4R_DEVICE Tile from_lane(Tile x, unsigned source) {
   auto words = bits_as<Array<int, 4>>(x);

@@ -19,7 +19,6 @@ struct Shape {
   int tail_channels;
 };
 
-// clang-format off
 namespace K {
 constexpr bool kE4m3 = false;
 constexpr Shape enc0      {Front::embed,   16,  32, 2, Attention::fixed,   Tail::merge,  64};
@@ -43,7 +42,6 @@ constexpr Shape enc3_tube {Front::none,   128, 128, 4, Attention::windows, Tail:
 constexpr Shape dec2      {Front::expand, 128,  96, 4, Attention::windows, Tail::none,    0};
 constexpr Shape dec1      {Front::expand,  96,  64, 2, Attention::windows, Tail::none,    0};
 }
-// clang-format on
 
 constexpr Shape kShape = D4R_PRESET::D4R_LAYER;
 constexpr bool kE4m3 = D4R_PRESET::kE4m3;  // whether matrices and buffers hold e4m3 values

@@ -9,7 +9,8 @@ namespace {
 constexpr int kRoundsAtOnce = kUnrollsRounds && kStep == 1 ? kHiddenWidth : 1;
 
 D4R_DEVICE Own add(const Own& a, const Own& b) {
-  return make_grid<kTiles, kOwnWidth>([&](int tile, int column) { return a[tile][column] + b[tile][column]; });
+  return make_grid<kTiles, kOwnWidth>(
+      [&](int tile, int column) { return a[tile][column] + b[tile][column]; });
 }
 
 // Scales each token by `scale` of its sum of squares, and each channel by its gain.
@@ -18,9 +19,8 @@ D4R_DEVICE auto normalise(const Whole& x, const Channels<kWidth>& gain, Scale sc
   const Whole squares = map(x, [](Tile value) { return value * value; });
   Array<Tile, kTiles> scales;
   D4R_EACH(tile, kTiles) scales[tile] = of_row_sums(tree_sum<kWidth>(squares[tile].items), scale);
-  return make_grid<kTiles, kWidth>([&](int tile, int column) {
-    return left(pack(x[tile][column] * (scales[tile] * gain[column])));
-  });
+  return make_grid<kTiles, kWidth>(
+      [&](int tile, int column) { return left(pack(x[tile][column] * (scales[tile] * gain[column]))); });
 }
 
 // Makes each row of attention weights add up to one.
@@ -63,7 +63,8 @@ D4R_DEVICE Own expand(Lds& lds, const Weights& weights, CellsAt cells_at) {
   constexpr int kEach = kCellWidth / kWaves;
   constexpr int kAtOnce = kEach % 2 ? kEach : 2;
   static_assert(kEach * kWaves == kCellWidth);
-  const auto cells = make_grid<1, kInputWidth>([&](int, int column) { return left(pack_exact(cells_at(column))); });
+  const auto cells =
+      make_grid<1, kInputWidth>([&](int, int column) { return left(pack_exact(cells_at(column))); });
   const auto* expanded = lds.publish<Tile>([&](Stored<Tile>* tiles) {
     D4R_EACH(part, kEach / kAtOnce) {
       const unsigned first = wave() * kEach + part * kAtOnce;
@@ -88,19 +89,22 @@ constexpr int merge_width(int unit) {
 template <int Unit, class Write>
 D4R_DEVICE void merge(Lds& lds, const Own& y, const Weights& weights, Write write) {
   const auto* cells = lds.publish<Packed>([&](Stored<Packed>* tiles) {
-    D4R_EACH(tile, kTiles) D4R_EACH(column, kOwnWidth) {
-      const Point at = position(first_tile() + tile, run_row(0));
-      auto& target = tiles[corner_of(at) * kWidth + first_column() + column];
-      if (owns(column)) store(target, pack_exact(y[tile][column]), lane_holding(cell_of(at)));
-    }
+    D4R_EACH(tile, kTiles)
+      D4R_EACH(column, kOwnWidth) {
+        const Point at = position(first_tile() + tile, run_row(0));
+        auto& target = tiles[corner_of(at) * kWidth + first_column() + column];
+        if (owns(column)) store(target, pack_exact(y[tile][column]), lane_holding(cell_of(at)));
+      }
   });
   constexpr int kEach = merge_width(Unit);
   const unsigned first = wave() * kEach;
   if (first >= kTailWidth) return;
-  auto sums = make_grid<1, kEach>([&](int, int column) { return Sum::from(weights.tail.bias[first + column]); });
+  auto sums =
+      make_grid<1, kEach>([&](int, int column) { return Sum::from(weights.tail.bias[first + column]); });
   D4R_PRAGMA(unroll kRoundsAtOnce)
   for (int input = 0; input < kCellWidth; input += kWidth) {
-    accumulate<kWidth>(sums, View<Stored<Packed>>{cells + input, kCellWidth}, weights.tail.matrix.from(first, input));
+    accumulate<kWidth>(sums, View<Stored<Packed>>{cells + input, kCellWidth},
+                       weights.tail.matrix.from(first, input));
   }
   const auto merged = results(sums);
   D4R_EACH(part, kEach / Unit) write(first + part * Unit, &merged[0][part * Unit]);

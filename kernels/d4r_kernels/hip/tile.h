@@ -30,7 +30,9 @@ using Pairs = Array<Pair, 4>;  // a Tile, two columns at a time
 template <class Part, bool Constant = false>
 struct alignas(16) Stored {
   Part lanes[kLanes];
-  D4R_DEVICE Part of_lane(unsigned holder) const { return Constant ? read_only(lanes[holder]) : lanes[holder]; }
+  D4R_DEVICE Part of_lane(unsigned holder) const {
+    return Constant ? read_only(lanes[holder]) : lanes[holder];
+  }
 };
 
 template <class Part>

@@ -18,7 +18,8 @@ D4R_DEVICE void fill_tiles(Element element, Put put) {
   D4R_PRAGMA(nounroll)
   for (unsigned index = prep_thread() / kLanes; index < Rows * Columns; index += kPrepWaves) {
     const unsigned top = index / Columns * kSide, first = index % Columns * kSide;
-    const Tile x = make_tile([&](unsigned row, unsigned column) { return element(top + row, first + column); });
+    const Tile x =
+        make_tile([&](unsigned row, unsigned column) { return element(top + row, first + column); });
     put(index, x);
   }
 }
@@ -30,7 +31,7 @@ struct alignas(16) Channels {
 
   // Sixteen of them, repeated in every row.
   D4R_DEVICE Tile operator[](unsigned column) const {
-    const Run run = read_only(reinterpret_cast<const Run*>(values)[run_column() / kRun + column * (kSide / kRun)]);
+    const Run run = read_only(*reinterpret_cast<const Run*>(values + run_column() + column * kSide));
     Runs runs;
     D4R_EACH(index, kRuns) runs[index] = run;
     return bits_as<Tile>(runs);
@@ -61,7 +62,8 @@ struct Matrix {
   template <class Element>
   D4R_DEVICE void fill(Element element) {
     const auto transposed = [&](unsigned output, unsigned input) { return element(input, output); };
-    fill_tiles<Outputs, Inputs>(transposed, [&](unsigned index, Tile x) { store_right(tiles[index], pack_exact(x)); });
+    fill_tiles<Outputs, Inputs>(transposed,
+                                [&](unsigned index, Tile x) { store_right(tiles[index], pack_exact(x)); });
   }
 };
 
@@ -90,15 +92,18 @@ struct Tables {
   template <class Element>
   D4R_DEVICE void fill(Element element) {
     constexpr unsigned kQueries = kSpan * kSide;
-    const auto stacked = [&](unsigned row, unsigned key) { return element(row / kQueries, row % kQueries, key); };
+    const auto stacked = [&](unsigned row, unsigned key) {
+      return element(row / kQueries, row % kQueries, key);
+    };
     fill_tiles<kShape.heads * kSpan, kSpan>(stacked, [&](unsigned index, Tile x) { store(tiles[index], x); });
   }
 };
 
 // A part that the layer lacks has no width. The members are in order of use.
 struct Weights {
-  static constexpr int kFrontWidth =
-      kShape.front == Front::expand ? kCellWidth : kShape.front == Front::embed ? kWidth : 0;
+  static constexpr int kFrontWidth = kShape.front == Front::expand  ? kCellWidth
+                                     : kShape.front == Front::embed ? kWidth
+                                                                    : 0;
 
   Linear<kInputWidth, kFrontWidth> front;
   Channels<kWidth> attention_gain;
@@ -115,11 +120,11 @@ struct Weights {
   // A frame's activations push the weights out of the cache. Rather than miss on them one round at a time,
   // the first four blocks ask for all of them at once.
   D4R_DEVICE void warm() const {
-    constexpr unsigned kLine = 128, kThreads = 4 * kWaves * kLanes;
+    constexpr unsigned kLine = 128, kBlocks = 4;
     if (group_x() >= 2 || group_y() >= 2) return;
     const unsigned thread = ((group_y() * 2 + group_x()) * kWaves + wave()) * kLanes + lane();
     D4R_PRAGMA(nounroll)
-    for (unsigned at = thread * kLine; at < sizeof *this; at += kThreads * kLine) {
+    for (unsigned at = thread * kLine; at < sizeof *this; at += kBlocks * kThreads * kLine) {
       prefetch(reinterpret_cast<const Byte*>(this) + at);
     }
   }
