@@ -15,11 +15,19 @@ from d4r_runtime.tools.options import Options
 from d4r_runtime.tools.session import open_session
 from support.commands import run_program
 from support.layers import EVERY_LAYER
-from support.needs import reference_data
+from support.needs import need_program, reference_data
 
 pytestmark = pytest.mark.gpu
 
 ROUNDS = 300
+
+# With no spare bytes, the first one that a kernel reaches too far is outside its allocation.
+WITHOUT_SPARE_BYTES = """
+from d4r_runtime.network import device_buffers
+from d4r_runtime.tools.run import main
+device_buffers.SPARE_BYTES = 0
+raise SystemExit(main())
+"""
 
 
 @pytest.fixture
@@ -62,3 +70,27 @@ def test_every_phase_is_right_and_300_rounds_show_no_mismatch(backend, preset, r
     print(result["workload"], result["ran_on"], result["handover"], sep="\n")
     assert reply["gpu_tested"]
     assert (len(result["layers"]), result["launches"], result["mismatches"]) == (results, 8 * ROUNDS, 0)
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+@pytest.mark.parametrize("mode", ["--no-accuracy", "--accuracy"])
+@pytest.mark.parametrize(("preset", "size"), [("K", "256x256"), ("M", "96x64")])
+def test_nvidia_s_sanitizer_finds_nothing(backend, preset, size, mode, tool):
+    if backend != "cuda":
+        pytest.skip("compute-sanitizer is NVIDIA's")
+    sanitizer = (need_program("compute-sanitizer"), "--tool", tool, "--error-exitcode", 1)
+    words = (
+        "compare",
+        "--backend",
+        "cuda",
+        "--other-backend",
+        "cpu",
+        "--preset",
+        preset,
+        "--size",
+        size,
+        mode,
+    )
+    ran = run_program(*sanitizer, sys.executable, "-c", WITHOUT_SPARE_BYTES, *words, "--other-mode", "fast")
+    assert "PSNR" in ran.out
+    assert "0 errors" in ran.out

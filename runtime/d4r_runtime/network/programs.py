@@ -82,27 +82,32 @@ def load_program(stack: ExitStack, device: Device, name: str, code: bytes) -> Pr
         remedy = "Install the kernels again; if that does not help, update the GPU driver."
         raise DriverError(f"{name} does not load: {error} {remedy}", error.status) from None
 
-    def setting(symbol: str, default: int = 0) -> int:
-        return device.integer(module, f"d4r_{symbol}") or default
+    # Drivers and sanitizers log a failed look-up as an error, so names that the code lacks are not asked for.
+    def kernel(symbol: str) -> int | None:
+        return device.function(module, symbol) if symbol.encode() in code else None
+
+    def setting(key: str, default: int = 0) -> int:
+        symbol = f"d4r_{key}"
+        return (symbol.encode() in code and device.integer(module, symbol)) or default
 
     def refusal(cause: str) -> D4rError:
         return D4rError(f"The code for {name} {cause}. Use another build of the kernels.")
 
-    main = device.function(module, name)
+    main = kernel(name)
     if main is None:
         raise refusal("has no kernel of that name")
     if "tube" in name and setting("prep_key_slots") < _TUBE_SLOTS:
         raise refusal(f"cannot hold the weights of {_TUBE_SLOTS} layers (d4r_prep_key_slots)")
 
     prep = None
-    if function := device.function(module, f"{name}_prep"):
+    if function := kernel(f"{name}_prep"):
         if not (blocks := setting("prep_blocks")):
             raise refusal("has a prep kernel and no d4r_prep_blocks")
         prep = _Part(f"{name}_prep", function, (blocks, 1, 1), _PREP_BLOCK)
 
     posts = []
     for post in (f"post{number}" for number in range(1, _MAX_POST_PARTS + 1)):
-        if not (function := device.function(module, f"{name}_{post}")):
+        if not (function := kernel(f"{name}_{post}")):
             break
         grid = (setting(f"{post}_grid_x", setting("grid_x")), setting(f"{post}_grid_y", 1), 1)
         block = (

@@ -74,6 +74,19 @@ def test_an_evaluation_is_one_graph_launch_between_two_events(simulated, driver_
         assert driver_calls == ["hipEventRecord", "hipGraphLaunch", "hipEventRecord"]
 
 
+def test_no_driver_call_fails_while_our_kernels_load(simulated, monkeypatch):
+    outcomes, call = [], Binding.call
+
+    def record(self, *arguments, **options):
+        outcomes.append(False)
+        outcomes[-1] = call(self, *arguments, **options)
+        return outcomes[-1]
+
+    monkeypatch.setattr(Binding, "call", record)
+    small_network(simulated, "M").close()
+    assert set(outcomes) == {True}
+
+
 def test_launch_does_not_block_and_the_time_is_known_only_when_it_is_done(simulated, memory):
     tokens, output = memory
     with small_network(simulated, "M", tokens.export(), output.export()) as network:
