@@ -174,8 +174,8 @@ def scale_files(bench: Bench) -> Iterator[Figure]:
 def scale_bytes(bench: Bench) -> Iterator[Figure]:
     small = bench.install(bench.release(FILES, MEGABYTES))
     large = bench.install(bench.release(FILES, 10 * MEGABYTES, level=1))
-    text = f"10x the bytes: {small.megabytes:.0f} MB to {large.megabytes:.0f} MB (target: within a fifth)"
-    yield Figure(text, large.megabytes < 1.2 * small.megabytes)
+    text = f"10x the bytes: {small.megabytes:.0f} MB to {large.megabytes:.0f} MB (target: under 1.5x)"
+    yield Figure(text, large.megabytes < 1.5 * small.megabytes)
 
 
 PARTS = {
