@@ -16,14 +16,14 @@ from d4r_installer.planning.layout import Layout, lay_out, settle_proxy
 from d4r_installer.planning.options import DEFAULTS, Options
 from d4r_installer.planning.questions import settle_rr_backend
 from d4r_installer.planning.site import Site
-from d4r_installer.planning.sources import choose_release, refuse_silent_downgrade
+from d4r_installer.planning.sources import choose_release, refuse_unasked_change
 from d4r_installer.planning.vendor import unfetched, vendor_files
 from d4r_installer.private_models import add_models, builders_for, describe_builders
 from d4r_installer.releases import kept
 from d4r_installer.releases.pins import known_pins
 from d4r_installer.releases.suite import Suite, running_suite
 from d4r_installer.results import Proposal, Result
-from d4r_installer.transaction import Content, plan_amend, plan_install, refuse_running
+from d4r_installer.transaction import Content, hash_file, plan_amend, plan_install, refuse_running
 from d4r_kernels.errors import Cancelled, D4rError
 from d4r_kernels.progress import Progress, silent
 from d4r_runtime.kinds import Role
@@ -61,7 +61,7 @@ def install_dependencies(
         site, recovered = Site(located, found.receipt, None), recovery_notes(found)
     with choose_release(site, given, suite, options, progress) as opened:
         site = Site(located, site.receipt, opened)
-        refuse_silent_downgrade(site, given, options)
+        refuse_unasked_change(site, given, options)
         if choose:
             options = settle_proxy(site, settle_rr_backend(site, options, choose), choose)
         result = _install(site, suite, options, consent, progress)
@@ -75,15 +75,13 @@ def _install(
     builders = builders_for(site, options)
     pins = {} if options.runtime_only else layout.record.pins
     cache = _open_cache(site, pins.values(), options, progress)
-    downloads = {} if options.offline and not options.dry_run else cache.missing(pins)
+    downloads = _downloads(cache, pins, options)
 
     def preview() -> Result:
         dlls = {role: unfetched(pin) for role, pin in pins.items()}
         return _commit(site, suite, dlls, replace(options, dry_run=True), progress)
 
-    proposal = replace(
-        _propose(site, layout, downloads.values(), builders), preview=lambda: preview().actions
-    )
+    proposal = replace(_propose(site, layout, downloads, builders), preview=lambda: preview().actions)
     if options.dry_run:
         result = preview()
         result = replace(result, advice=(*result.advice, *proposal.terms))
@@ -122,6 +120,15 @@ def _open_cache(site: Site, pins: Collection[Pin], options: Options, progress: P
     for path in () if options.dry_run else options.imports:
         cache.import_file(path, [*pins, *known_pins()], progress)
     return cache
+
+
+def _downloads(cache: Cache, pins: Mapping[Role, Pin], options: Options) -> list[Pin]:
+    """A dry run has imported nothing, and lists what --offline would lack."""
+    if not options.dry_run:
+        return [] if options.offline else list(cache.missing(pins).values())
+    supplied = set(map(hash_file, options.imports))
+    missing = cache.missing(pins).values()
+    return [pin for pin in missing if supplied.isdisjoint((pin.sha256, pin.download_sha256, *pin.also))]
 
 
 def _propose(site: Site, layout: Layout, downloads: Collection[Pin], builders: Sequence[Builder]) -> Proposal:

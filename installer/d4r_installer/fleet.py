@@ -50,6 +50,7 @@ def on_each(
 
 def updating(game: Game, release: str | Path | None, options: Options) -> Options:
     """An update takes the newest published release, unless another is at hand or only options are set."""
+    options = replace(options, same_kind=True)
     record, suite = read_record(game.folder), own_root()
     if release or options.latest or options.runtime_only or options.engine_only:
         return options
@@ -73,5 +74,5 @@ def hold(game: Game, held: bool, options: Options, progress: Progress) -> Result
             raise D4rError(f"d4r-install has put no release into {game.folder}. Install one first.")
         plan = plan_amend(found, {}, replace(record, held=held).to_notes())
         result = carry_out(plan, options.dry_run, progress)
-    state = f"is held at d4r {record.version}" if held else "is updated with the others again"
-    return replace(result, summary=(f"{game.name} {state}.",))
+    state = f"held at d4r {record.version}" if held else "updated with the others again"
+    return replace(result, summary=(f"{game.name} {'would be' if options.dry_run else 'is'} {state}.",))

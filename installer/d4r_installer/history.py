@@ -9,7 +9,9 @@ from dataclasses import replace
 from d4r_installer.applying import carry_out, managed, recovery_notes, with_launch_options
 from d4r_installer.games.given import GameLike, as_game
 from d4r_installer.games.launch.options import plan_launch, recorded_needs
+from d4r_installer.planning.leftovers import leftovers
 from d4r_installer.planning.options import DEFAULTS, Options
+from d4r_installer.planning.site import Site
 from d4r_installer.record import Record, record_from
 from d4r_installer.results import Result
 from d4r_installer.transaction import GameFolder, Plan, interrupted, plan_undo, plan_uninstall
@@ -24,7 +26,12 @@ _NOT_ADOPTED = (
 
 def uninstall(game: GameLike, options: Options = DEFAULTS, *, progress: Progress = silent) -> Result:
     """Give the game its own files back. Whatever the player or a patch has changed since stays."""
-    result = _go_back(game, lambda found: plan_uninstall(found, progress), options, progress)
+    located = as_game(game)
+
+    def plan(found: GameFolder) -> Plan:
+        return plan_uninstall(found, progress, leftovers(Site(located, found.receipt, None)))
+
+    result = _go_back(located, plan, options, progress)
     if not result.changed and install_in(result.folder).kind:
         return replace(result, advice=(*result.advice, _NOT_ADOPTED))
     return result
@@ -57,8 +64,13 @@ def _go_back(
         plan = make_plan(found)
         after = record_from(plan.notes) or Record()
         launch = None
-        if options.launch_options and before.launch != after.launch:
+        if options.launch_options is not False and before.launch != after.launch:
             launch = plan_launch(located, recorded_needs(after.launch), before.launch)
         result = carry_out(plan, options.dry_run, progress)
-        result = replace(result, warnings=(*recovery_notes(found), *result.warnings))
+        result = replace(result, warnings=(*located.warnings, *recovery_notes(found), *result.warnings))
+    if after.kind and before.held != after.held:
+        result = replace(
+            result,
+            advice=(*result.advice, f"The game is {'held again' if after.held else 'no longer held'}."),
+        )
     return with_launch_options(result, launch, options.dry_run) if launch else result

@@ -23,11 +23,12 @@ class Record:
     prefix: str = ""  # from the exe's folder to the package's root: "", or such as "plugins/"
     proxy: str | None = None
     target: str | None = None  # what the kernels were checked for
-    runtime: bool = False
+    runtime: bool = True
     bundled_kernels: bool = False
     shipped: dict[str, bytes] = field(default_factory=dict)  # each INI as released, by package path
     pins: dict[Role, Pin] = field(default_factory=dict)
     moved: tuple[str, ...] = ()  # paths that a game fix or chain loading renamed or added
+    launch_options: bool = True  # False once the player has said to leave them alone
     launch: dict[str, Any] | None = None  # our words in the launch options
     held: bool = False  # `--all` leaves it at this version
 

@@ -10,7 +10,7 @@ from d4r_kernels.progress import Progress, silent
 from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.gpu.selection import KernelRoot, KernelSet, root_at, select_kernels
-from d4r_runtime.kinds import BUNDLED_KERNELS, INI, RUNTIME, Dialect, Kind, kind_in
+from d4r_runtime.kinds import BUNDLED_KERNELS, INI, RUNTIME, Dialect, Kind, kind_in, traced_in
 from d4r_runtime.paths import find, from_windows
 
 JOURNAL = ".d4r/journal"
@@ -49,8 +49,11 @@ class Install:
         return find(self.root, relative) or self.root / relative
 
 
-def install_in(folder: Path) -> Install:
-    """Look at a game's exe folder, or at the `d4r` folder in it."""
+def install_in(folder: Path, *, even_damaged: bool = False) -> Install:
+    """Look at a game's exe folder, or at the `d4r` folder in it.
+
+    What is left of a release is nothing to install from, but `even_damaged` still knows its kind.
+    """
     if not folder.is_dir():
         cause = "is a file" if folder.exists() else "does not exist"
         raise D4rError(f"{folder} {cause}. Name the folder that holds the game's exe.")
@@ -59,7 +62,7 @@ def install_in(folder: Path) -> Install:
         folder = folder.parent
     plugins = plugin_folder(folder)
     root = plugins if not find(folder, INI) and find(plugins, INI) else folder
-    return Install(folder, root, kind_in(root))
+    return Install(folder, root, kind_in(root) or (traced_in(root) if even_damaged else None))
 
 
 def plugin_folder(folder: Path) -> Path:
@@ -95,7 +98,7 @@ def choose_kernels(
     progress: Progress = silent,
 ) -> KernelSet:
     """Select as the game would. `kernels` is release, bundled or a folder; None follows `d4r.ini`."""
-    install = install_in(game) if game else None
+    install = install_in(game, even_damaged=True) if game else None
     if install:
         refuse_interrupted(install)
     if kernels not in (None, "release", "bundled"):

@@ -18,18 +18,6 @@ from d4r_runtime.paths import find
 from d4r_runtime.tools.console import Reply, explain, interactive, warn
 from d4r_runtime.tools.progress_bars import show_progress
 
-# Flags that would be silently lost on any other action than an install.
-_INSTALL_ONLY = (
-    "set",
-    "rr_backend",
-    "proxy_name",
-    "kernels",
-    "runtime_only",
-    "latest",
-    "rr_preset",
-    "enable_fsr",
-)
-
 
 class _Call(NamedTuple):
     args: argparse.Namespace
@@ -46,10 +34,6 @@ class _Call(NamedTuple):
 
 
 def act(args: argparse.Namespace) -> Reply:
-    if args.action and (
-        args.prefer_accuracy is not None or any(getattr(args, flag) for flag in _INSTALL_ONLY)
-    ):
-        raise UsageError(f"--{args.action} installs nothing, so it takes no install options. Run it alone.")
     if args.package_root and not any(find(Path(args.package_root), ini) for ini in (INI, "d4r.ini")):
         raise UsageError(f"{args.package_root} holds no {INI}. Name the folder that d4r was unpacked into.")
     with show_progress() as progress:
@@ -63,13 +47,19 @@ def act(args: argparse.Namespace) -> Reply:
 
 def _on_all(call: _Call) -> Reply:
     from d4r_installer import fleet
+    from d4r_installer.planning.sources import NotAnUpdate
 
     def one(game: Game) -> Reply:
+        if call.args.action in (None, "undo") and (version := fleet.held_version(game)):
+            return Reply(f"Held at d4r {version}, and left alone.", {"changed": 0, "held": True})
         if call.args.action:
             return _ON_GAME[call.args.action](game, call)
-        if version := fleet.held_version(game):
-            return Reply(f"Held at d4r {version}, and left alone.", {"changed": 0, "held": True})
-        return _install(game, call._replace(options=fleet.updating(game, call.args.release, call.options)))
+        try:
+            return _install(
+                game, call._replace(options=fleet.updating(game, call.args.release, call.options))
+            )
+        except NotAnUpdate as reason:
+            return Reply(f"Left alone. {reason}", {"changed": 0, "advice": [str(reason)]})
 
     folders, warnings = fleet.games_with_d4r(call.options.backup_root)
     for warning in warnings:

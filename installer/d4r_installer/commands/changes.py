@@ -19,7 +19,7 @@ def result_reply(
     lines = [line for line in result.summary if line not in shown]
     if dry_run:
         lines += [f"  {line.expandtabs()}" for line in plan_lines(result.actions)]
-        lines.append(f"Dry run: {result.changed} files would change. Nothing was written.")
+        lines.append(f"Dry run: {result.changed} to change. Nothing was written.")
     elif result.changed:
         lines.append(f"{done}: {count_line(result)}.")
         lines += [f"Backups are in {result.backup}."] if result.backup else []

@@ -42,6 +42,15 @@ _EXCLUSIONS = (
     ("rr_backend", "enable_rr"),
 )
 
+# Flags that would be silently lost on another action, and the actions that do take them.
+_TAKEN_BY: dict[tuple[str, ...], tuple[str, ...]] = {
+    ("set", "prefer_accuracy", "rr_backend", "proxy_name", "other_proxy", "kernels"): (),
+    ("runtime_only", "latest", "rr_preset", "enable_rr", "install_fsr", "enable_fsr"): (),
+    ("engine_only", "rebuild_engine", "exact"): (),
+    ("release", "imports"): ("repair", "gui"),
+    ("dry_run",): ("check", "list", "repair", "undo", "uninstall", "recover", "hold", "unhold"),
+}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
@@ -51,13 +60,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _act(args: argparse.Namespace) -> Reply:
-    for pair in _EXCLUSIONS:
-        if all(getattr(args, name) for name in pair):
-            first, second = ("GAME" if name == "game" else f"--{name.replace('_', '-')}" for name in pair)
-            raise UsageError(f"{first} and {second} do not go together. Give one of them.")
+    given = vars(args) | {"no_runtime": args.runtime is False}
+    if empty := next((name for name, value in given.items() if value == ""), None):
+        raise UsageError(f"{_flag(empty)} is empty. Give it a value, or leave it out.")
+    for first, second in _EXCLUSIONS:
+        if given[first] and given[second]:
+            raise UsageError(f"{_flag(first)} and {_flag(second)} do not go together. Give one of them.")
+    for names, actions in _TAKEN_BY.items():
+        for name in names:
+            is_given = given[name] is not None if name == "prefer_accuracy" else given[name]
+            if is_given and args.action not in (None, *actions):
+                raise UsageError(f"{_flag(name)} has no effect with --{args.action}. Leave it out.")
     from d4r_installer.commands.actions import act
 
     return act(args)
+
+
+def _flag(destination: str) -> str:
+    return {"game": "GAME", "imports": "--import"}.get(destination, f"--{destination.replace('_', '-')}")
 
 
 def _parser() -> Parser:
@@ -67,6 +87,7 @@ def _parser() -> Parser:
         description="Install or upgrade d4r (DLSS on Radeon GPUs) in a game. Every change can be undone.",
         epilog="Exit codes: 0 done, 1 failed or problems found, 2 wrong usage.",
     )
+    either = argparse.BooleanOptionalAction
     add = parser.add_argument
     add(
         "game",
@@ -86,7 +107,7 @@ def _parser() -> Parser:
     add("--set", action="append", default=[], metavar="Section.Key=VALUE", help="any option; may be repeated")
     add(
         "--prefer-accuracy",
-        action=argparse.BooleanOptionalAction,
+        action=either,
         help="slower kernels, closer to NVIDIA's image",
     )
     add("--rr-backend", type=str.lower, choices=("off", "dlss", "native", "fsr"), help="Ray Reconstruction")
@@ -99,11 +120,11 @@ def _parser() -> Parser:
     add("--gfx", metavar="TARGET", help="the GPU's target, such as gfx1101, in place of the detected one")
     add("--kernels", choices=("release", "bundled"), help="bundled also deploys our kernels, for d4r-run")
     add("--runtime-only", action="store_true", help="deploy only d4r-run; needs no release and no download")
-    add("--no-runtime", action="store_true", help="leave d4r-run out")
+    add("--runtime", action=either, help="whether to deploy d4r-run; the game remembers a no")
     add("--no-engine", action="store_true", help="build no private models")
     add("--proxy-name", metavar="DLL", help="load d4r under this name, in place of dxgi.dll")
     add("--other-proxy", choices=("chain", "replace"), help="what to do with another mod that has that name")
-    add("--no-launch-options", action="store_true", help="leave Steam's launch options alone")
+    add("--launch-options", action=either, help="whether to set them in Steam; the game remembers a no")
 
     add = parser.add_argument_group("how").add_argument
     add("-y", "--yes", action="store_true", help="accept the downloads' licences without being asked")

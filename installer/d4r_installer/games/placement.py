@@ -16,12 +16,7 @@ from d4r_runtime.paths import find
 
 def with_named_exe(game: Game, exe: str, found: Survey) -> Game:
     chosen = _named_exe(game, exe, found)
-    elsewhere = [
-        f"d4r is also installed in {folder}. Uninstall it there if the game does not use that folder."
-        for folder in found.d4r
-        if folder != chosen.parent and has_receipt(folder)
-    ]
-    warnings = (*game.warnings, *elsewhere)
+    warnings = (*game.warnings, *_other_installs(chosen.parent, found))
     return replace(game, folder=chosen.parent, exe=chosen, reason="--exe names it", warnings=warnings)
 
 
@@ -41,8 +36,16 @@ def with_best_exe(game: Game, found: Survey, choose: Chooser | None) -> Game:
     else:
         reason = best.reason if best else "it is the folder given"
     strays = [] if installed else [holder for holder in holders if kind_in(holder)]
-    warnings = (*game.warnings, *_doubts(folder, best, ranked, strays))
+    warnings = (*game.warnings, *_doubts(folder, best, ranked, strays), *_other_installs(folder, found))
     return replace(game, folder=folder, exe=best.path if best else None, reason=reason, warnings=warnings)
+
+
+def _other_installs(chosen: Path, found: Survey) -> list[str]:
+    return [
+        f"d4r is also installed in {folder}. Uninstall it there if the game does not use that folder."
+        for folder in found.d4r
+        if folder != chosen and has_receipt(folder)
+    ]
 
 
 def _doubts(

@@ -10,7 +10,10 @@ from d4r_installer.releases.manifests import read_manifests
 from d4r_installer.transaction import Adopt, edit, hash_bytes, holds_edits
 from d4r_kernels.errors import UsageError
 from d4r_runtime import config
-from d4r_runtime.kinds import INI, KINDS
+from d4r_runtime.kinds import INI, KINDS, Dialect
+
+_RR_SWITCHES = ("RayReconstruction.Enable", "RayReconstruction.Backend")
+_CLOCK_TICK = 0.05  # seconds
 
 
 def shipped_inis(site: Site) -> dict[str, bytes]:
@@ -33,6 +36,7 @@ def plan_d4r_ini(site: Site, fixes: Mapping[str, str], options: Options, draft: 
     for key, value in fixes.items():
         with contextlib.suppress(UsageError):  # a fix for a key that this package lacks
             data = config.apply_settings(data, site.dialect, {key: value}, package)
+    data = _carry_over(site, data, draft)
     if asked:
         data = config.apply_settings(config.as_utf8(data), site.dialect, asked, package)
         draft.summary.append(f"Options: {', '.join(f'{key} = {value}' for key, value in asked.items())}")
@@ -63,6 +67,25 @@ def plan_optiscaler_ini(site: Site, draft: Draft) -> bytes:
     tracked = site.receipt and site.receipt.entry(OPTISCALER_INI)
     if data != current or tracked or (site.release and site.release.find(OPTISCALER_INI)):
         _want(site, OPTISCALER_INI, OPTISCALER_INI, data, current, draft)
+    return data
+
+
+def _carry_over(site: Site, data: bytes, draft: Draft) -> bytes:
+    """Another kind of package has another d4r.ini. It gets the chosen values that it understands."""
+    if not site.kind or not (_dialect_changes(site) or (site.receipt and site.prefix != site.record.prefix)):
+        return data
+    dialect, old = _earlier_dialect(site), site.read(site.record.prefix + INI) or b""
+    unchosen = _values(site.record.shipped.get(INI, b""), dialect)
+    chosen = {key: value for key, value in _values(old, dialect).items() if value != unchosen.get(key)}
+    for key, value in chosen.items():
+        typed, backend = (
+            ({}, config.rr_backend(old, dialect)) if key in _RR_SWITCHES else ({key: value}, None)
+        )
+        try:
+            settings = config.requested_settings(site.dialect, typed, None, backend, site.kind.tag)
+            data = config.apply_settings(data, site.dialect, settings, site.kind.tag)
+        except UsageError:
+            draft.warnings.append(f"{key} = {value} has no meaning for the {site.kind.title} package.")
     return data
 
 
@@ -97,12 +120,26 @@ def _looks_edited(site: Site, name: str, current: bytes) -> bool:
     manifests = read_manifests(site.release.read, str(site.root)).values() if site.release else ()
     if listed := [manifest.digests[name] for manifest in manifests if name in manifest.digests]:
         return hash_bytes(current) not in listed
-    if name != INI:
-        return False
-    values = [{s.key: s.value for s in config.all_effective(data, site.dialect)} for data in (current, b"")]
-    return values[0] != values[1]
+    # A release's files are unpacked together, and most unpackers give them all one time.
+    times = (
+        {path.lower(): file.mtime or 0 for path, file in site.release.files.items()} if site.release else {}
+    )
+    own, others = (
+        times.get(name.lower(), 0),
+        [time for path, time in times.items() if not path.endswith(".ini")],
+    )
+    saved_since = own > max(others, default=0) + _CLOCK_TICK
+    return saved_since or (name == INI and _values(current, site.dialect) != _values(b"", site.dialect))
+
+
+def _values(data: bytes, dialect: Dialect) -> dict[str, str]:
+    return {setting.key: setting.value for setting in config.all_effective(data, dialect)}
+
+
+def _earlier_dialect(site: Site) -> Dialect:
+    return KINDS[site.record.kind].dialect if site.record.kind else "shim"
 
 
 def _dialect_changes(site: Site) -> bool:
-    before = KINDS[site.record.kind].dialect if site.record.kind else "shim"
-    return INI in site.record.shipped and before != site.dialect
+    had_ini = site.record.kind or INI in site.record.shipped
+    return bool(had_ini) and _earlier_dialect(site) != site.dialect

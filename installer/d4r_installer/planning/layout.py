@@ -5,21 +5,14 @@ from dataclasses import dataclass, replace
 from d4r_installer.games.fixes import fixes_for
 from d4r_installer.games.launch.options import LaunchPlan
 from d4r_installer.games.model import Chooser
-from d4r_installer.models.plan import frame_generation_command, model_paths
-from d4r_installer.planning import inis, kernels, platform, proxy, runtime, vendor
+from d4r_installer.models.plan import frame_generation_command
+from d4r_installer.planning import inis, kernels, package, platform, proxy, runtime, vendor
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.record import Record
 from d4r_installer.releases import kept
 from d4r_installer.releases.suite import Suite
-from d4r_installer.transaction import Adopt, Keep, Put, Remove, Restore, from_file
-from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress
-from d4r_kernels.targets import Target
-from d4r_kernels.version import __version__
-from d4r_runtime.kinds import RUNTIME
-
-_ADDON_ENTRY = "d4r.asi"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +29,14 @@ def settle_proxy(site: Site, options: Options, choose: Chooser) -> Options:
 
 def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progress) -> Layout:
     """Reads the game and changes nothing in it. Whatever can be refused is refused here."""
+    options = _as_before(options, site.record)
     draft = Draft(summary=_heading(site), warnings=[*site.game.warnings])
     target = kernels.choose_gpu(site, options, draft)
     platform.check_platform(site, draft)
 
     fixes = fixes_for(site.game, site.kind)
     name = proxy.proxy_name(site, fixes.proxy, options)
-    _want_release(site, name, draft)
+    package.want_package(site, name, draft)
     moved = [*site.record.moved, *proxy.make_room(site, name, options, draft)]
     # A fix's settings are written once, and are the player's to change from then on.
     fixing = site.release is not None and not site.record.kind
@@ -60,7 +54,7 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
     optiscaler_ini = inis.plan_optiscaler_ini(site, draft)
     kernels.check_release_kernels(site, target, ini, draft)
     pins = vendor.needed_pins(site, ini, options, draft)
-    bundled = _want_runtime(site, suite, target, options, draft, progress)
+    bundled = runtime.want_runtime(site, suite, target, options, draft, progress)
     launch = platform.plan_launch_options(site, name, ini, optiscaler_ini, options)
 
     record = replace(
@@ -68,7 +62,8 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
         prefix=site.prefix,
         proxy=name,
         target=target.name if target else None,
-        runtime=options.runtime,
+        runtime=bool(options.runtime),
+        launch_options=bool(options.launch_options),
         bundled_kernels=bundled,
         shipped=inis.shipped_inis(site),
         pins=pins,
@@ -82,6 +77,16 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
             record = replace(record, origin=origin)
         record = replace(record, kind=site.release.kind.tag, version=site.release.version)
     return Layout(draft, record, launch)
+
+
+def _as_before(options: Options, record: Record) -> Options:
+    """What the player left out once stays out until they ask for it."""
+    wants_runtime = record.runtime or options.runtime_only or options.kernels is not None
+    return replace(
+        options,
+        runtime=wants_runtime if options.runtime is None else options.runtime,
+        launch_options=record.launch_options if options.launch_options is None else options.launch_options,
+    )
 
 
 def _heading(site: Site) -> list[str]:
@@ -98,55 +103,3 @@ def _frame_generation_hint(site: Site, options: Options) -> list[str]:
     """Setting it up stays with upstream's tool."""
     command = site.release and frame_generation_command(site.release, site.game.folder, site.root)
     return [f"For frame generation, run: {command}"] if command and options.frame_generation else []
-
-
-def _want_release(site: Site, name: str | None, draft: Draft) -> None:
-    release, tracked = site.release, site.receipt.files if site.receipt else {}
-    models = model_paths(path.removeprefix(site.prefix) for path in tracked)
-    staying = [*site.record.moved, *(site.prefix + path for path in models)] if release else tracked
-    draft.wanted |= dict.fromkeys(staying, Keep())
-    if release:
-        files = {
-            name if name and path == release.proxy else path: file for path, file in release.files.items()
-        }
-        spared = {path.lower() for path in files}
-        draft.wanted |= {site.prefix + p: Remove(adopt=True) for p in site.by_hand if p.lower() not in spared}
-        for path, content in files.items():
-            draft.wanted[site.prefix + path] = Put(
-                content, site.adoption(path), entry=path in (name, _ADDON_ENTRY)
-            )
-    elif (
-        name
-        and (old := site.record.proxy)
-        and name != old
-        and site.receipt
-        and (entry := site.receipt.entry(old))
-    ):
-        content = from_file(site.game.folder / entry.path, entry.digest)
-        draft.wanted |= {entry.path: Restore(), name: Put(content, entry=True)}
-
-
-def _want_runtime(
-    site: Site, suite: Suite | None, target: Target | None, options: Options, draft: Draft, progress: Progress
-) -> bool:
-    """Returns whether our own kernels are deployed."""
-    place = f"{site.prefix}{RUNTIME}/".lower()
-    draft.wanted = {path: wish for path, wish in draft.wanted.items() if not path.lower().startswith(place)}
-    if not options.runtime:
-        return False
-    files = runtime.runtime_files(suite)
-    as_before = site.record.bundled_kernels and site.record.kind is not None
-    bundled = options.kernels == "bundled" or not site.kind or (options.kernels is None and as_before)
-    if options.kernels == "release" and not site.kind:
-        raise D4rError(
-            f"--kernels release needs a release, and {site.game.folder} has none. Leave the flag out."
-        )
-    if bundled and not target:
-        raise D4rError(
-            "No supported Radeon was found to deploy kernels for. Name the target, as in --gfx gfx1101."
-        )
-    if bundled and target:
-        files |= runtime.bundled_kernel_files(target, suite, progress)
-    draft.wanted |= {site.prefix + path: Put(content, Adopt.ALWAYS) for path, content in files.items()}
-    draft.summary.append(f"Runtime: d4r-suite {__version__}{', with its own kernels' if bundled else ''}")
-    return bundled

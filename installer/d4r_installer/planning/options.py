@@ -18,14 +18,15 @@ class Options:
 
     # What is deployed
     latest: bool = False
+    same_kind: bool = False  # refuse another kind of package than the game has, as --all does
     gfx: str | None = None
     kernels: Literal["release", "bundled"] | None = None
-    runtime: bool = True
+    runtime: bool | None = None
     runtime_only: bool = False
     proxy_name: str | None = None
     other_proxy: Literal["chain", "replace"] | None = None
     install_fsr: bool = False
-    launch_options: bool = True
+    launch_options: bool | None = None
 
     # Private models
     engine: bool = True

@@ -14,7 +14,7 @@ from d4r_runtime.paths import find
 def proxy_name(site: Site, suggested: str | None, options: Options) -> str | None:
     """The player's choice, else the name that it has, else the one that the game is known to need."""
     release = site.release
-    current = site.record.proxy or (release.proxy if release else None)
+    current = site.renamed_proxy or site.record.proxy or (release.proxy if release else None)
     if not (site.kind and current) or site.kind.addon:
         if options.proxy_name:
             raise UsageError(
@@ -48,7 +48,8 @@ def ask_about_rival(site: Site, name: str | None, options: Options, choose: Choo
 
 def make_room(site: Site, name: str | None, options: Options, draft: Draft) -> list[str]:
     """Deal with the other proxies. Returns the paths that chain loading adds."""
-    ours = {(known or "").lower() for known in (name, site.record.proxy)} | set(map(str.lower, draft.wanted))
+    tracked = site.receipt.files if site.receipt else ()
+    ours = {(known or "").lower() for known in (name, *draft.wanted, *tracked)}
     if site.release and name:
         draft.summary += [
             f"Left alone: {other.path.name}, which belongs to {other.description}"
@@ -98,7 +99,7 @@ def _rival(site: Site, name: str | None) -> proxies.Proxy | None:
     release, path = site.release, find(site.game.folder, name) if name else None
     if not (name and path and path.is_file()) or (not release and name == site.record.proxy):
         return None
-    if name.lower() in map(str.lower, site.by_hand):
+    if name == site.renamed_proxy or name.lower() in map(str.lower, site.by_hand):
         return None
     entry, digest = site.receipt.entry(name) if site.receipt else None, hash_file(path)
     content = release.find(release.proxy) if release and release.proxy else None

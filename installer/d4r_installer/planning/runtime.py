@@ -6,12 +6,15 @@ from pathlib import Path
 
 import d4r_kernels
 import d4r_runtime
+from d4r_installer.planning.options import Options
+from d4r_installer.planning.site import Draft, Site
 from d4r_installer.releases.suite import Suite
-from d4r_installer.transaction import Content, from_bytes, from_file
+from d4r_installer.transaction import Adopt, Content, Put, from_bytes, from_file
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress
 from d4r_kernels.sets import set_folder
 from d4r_kernels.targets import MODES, Target
+from d4r_kernels.version import __version__
 from d4r_runtime.game import own_kernels
 from d4r_runtime.kinds import BUNDLED_KERNELS, HOST_SYSTEM, RUNTIME
 
@@ -45,6 +48,32 @@ exit /b %errorlevel%
 """.replace("\n", "\r\n")
 
 _START = b"from d4r_runtime.tools.run import main\n\nraise SystemExit(main())\n"
+
+
+def want_runtime(
+    site: Site, suite: Suite | None, target: Target | None, options: Options, draft: Draft, progress: Progress
+) -> bool:
+    """Returns whether our own kernels are deployed."""
+    place = f"{site.prefix}{RUNTIME}/".lower()
+    draft.wanted = {path: wish for path, wish in draft.wanted.items() if not path.lower().startswith(place)}
+    if not options.runtime:
+        return False
+    files = runtime_files(suite)
+    as_before = site.record.bundled_kernels and site.record.kind is not None
+    bundled = options.kernels == "bundled" or not site.kind or (options.kernels is None and as_before)
+    if options.kernels == "release" and not site.kind:
+        raise D4rError(
+            f"--kernels release needs a release, and {site.game.folder} has none. Leave the flag out."
+        )
+    if bundled and not target:
+        raise D4rError(
+            "No supported Radeon was found to deploy kernels for. Name the target, as in --gfx gfx1101."
+        )
+    if bundled and target:
+        files |= bundled_kernel_files(target, suite, progress)
+    draft.wanted |= {site.prefix + path: Put(content, Adopt.ALWAYS) for path, content in files.items()}
+    draft.summary.append(f"Runtime: d4r-suite {__version__}{', with its own kernels' if bundled else ''}")
+    return bundled
 
 
 def runtime_files(suite: Suite | None) -> dict[str, Content]:

@@ -8,13 +8,16 @@ from pathlib import Path
 
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
+from d4r_installer.games.proxies import PROXY_NAMES
 from d4r_installer.record import Record, record_from
-from d4r_installer.releases.release import Release, unpacked_release
-from d4r_installer.transaction import Adopt, Receipt, Wish
+from d4r_installer.releases.release import UNKNOWN_VERSION, Release, unpacked_release
+from d4r_installer.transaction import Adopt, Receipt, Wish, hash_bytes
 from d4r_kernels.errors import D4rError
 from d4r_runtime.game import install_in, plugin_folder
 from d4r_runtime.kinds import KINDS, Dialect, Kind, kind_in
 from d4r_runtime.paths import find
+
+_VERSION_FILES = ("d4r/package.json", "d4r/source/SOURCES.txt")
 
 
 @dataclass(slots=True)
@@ -81,24 +84,51 @@ class Site:
             return ()
         if self.release.form == "unpacked" and self.root.exists() and self.root.samefile(self.release.source):
             return tuple(self.release.files)
-        # A damaged one does not stand in the way of the release that replaces it.
-        with contextlib.suppress(D4rError):
-            if not self.record.kind and (found := unpacked_release(self.root)):
-                return tuple(found.files)
-        return ()
+        if self.record.kind and not self.unpacked_over:
+            return ()
+        return tuple(self._unpacked.files) if self._unpacked else ()
+
+    @cached_property
+    def unpacked_over(self) -> bool:
+        """Whether the player has unpacked another release over the one that we installed."""
+        for path in (self.record.prefix + name for name in _VERSION_FILES):
+            data, entry = self.read(path), self.receipt.entry(path) if self.receipt else None
+            if data and entry and hash_bytes(data) != entry.digest:
+                return bool(
+                    self._unpacked and self._unpacked.version not in (self.record.version, UNKNOWN_VERSION)
+                )
+        return False
+
+    @cached_property
+    def renamed_proxy(self) -> str | None:
+        """Where our proxy is now, if the player has renamed it, as some games need."""
+        entry = self.receipt.entry(self.record.proxy) if self.receipt and self.record.proxy else None
+        if not entry or hash_bytes(self.read(entry.path) or b"") == entry.digest:
+            return None
+        return next(
+            (name for name in PROXY_NAMES if hash_bytes(self.read(name) or b"") == entry.digest), None
+        )
 
     def adoption(self, path: str) -> Adopt:
         """Whether a file that is already at this package path is d4r's, or must come back on an uninstall."""
         in_our_folder = path.lower().startswith("d4r/")
         entry = self.receipt.entry(self.prefix + path) if self.receipt else None
-        if path.lower() in self._folded_by_hand or (in_our_folder and entry and not entry.original):
+        unpacked_here = path.lower() in self._folded_by_hand or path == self.renamed_proxy
+        if unpacked_here or (in_our_folder and entry and not entry.original):
             return Adopt.ALWAYS
-        return Adopt.IF_EQUAL if in_our_folder or self._holds_unrecorded_release else Adopt.NEVER
+        return Adopt.IF_EQUAL if in_our_folder or entry or self._holds_unrecorded_release else Adopt.NEVER
 
     def read(self, path: str) -> bytes | None:
         """A file's bytes, by its path from the exe's folder."""
         found = find(self.game.folder, path)
         return found.read_bytes() if found and found.is_file() else None
+
+    @cached_property
+    def _unpacked(self) -> Release | None:
+        """A damaged one does not stand in the way of the release that replaces it."""
+        with contextlib.suppress(D4rError):
+            return unpacked_release(self.root)
+        return None
 
     @cached_property
     def _folded_by_hand(self) -> frozenset[str]:

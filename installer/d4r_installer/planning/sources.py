@@ -12,12 +12,13 @@ from d4r_installer.releases.published import newest_release
 from d4r_installer.releases.release import Release, open_release, unpacked_release
 from d4r_installer.releases.suite import Suite
 from d4r_installer.releases.versions import compare_versions
-from d4r_installer.transaction import hash_bytes
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress
-from d4r_runtime.kinds import HOST_SYSTEM
+from d4r_runtime.kinds import HOST_SYSTEM, KINDS
 
-_IDENTITY_FILES = ("d4r/package.json", "d4r/source/SOURCES.txt")
+
+class NotAnUpdate(D4rError):
+    """The release is older than the game's, or of another kind. Among many games, that is no failure."""
 
 
 def choose_release(
@@ -35,7 +36,7 @@ def choose_release(
     if path:
         return open_release(path, overrides)
     if site.kind and not options.latest:
-        if not site.record.kind or _unpacked_over(site):
+        if not site.record.kind or site.unpacked_over:
             return nullcontext(unpacked_release(site.root, overrides))
         # The game's own copy may be patched or damaged, so it is never taken for the release.
         path = kept.find_again(site.record.origin, cache)
@@ -44,27 +45,18 @@ def choose_release(
     return open_release(newest_release(cache, system, options.offline, progress, addon), overrides)
 
 
-def refuse_silent_downgrade(site: Site, given: Path | None, options: Options) -> None:
-    """Naming a release is a choice of version. Taking the one that happens to be at hand is not."""
-    installed = site.record.version
-    if (
-        given
-        or options.allow_downgrade
-        or not (site.release and installed)
-        or site.release.form == "unpacked"
-    ):
+def refuse_unasked_change(site: Site, given: Path | None, options: Options) -> None:
+    """Naming a release for a game is a choice of version and kind. Taking the one at hand is not."""
+    release, record = site.release, site.record
+    if not (release and record.kind and record.version) or release.form == "unpacked":
         return
-    if compare_versions(site.release.version, installed) == -1:
-        raise D4rError(
-            f"{site.game.name} has d4r {installed}, which is newer than {site.release.version}. "
+    if release.kind.tag != record.kind and (options.same_kind or not given):
+        raise NotAnUpdate(
+            f"{site.game.name} has the {KINDS[record.kind].title} package, and d4r {release.version} is the "
+            f"{release.kind.title} one. To change over, install it into this game alone, with --release."
+        )
+    if compare_versions(release.version, record.version) == -1 and not (given or options.allow_downgrade):
+        raise NotAnUpdate(
+            f"{site.game.name} has d4r {record.version}, which is newer than {release.version}. "
             "Pass --allow-downgrade to go back to it."
         )
-
-
-def _unpacked_over(site: Site) -> bool:
-    """Whether the player has unpacked another release over the one that we installed."""
-    for path in (site.prefix + name for name in _IDENTITY_FILES):
-        data, entry = site.read(path), site.receipt.entry(path) if site.receipt else None
-        if data and entry and hash_bytes(data) != entry.digest:
-            return True
-    return False

@@ -25,6 +25,11 @@ def needed_pins(site: Site, ini: bytes, options: Options, draft: Draft) -> dict[
             )
         return site.record.pins
     pins = dict(site.release.pins if site.release else site.record.pins)
+    complete = site.release and site.release.find(site.kind.destinations["dlss"])
+    if complete and options.rr_backend != "dlss" and "dlssd" not in site.record.pins:
+        pins.pop("dlssd", None)  # a package that brings DLSS itself is meant to need no download
+    if rr_backend(ini, site.dialect) == "native" and not (options.rr_preset or find(site.root, "d4r/engine")):
+        draft.warnings.append("The native backend needs a model. Build one with --rr-preset D --enable-rr.")
     if not (asked or rr_backend(ini, site.dialect) == "fsr" or "denoiser" in site.record.pins):
         pins.pop("denoiser", None)
         return pins

@@ -38,11 +38,16 @@ def plan_amend(
     return plan.settle()
 
 
-def plan_uninstall(game: GameFolder, progress: Progress = silent) -> Plan:
-    """Give every path its original back, except those that someone has edited or patched."""
+def plan_uninstall(game: GameFolder, progress: Progress = silent, also: Wanted | None = None) -> Plan:
+    """Give every path its original back, except those that someone has edited or patched.
+
+    `also` are last wishes for paths, which nothing tracks afterwards.
+    """
     plan = Plan(game, game.receipt, {}, closes=True)
-    _grant(plan, dict.fromkeys(plan.earlier, Restore()), progress)
-    plan.adopted = [change.path for change in plan.changes if plan.earlier[change.path].adopted]
+    _grant(plan, dict.fromkeys(plan.earlier, Restore()) | _spell(plan, also or {}), progress)
+    plan.files.clear()
+    changed = (plan.earlier.get(change.path) for change in plan.changes)
+    plan.adopted = [entry.path for entry in changed if entry and entry.adopted]
     return plan.settle()
 
 

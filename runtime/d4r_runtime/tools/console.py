@@ -48,6 +48,7 @@ def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequen
             stream.reconfigure(errors="backslashreplace")
     try:
         reply = act(parser.parse_args(words, argparse.Namespace(json=as_json, debug=debug)))
+        _show(reply, as_json)
     except (Exception, KeyboardInterrupt) as error:
         message, code = explain(error), _exit_code(error)
         if debug:
@@ -56,9 +57,9 @@ def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequen
             traceback.print_exc()
         print(f"{parser.prog}: {message}", file=sys.stderr)
         if as_json:
-            _show(Reply("", {"error": message}, ok=False), as_json)
+            with contextlib.suppress(OSError):  # standard output may be what failed
+                _show(Reply("", {"error": message}, ok=False), as_json)
         return code
-    _show(reply, as_json)
     return 0 if reply.ok else 1
 
 

@@ -31,7 +31,7 @@ def install(tmp_path, vendor):
     pins = vendor.pins_file(tmp_path)
 
     def run(game, release=None, *flags, code=0, runtime=False):
-        words = [*(["--release", release] if release else []), *([] if runtime else ["--no-runtime"])]
+        words = [*(["--release", release] if release else []), "--runtime" if runtime else "--no-runtime"]
         return d4r_install(game, *words, "--pins", pins, "--yes", "--json", *flags, code=code)
 
     return run

@@ -68,3 +68,21 @@ def test_an_unplugged_game_is_a_warning(games):
     reply = every_game("--check")
     assert len(reply["games"]) == 2
     assert "not available" in reply["warnings"][0]
+
+
+def test_a_game_of_another_kind_or_with_a_newer_release_is_left_alone(games, vendor, install, package):
+    install(games[0], package("WH"))
+    before = snapshot(games[0])
+    every_game("--release", package(version="0.1.7"))
+    assert snapshot(games[0]) == before
+    d4r_install(games[0], "--uninstall")
+    vendor.publish(package(version="0.1.6"), "0.1.6")
+    assert [game["changed"] for game in every_game()["games"]] == [0, 0]
+
+
+def test_undoing_all_keeps_a_hold(games, package):
+    d4r_install(games[1], "--hold")
+    every_game("--release", package(version="0.1.6"))
+    every_game("--undo")
+    assert versions(games) == ["0.1.5"] * 3
+    assert "no longer held" in d4r_install(games[1], "--undo").out

@@ -73,13 +73,21 @@ def test_a_zip_replaces_an_older_release_that_was_unpacked_by_hand(game, vendor,
     assert sorted(read_tree(game)) == ["Game.exe", "data/level1.pak"]
 
 
-def test_a_release_unpacked_over_ours_is_adopted(game, vendor, install, package):
-    install(game, package("L", "0.1.5"))
-    make_package(game, "L", "0.1.6", vendor)
-    install(game)
-    assert read_record(game).version == "0.1.6"
-    d4r_install(game, "--uninstall")
-    assert not (game / "dxgi.dll").exists()
+def test_a_package_that_brings_dlss_needs_no_download(game, vendor, package):
+    dlls = {
+        "d4r/nvngx_dlss.dll": vendor.dlls["dlss"],
+        "d4r/ngx/_nvngx.dll": vendor.dlls["ngx"],
+        "install.sh": None,
+    }
+    d4r_install(game, "--release", package(files=dlls), "--offline", "--no-runtime")
+    assert (game / "d4r/ngx/_nvngx.dll").read_bytes() == vendor.dlls["ngx"]
+
+
+def test_what_was_left_out_stays_out_until_it_is_asked_for(game, install, package):
+    install(game, package(), "--no-launch-options")
+    reply = d4r_install(game, "--set", "DLSS.Model=M", "--json").json
+    assert (reply["changed"], reply["advice"]) == (1, [])
+    assert "d4r/runtime" in d4r_install(game, "--runtime", "--dry-run").out
 
 
 def test_a_folder_installs_like_its_zip_with_modes_and_times(tmp_path, vendor, install, package):

@@ -117,8 +117,16 @@ def test_the_players_own_optiscaler_settings_are_merged_and_come_back(tmp_path, 
     assert (game / "OptiScaler.ini").read_bytes() == own
 
 
-def test_an_unedited_ini_is_replaced_when_the_dialect_changes(game, install, package):
-    install(game, package("WN"), "--prefer-accuracy")
-    install(game, package("WH"))
-    assert get_value((game / INI).read_bytes(), "Kernels.PreferAccuracy") is None
+@pytest.mark.parametrize(("kind", "ini", "off"), [("WH", INI, "Backend"), ("A", f"plugins/{INI}", "Enable")])
+def test_choices_carry_over_to_another_kind_or_are_named(game, install, package, kind, ini, off):
+    install(game, package("WN"), "--prefer-accuracy", "--set", "DLSS.Model=M", "--rr-backend", "off")
+    warnings = " ".join(install(game, package(kind)).json["warnings"])
+    data = (game / ini).read_bytes()
+    assert get_value(data, "DLSS.Model") == "M"
+    assert get_value(data, f"RayReconstruction.{off}") in ("off", "false")
+    assert (get_value(data, "Kernels.PreferAccuracy") == "true") != ("PreferAccuracy" in warnings)
     assert not (game / "d4r/nvngx_dlss.dll").exists()
+
+
+def test_the_native_backend_without_a_model_draws_a_warning(game, install, package):
+    assert "--rr-preset" in " ".join(install(game, package("WH"), "--rr-backend", "native").json["warnings"])

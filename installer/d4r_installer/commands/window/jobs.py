@@ -10,6 +10,7 @@ from d4r_installer.dependencies import install_dependencies
 from d4r_installer.games.given import as_game
 from d4r_installer.games.model import Game
 from d4r_installer.planning.options import Options
+from d4r_installer.planning.sources import NotAnUpdate
 from d4r_installer.repair import repair_game
 from d4r_installer.report import write_report
 from d4r_installer.results import Proposal, Result
@@ -31,19 +32,25 @@ class Jobs:
 
     def update(self, folder: Path) -> Page:
         game = self._game(folder)
-        return result_page(self._install(game, fleet.updating(game, self.release, self.options)), "Updated")
+        try:
+            return result_page(
+                self._install(game, fleet.updating(game, self.release, self.options)), "Updated"
+            )
+        except NotAnUpdate as reason:
+            return [Line(f"Left alone. {reason}", "warning")]
 
     def update_all(self) -> Page:
         def update(game: Game) -> Page:
-            held = fleet.held_version(game)
-            return [Line(f"Held at d4r {held}, and left alone.")] if held else self.update(game.folder)
+            if held := fleet.held_version(game):
+                return [Line(f"Held at d4r {held}, and left alone.")]
+            return self.update(game.folder)
 
         page: Page = []
         for name, _, outcome in fleet.on_each(fleet.games_with_d4r(self.options.backup_root)[0], update):
             first, *rest = [Line(explain(outcome), "bad")] if isinstance(outcome, Exception) else outcome
             page += [
                 Line(name, "heading"),
-                first._replace(style="bad" if first.style == "bad" else "good"),
+                first._replace(style="good" if first.style == "heading" else first.style),
                 *rest,
             ]
         return page or [Line("No game has d4r yet.")]
