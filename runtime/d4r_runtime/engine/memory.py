@@ -54,7 +54,8 @@ def shared_storage(context: Context, size: int) -> Storage:
 
 def _exportable_storage(context: Context, size: int) -> Storage:
     query = vk.VkPhysicalDeviceExternalBufferInfo(usage=_USAGE, handleType=OPAQUE.bit)
-    answer = vk.vkGetPhysicalDeviceExternalBufferProperties(context.adapter.handle, query)
+    answer = vk.VkExternalBufferProperties()  # the package's own default lacks its structure type
+    vk.vkGetPhysicalDeviceExternalBufferProperties(context.adapter.handle, query, answer)
     features = answer.externalMemoryProperties.externalMemoryFeatures
     if not features & vk.VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT:
         raise NoVulkan(f"{context.adapter.name} cannot export Vulkan memory. Update its driver.")

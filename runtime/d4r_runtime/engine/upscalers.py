@@ -29,6 +29,9 @@ class Upscaler:
         self.plan = plan or make_plan(
             runner.model, *(max(2 * side, SIZES["K"][0]) for side in (width, height))
         )
+        grid = self.plan.tokens
+        if grid.preset != "K" or not (0 < width <= 2 * grid.columns and 0 < height <= 2 * grid.rows):
+            raise D4rError(f"A frame of {width}x{height} needs a K plan whose tokens cover it. Pass another.")
         with ExitStack() as stack:
             self._open(stack, runner)
             self._resources: ExitStack | None = stack.pop_all()

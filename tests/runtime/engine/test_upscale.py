@@ -1,0 +1,182 @@
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from d4r_runtime.engine import upscalers
+from d4r_runtime.engine.pictures import bicubic
+from d4r_runtime.engine.scene import draw_scene
+from d4r_runtime.network.hipnet import model_bytes
+from d4r_runtime.network.plans import plan_for_grid
+from d4r_runtime.network.synthetic import synthetic_model
+from d4r_runtime.tools import run
+from support.commands import run_program
+from support.vulkan import need_vulkan
+
+SCENE = draw_scene(45, 31)
+GREY = SCENE.convert("L")
+
+
+@pytest.fixture
+def upscale(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, on a small grid, and gives its JSON."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(upscalers, "make_plan", lambda model, *_: plan_for_grid(model, 32, 32))
+    SCENE.save("in.png")
+
+    def command(words, code=0):
+        assert run.main(["upscale", *words.split(), "--json", "--engine", "numpy"]) == code
+        return json.loads(capsys.readouterr().out)
+
+    return command
+
+
+def loaded(path):
+    with Image.open(path) as image:
+        return image.copy()
+
+
+def pixels(path):
+    return np.asarray(loaded(path))
+
+
+def in_a_process(folder, *flags, **options):
+    SCENE.save(folder / "in.png")
+    return run_program(
+        sys.executable,
+        "-m",
+        "d4r_runtime",
+        "upscale",
+        "in.png",
+        "-o",
+        "out.png",
+        *flags,
+        cwd=folder,
+        **options,
+    )
+
+
+def test_the_command_writes_the_picture_and_a_side_by_side(tmp_path):
+    need_vulkan()
+    ran = in_a_process(tmp_path, "--side-by-side", "new/both.png", "--json")
+    assert (ran.json["engine"], ran.json["backend"]) == ("vulkan", "cpu")
+    assert "Upscaling" in ran.err
+    picture, both = pixels(tmp_path / "out.png"), pixels(tmp_path / "new/both.png")
+    assert picture.shape == (62, 90, 3)
+    assert np.array_equal(both[-62:, :90], bicubic(SCENE))
+    assert np.array_equal(both[-62:, 264:354], picture)
+
+
+def test_with_no_driver_it_uses_numpy_and_says_so_unless_vulkan_was_asked_for(tmp_path):
+    nowhere = dict.fromkeys(("VK_ICD_FILENAMES", "VK_DRIVER_FILES"), str(tmp_path / "none.json"))
+    refused = in_a_process(tmp_path, "--engine", "vulkan", env=os.environ | nowhere, code=1)
+    assert "Vulkan" in refused.err
+    assert not (tmp_path / "out.png").exists()
+    ran = in_a_process(tmp_path, env=os.environ | nowhere)
+    assert "Using the NumPy stages instead" in ran.err
+    assert all(words in ran.out for words in ("Stages: NumPy", "not DLSS", "no GPU was tested"))
+
+
+def test_with_no_loader_it_uses_numpy(tmp_path):
+    (tmp_path / "vulkan.py").write_text("raise OSError('Cannot find Vulkan SDK version')")
+    ran = in_a_process(tmp_path, "--json")
+    assert ran.json["engine"] == "numpy"
+    assert "Vulkan is not installed" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix", "result"),
+    [
+        ("L", "png", "L"),
+        ("LA", "png", "LA"),
+        ("1", "png", "L"),
+        ("P", "png", "RGB"),
+        ("RGBA", "png", "RGBA"),
+        ("L", "jpg", "L"),
+        ("RGB", "JPEG", "RGB"),
+        ("CMYK", "jpg", "RGB"),
+    ],
+)
+def test_each_kind_of_picture_keeps_its_look(upscale, mode, suffix, result):
+    SCENE.convert(mode).save(f"kind.{suffix}")
+    upscale(f"kind.{suffix} -o out.{suffix}")
+    written = loaded(f"out.{suffix}")
+    assert (written.mode, written.size) == (result, (90, 62))
+    original = np.asarray(loaded(f"kind.{suffix}").convert(result), int)
+    assert np.abs(np.asarray(written.reduce(2)) - original).mean() < (30 if mode == "1" else 3)
+
+
+def test_sixteen_bit_grey_gives_the_eight_bit_result(upscale):
+    GREY.save("8.png")
+    Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257).save("16.png")
+    for name in ("8", "16"):
+        upscale(f"{name}.png -o out{name}.png")
+    assert np.array_equal(pixels("out16.png"), pixels("out8.png"))
+
+
+def test_alpha_is_scaled_and_leaves_the_colours_alone(upscale):
+    Image.merge("RGBA", [*SCENE.split(), GREY]).save("alpha.png")
+    upscale("alpha.png -o alpha2.png")
+    upscale("in.png -o out.png")
+    assert np.array_equal(pixels("alpha2.png"), np.dstack([pixels("out.png"), bicubic(GREY)]))
+
+
+def test_a_transparent_palette_entry_becomes_alpha(upscale):
+    Image.new("P", (3, 3)).save("clear.png", transparency=0)
+    upscale("clear.png -o out.png")
+    assert not pixels("out.png")[..., 3].any()
+
+
+def test_a_turned_photograph_comes_out_upright_with_its_profile(upscale):
+    exif, profile = Image.Exif(), ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    exif[0x0112] = 6
+    SCENE.transpose(Image.Transpose.ROTATE_90).save("turned.png", exif=exif, icc_profile=profile)
+    upscale("turned.png -o upright.png")
+    upscale("in.png -o out.png")
+    assert np.array_equal(pixels("upright.png"), pixels("out.png"))
+    assert loaded("upright.png").info == {"icc_profile": profile}
+
+
+def test_a_folder_goes_in_the_order_of_its_numbers_whatever_the_sizes(upscale, tmp_path):
+    os.mkdir("frames")
+    for name, size in (("f10.png", (1, 1)), ("f2.PNG", (7, 5)), ("f1.jpg", (7, 5))):
+        SCENE.resize(size).save(f"frames/{name}")
+    for name in ("._f1.jpg", "notes.txt"):
+        (tmp_path / "frames" / name).write_text("not a picture")
+    reply = upscale("frames -o big")
+    assert [os.path.basename(path) for path in reply["files"]] == ["f1.jpg", "f2.PNG", "f10.png"]
+    assert [loaded(path).size for path in reply["files"]] == [(14, 10), (14, 10), (2, 2)]
+    assert len(os.listdir("big")) == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "cause"),
+    [
+        ("absent.png -o out.png", 1, "is not a file"),
+        ("text.png -o out.png", 1, "not a PNG or JPEG"),
+        ("cut.png -o out.png", 1, "is damaged"),
+        ("wide.png -o out.png", 1, "up to 4096 pixels"),
+        ("dlss -o big", 1, "holds no PNG or JPEG"),
+        (". -o big", 1, "not a PNG or JPEG"),
+        ("in.png -o text.png/out.png", 1, "is a file"),
+        ("in.png -o out.gif", 2, "names no picture format"),
+        ("in.png -o in.png", 2, "would replace the input"),
+        ("in.png -o .", 2, "would replace the input"),
+        ("in.png -o out.png --side-by-side out.png", 2, "another result"),
+        ("alpha.png -o out.jpg", 2, "has transparency"),
+        ("in.png -o out.png --model dlss", 1, "A DLSS model needs other stages"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(upscale, tmp_path, words, code, cause):
+    (tmp_path / "text.png").write_text("not a picture")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "in.png").read_bytes()[:500])
+    Image.new("L", (4097, 1)).save("wide.png")
+    SCENE.convert("RGBA").save("alpha.png")
+    os.mkdir("dlss")
+    (tmp_path / "dlss/hipnet.bin").write_bytes(model_bytes(synthetic_model("K")))
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+    assert cause in upscale(words, code)["error"]
+    assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
