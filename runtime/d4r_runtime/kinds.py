@@ -29,6 +29,7 @@ class Kind:
     title: str
     system: System
     evidence: tuple[tuple[str, ...], ...]  # any one of these groups of files identifies the kind
+    traces: tuple[str, ...]  # any one of these gives away an install that has lost its evidence
     dialect: Dialect
     kernel_root: str
     destinations: Mapping[Role, str]  # where the vendors' DLLs go
@@ -57,6 +58,7 @@ _ROWS = (
         title="Windows HIP",
         system="windows",
         evidence=(("d4r/package.json",), ("d4r/_nvngx.dll", "d4r/dll-pins.txt")),
+        traces=("d4r/dll-pins.txt", "d4r/_nvngx.dll", "d4r/gpu-targets.json"),
         dialect="hip",
         kernel_root="d4r/native",
         destinations={
@@ -72,6 +74,7 @@ _ROWS = (
         title="Linux add-on for OptiScaler",
         system="linux",
         evidence=(("d4r.asi",), ("d4r/d4r12core.dll",)),
+        traces=("d4r/d4r-setup.exe",),
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
@@ -83,6 +86,7 @@ _ROWS = (
         title="Linux",
         system="linux",
         evidence=(("d4r/nvngx.dll", "d4r/zluda/libcuda.so"),),
+        traces=("d4r/zluda/libcuda.so", "d4r/rocm/lib/libamdhip64.so.7", "d4r/d4r-check.sh"),
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
@@ -93,6 +97,7 @@ _ROWS = (
         title="Windows native",
         system="windows",
         evidence=(("d4r/nvngx.dll", "d4r/zluda/nvcuda.dll"),),
+        traces=("d4r/zluda/nvcuda.dll", "d4r/nvapi/nvapi64.dll", "d4r/d4r-check.cmd"),
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
@@ -116,3 +121,8 @@ def recognise(holds: Callable[[str], bool]) -> Kind | None:
 def kind_in(root: Path) -> Kind | None:
     """The kind of the package that lies unpacked in a folder."""
     return recognise(lambda relative: find(root, relative) is not None)
+
+
+def traced_in(root: Path) -> Kind | None:
+    """The kind of a package that is too damaged for `kind_in`."""
+    return next((kind for kind in _ROWS if any(find(root, trace) for trace in kind.traces)), None)

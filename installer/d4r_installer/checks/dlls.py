@@ -54,9 +54,11 @@ def _dll(install: Inspection, role: Role, used: Path | None, rows: list[Row] | N
                 "dll.wrong-path", message, "Correct that path, or unset it with d4r-config.", install.ini_name
             )
     elif not usual.is_file():
-        if used or damage or (role == "dlssd" and install.kind.tag == "WN" and role in install.pins):
+        offered = install.record.pins if install.record and install.managed else install.pins
+        denoises = role == "dlssd" and role in offered and install.dialect == "shim"
+        if used or damage or (denoises and install.kind.tag == "WN"):
             yield problem("dll.missing", f"{name} is missing.", REPAIR, name)
-        elif role == "dlssd" and install.kind.dialect == "shim" and role in install.pins:
+        elif denoises:
             yield note(
                 "dll.no-denoiser", f"{name} is missing, so Ray Reconstruction is not offered.", REPAIR, name
             )

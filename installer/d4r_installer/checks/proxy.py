@@ -31,7 +31,9 @@ def _own(install: Inspection) -> Iterator[Finding]:
         yield _replaced(install, install.usurper)
     elif not install.proxy:
         message = f"{name} is missing, and OptiScaler is under no other name, so the game never loads d4r."
-        yield problem("proxy.missing", message, install.release_remedy, name)
+        never_had_one = install.managed and not install.tracks(name)
+        remedy = "Install a complete release with --release." if never_had_one else install.release_remedy
+        yield problem("proxy.missing", message, remedy, name)
     elif install.proxy_digest and not install.is_released_proxy(install.proxy):
         found = install.proxy.name
         message = f"{found} is not the build of OptiScaler that came with d4r: its hash differs."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from d4r_installer.checks.finding import Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection
+from d4r_installer.planning.site import Site
 from d4r_installer.settings.needs import cause_and_remedy
 from d4r_installer.transaction import Busy, interrupted, missing_backups, refuse_running
 from d4r_kernels.errors import D4rError
@@ -22,6 +23,11 @@ def obstacles(install: Inspection) -> Iterator[Finding]:
         return
     if not (record or install.package or install.find(RUNTIME)):
         yield problem("install.none", f"d4r is not installed in {install.folder}.", "Run `d4r-install`.")
+    elif record and record.kind and Site(install.game, install.receipt, None).unpacked_over:
+        message = (
+            f"Another release has been unpacked over d4r {record.version}, so the receipt is out of date."
+        )
+        yield problem("install.unpacked-over", message, "Run `d4r-install` to adopt it.")
 
 
 def summary(install: Inspection) -> Iterator[Finding]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from d4r_installer.applying import carry_out, managed, recovery_notes
-from d4r_installer.checks import Finding, Inspection, run_checks
+from d4r_installer.checks import Finding, Inspection, healthy, run_checks
 from d4r_installer.dependencies import Consent
+from d4r_installer.games.anticheat import refuse_anti_cheat
 from d4r_installer.games.given import GameLike, as_game
-from d4r_installer.planning.options import Options
+from d4r_installer.planning.options import DEFAULTS, Options
 from d4r_installer.repair.dlls import restore_dlls
 from d4r_installer.repair.files import open_source, repeat_renames, restore_release_files, restore_runtime
 from d4r_installer.repair.inis import mend_ini
@@ -17,8 +18,6 @@ from d4r_installer.results import Result
 from d4r_installer.settings.installation import FILES
 from d4r_installer.transaction import plan_amend
 from d4r_kernels.progress import Progress, silent
-
-_DEFAULTS = Options()
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +31,7 @@ class Repair:
 def repair_game(
     game: GameLike,
     release: str | os.PathLike[str] | None = None,
-    options: Options = _DEFAULTS,
+    options: Options = DEFAULTS,
     *,
     consent: Consent = False,
     progress: Progress = silent,
@@ -46,6 +45,8 @@ def repair_game(
     with managed(located.folder, options.backup_root, options.dry_run, progress) as folder:
         install = Inspection(located, progress, options.gfx)
         job = Job(install, run_checks(install), folder, options, progress)
+        if not (options.allow_anti_cheat or healthy(job.findings)):
+            refuse_anti_cheat(located)  # it may be the anti-cheat that took d4r's files away
         with open_source(job, Path(release) if release else None) as source:
             restore_release_files(job, source)
             restore_runtime(job)

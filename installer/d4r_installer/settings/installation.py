@@ -25,14 +25,6 @@ FILES: dict[File, str] = {"d4r": INI, "optiscaler": OPTISCALER_INI}
 
 MAX_INI_BYTES = 16 << 20
 
-# What still gives a package away once one of the files that identify it is lost.
-_TRACES = {
-    "WH": ("d4r/native", "d4r/dll-pins.txt", "d4r/_nvngx.dll"),
-    "A": ("d4r/d4r-setup.exe",),
-    "L": ("d4r/zluda/libcuda.so", "d4r/rocm", "d4r/d4r-check.sh"),
-    "WN": ("d4r/zluda/nvcuda.dll", "d4r/nvapi/nvapi64.dll", "d4r/d4r-check.cmd"),
-}
-
 
 class Installation:
     def __init__(self, game: Game) -> None:
@@ -71,8 +63,7 @@ class Installation:
         """The release's kind. None where there is only the runtime, or nothing."""
         if self.record and self.record.kind:
             return self._laid_out(KINDS[self.record.kind])
-        traced = (KINDS[tag] for tag, traces in _TRACES.items() if any(map(self.find, traces)))
-        kind = install_in(self.folder).kind or next(traced, None)
+        kind = install_in(self.folder, even_damaged=True).kind
         return kind and self._laid_out(kind)
 
     @property

@@ -8,7 +8,9 @@ import pytest
 from d4r_installer.checks import check_game, log
 from d4r_installer.games.locate import locate
 from d4r_installer.settings import change_settings
+from d4r_kernels.targets import TARGETS
 from d4r_runtime.config import default_ini, set_values
+from d4r_runtime.game import choose_kernels
 from support.checking import by_hand, installed, new_findings, problems
 from support.commands import d4r_install, make_game
 from support.machines import kernel_set, plug_in
@@ -205,3 +207,21 @@ def test_the_external_back_end_is_noted_on_linux(tmp_path, vendor):
     ini = by_hand(tmp_path, vendor) / "OptiScaler.ini"
     ini.write_bytes(set_values(ini.read_bytes(), {"DLSS.AllowExternalBackend": "true"}))
     assert "optiscaler.external-backend" in ids(ini.parent)
+
+
+def test_a_repair_is_not_advised_for_a_proxy_that_the_release_never_had(tmp_path, vendor):
+    (finding,) = problems(installed(tmp_path, vendor, files={"dxgi.dll": None}))
+    assert finding.id == "proxy.missing"
+    assert "--repair" not in finding.remedy
+
+
+def test_a_package_that_bundles_its_dlls_needs_no_denoiser(tmp_path, vendor):
+    bundled = {"d4r/nvngx_dlss.dll": b"MZ bundled", "d4r/ngx/_nvngx.dll": b"MZ bundled", "install.sh": None}
+    game = installed(tmp_path, vendor, files=bundled, options={"pins": None})
+    assert [id for id in ids(game) if id.startswith("dll")] == ["dll.pinned"]
+
+
+def test_the_runtime_still_finds_the_kernels_of_a_release_that_lost_its_shim(tmp_path, vendor):
+    game = by_hand(tmp_path, vendor)
+    (game / "d4r/nvngx.dll").unlink()
+    assert choose_kernels(game, TARGETS["gfx1201"]).origin == "release"

@@ -178,3 +178,23 @@ def test_a_game_fix_that_a_patch_undid_is_applied_again(tmp_path, vendor):
     d4r_install("--uninstall", game)
     assert (game / "sl.common.dll").read_bytes() == b"second"
     assert not (game / "sl.common.dll.bak").exists()
+
+
+def test_a_game_that_gained_anti_cheat_is_repaired_only_on_request(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    write_tree(game, {"EasyAntiCheat/Settings.json": b"{}"})
+    (game / "dxgi.dll").unlink()
+    assert "--allow-anti-cheat" in d4r_install("--repair", game, "--yes", code=1).err
+    assert not (game / "dxgi.dll").exists()
+    d4r_install("--repair", game, "--allow-anti-cheat")
+
+
+@pytest.mark.parametrize("kind", ["L", "WH"])
+def test_a_release_unpacked_over_ours_is_adopted_and_not_repaired_away(tmp_path, vendor, kind):
+    game = installed(tmp_path, vendor, kind)
+    make_package(game, kind, "0.2.0", vendor, targets=["gfx1201"])
+    before = snapshot(game)
+    assert [finding.id for finding in repair_game(game).findings] == ["install.unpacked-over"]
+    assert snapshot(game) == before
+    d4r_install(game, "--yes", "--pins", vendor.pins_file(tmp_path))
+    assert problems(game) == []
