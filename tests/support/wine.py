@@ -17,7 +17,7 @@ from filelock import FileLock
 ROOT = Path(__file__).parents[2]
 FOLDER = Path(os.environ.get("D4R_TEST_WINE") or ROOT / "build" / "wine")
 PYTHON = FOLDER / "python"
-PROGRAMS = ("wine", "micromamba", "ld")
+PROGRAMS = ("wine", "wineserver", "micromamba", "ld")
 VERSION = "3.11"  # later ones query WMI on start-up, which Wine 8 aborts on
 
 # Taken at import: each test then gets an empty home and no network, which package managers need.
@@ -30,6 +30,7 @@ def windows_path(path):
 
 def run(*command, with_python=False, env=None, input="", cwd=None, timeout=3000):
     """Run a Windows program. Its streams are pipes, since Wine 8 hands Python no other kind."""
+    start()
     return subprocess.run(
         ["wine", *map(str, command)],
         env={**environment(with_python), **(env or {})},
@@ -40,6 +41,18 @@ def run(*command, with_python=False, env=None, input="", cwd=None, timeout=3000)
         errors="replace",
         timeout=timeout,
     )
+
+
+def start():
+    """Start Wine's services, which stop after 30 idle seconds.
+
+    Left to the first program, they would inherit its pipes, and hold them for as long as any other runs.
+    """
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | {"env": environment()}
+    (FOLDER / "prefix").mkdir(exist_ok=True)
+    with FileLock(FOLDER / "start.lock"):
+        if subprocess.run(["wineserver", "-p30"], **quiet).returncode == 0:
+            subprocess.run(["wine", "cmd", "/c", "exit"], **quiet)
 
 
 def python(*arguments, **options):

@@ -15,6 +15,7 @@ from d4r_kernels.targets import TARGETS
 from support import wine
 from support.checkouts import ODD_NAME
 from support.commands import make_game
+from support.display import shows_our_window, start_display
 from support.packages import make_package
 from support.trees import read_tree
 from support.vendor import Vendor
@@ -148,8 +149,9 @@ def test_a_double_click_in_the_game_asks_its_questions_and_keeps_its_window_open
 
     game = make_game(tmp_path / BATCH_NAME)
     shutil.unpack_archive(built, game)
+    wine.start()
     place = {"cwd": game / "d4r-suite", "env": wine.environment()}
-    with pexpect.spawn("wine cmd /c install.bat", encoding="utf-8", timeout=600, **place) as console:
+    with pexpect.spawn("wine cmd /c install.bat", encoding="utf-8", timeout=300, **place) as console:
         console.expect("Reconstruction")
         console.send("None\r")
         console.expect("Y/n")
@@ -167,3 +169,16 @@ def test_install_bat_alone_says_to_unpack_the_whole_zip(suite, tmp_path):
     shutil.copy(suite / "install.bat", tmp_path)
     result = install_bat(tmp_path, "--check")
     assert (result.returncode, "Unpack the whole zip" in result.stderr) == (1, True)
+
+
+def test_the_window_opens(suite):
+    display = start_display()
+    wine.start()
+    # A desktop of its own, since Wine's first one may have started with no display.
+    command = ["wine", "explorer", "/desktop=d4r,1280x800", "d4r-window.exe"]
+    with subprocess.Popen(command, cwd=suite, env={**wine.environment(), "DISPLAY": display}) as desktop:
+        try:
+            assert shows_our_window(display, desktop)
+        finally:
+            wine.run("taskkill", "/f", "/im", "d4r-install.exe", "/im", "d4r-window.exe")
+            desktop.kill()

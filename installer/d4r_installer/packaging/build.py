@@ -15,7 +15,7 @@ from d4r_installer.packaging import contents
 from d4r_installer.packaging.archive import add_files, seal
 from d4r_installer.packaging.audit import audit
 from d4r_installer.packaging.bundle import CHECKOUT
-from d4r_installer.packaging.freeze import frozen_programs
+from d4r_installer.packaging.freeze import frozen_programs, require_tools
 from d4r_installer.packaging.verify import verify_release
 from d4r_installer.releases.signing import SecretKey
 from d4r_installer.releases.suite_manifest import PAYLOAD, PRODUCT, Manifest, Verified, manifest_files
@@ -55,6 +55,7 @@ def build_release(recipe: Recipe, out: Path, progress: Progress = silent) -> Bui
     """Write a release into `out`. It gets its name only after it has passed the audit and verification."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,31}", recipe.channel):
         raise UsageError(f"{recipe.channel!r} is not a channel's name. Use up to 32 of a-z, 0-9, . and -.")
+    require_tools()
     sequence = _default_sequence() if recipe.sequence is None else recipe.sequence
     targets = sorted(set(recipe.targets), key=lambda target: target.name)
     out.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,7 @@ class Start(NamedTuple):
     programs: tuple[str, ...]
     packages: tuple[str, ...] = ()
     runtime: bool = False
+    imported_from_c: tuple[str, ...] = ()  # where PyInstaller cannot see it
 
 
 class Piece(NamedTuple):
@@ -33,7 +34,7 @@ class Piece(NamedTuple):
 
 # d4r-run is analysed apart, so that a game receives only what that one program loads.
 _STARTS = (
-    Start("start_installer.py", ("d4r-install",), PACKAGES),
+    Start("start_installer.py", ("d4r-install",), PACKAGES, imported_from_c=("isal.igzip_lib",)),
     Start("start_runtime.py", ("d4r-run",), PACKAGES[:2], runtime=True),
     Start("start_forwarder.py", ("d4r-config", "d4r-release", "d4r-window")),
 )
@@ -41,7 +42,7 @@ _STARTS = (
 # Modules that our libraries can use but that we never make them use, and our own build tools.
 _UNWANTED_MODULES = """
     ziglang PyInstaller torch skimage scipy matplotlib pytest hypothesis mypy setuptools pkg_resources
-    distutils pip pygments markdown_it IPython pydoc doctest pdb unittest readline curses xmlrpc
+    distutils pip pygments markdown_it IPython readline curses
     numpy.f2py numpy.distutils numpy.testing PIL._avif PIL.AvifImagePlugin PIL.ImageQt
 """
 
@@ -88,7 +89,7 @@ def _freeze(start: Start) -> Iterator[Piece]:
     modules, data = _own_files(start.packages)
     analysis = Analysis(
         [str(ASSETS / start.script)],
-        hiddenimports=modules,
+        hiddenimports=[*modules, *start.imported_from_c],
         datas=data,
         excludes=_UNWANTED_MODULES.split() + ["tkinter"] * runtime,
         runtime_hooks=[str(ASSETS / "restore_environment.py")],

@@ -36,16 +36,18 @@ class Programs(NamedTuple):
     warnings: list[str]
 
 
-def frozen_programs(copy: Path, progress: Progress) -> Programs:
-    """Freeze the commands for this system, unless the cache has them, and copy their zip to `copy`."""
-    from filelock import FileLock
-
+def require_tools() -> None:
     for module, remedy in (
         ("PyInstaller", 'Run `pip install ".[freeze]"` in a checkout, and build with that Python.'),
         ("_tkinter", "Install Python's Tk support (python3-tk on Debian): the window needs it."),
     ):
         if importlib.util.find_spec(module) is None:
             raise D4rError(f"Building a release needs {module}, which this program lacks. {remedy}")
+
+
+def frozen_programs(copy: Path, progress: Progress) -> Programs:
+    """Freeze the commands for this system, unless the cache has them, and copy their zip to `copy`."""
+    from filelock import FileLock
 
     folder = cache_dir() / "frozen" / _fingerprint()
     folder.parent.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ from d4r_installer.transaction.content import Content, from_file
 from d4r_kernels.errors import D4rError
 
 _LICENCE_NAME = re.compile(r"(licen[cs]e|copying|notice)(?!.*\.pyc?$)", re.IGNORECASE)
+_PUBLIC_DOMAIN = ("libsqlite",)  # and so shipped with no text
 
 
 class Owner(NamedTuple):
@@ -50,7 +51,7 @@ def find_licences(sources: Iterable[Path], ours: Path) -> Licences:
             found.files.update(
                 {f"licenses/{owner.name}/{name}": _text(file) for name, file in owner.licences.items()}
             )
-            if not owner.licences:
+            if not owner.licences and owner.name not in _PUBLIC_DOMAIN:
                 found.unknown.append(owner.name)
     found.unknown.extend(sorted(str(path) for path in left))
     return found

@@ -27,6 +27,7 @@ def programs(monkeypatch):
     def freeze(copy, progress):
         return Programs(copy, add_files(copy, files), {"python": "3"}, [])
 
+    monkeypatch.setattr(build, "require_tools", lambda: None)
     monkeypatch.setattr(build, "frozen_programs", freeze)
     monkeypatch.setattr(kernel_build, "compile_unit", lambda unit: gpu_object(unit.target.name, unit.mode))
     return files

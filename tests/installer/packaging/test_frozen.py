@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from d4r_installer.packaging.keys import create_key_pair
 from support.checkouts import ODD_NAME, ROOT
 from support.commands import make_game, run_program
+from support.display import shows_our_window, start_display
 from support.machines import plug_in
 from support.needs import need_program
 from support.packages import make_package
@@ -101,9 +103,10 @@ def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, pla
     game = make_game(tmp_path / ODD_NAME)
     start = snapshot(game)
     suite = unzip(built, game)
-    assert play("./install.sh", "--yes", "--kernels", "bundled", "--json", cwd=suite).json["changed"] > 0
+    options = ("--kernels", "bundled", "--prefer-accuracy")
+    assert play("./install.sh", "--yes", *options, "--json", cwd=suite).json["changed"] > 0
     assert play(suite / "install.sh", game, "--yes", "--json").json["changed"] == 0
-    play(suite / "d4r-config", game, "set", "Kernels.PreferAccuracy", "true")
+    assert play(suite / "d4r-config", game, "get", "Kernels.PreferAccuracy").out == "true\n"
     assert play(suite / "install.sh", "--check", game, "--json").json["ok"]
     shutil.rmtree(suite)
 
@@ -150,10 +153,21 @@ def test_the_installer_refuses_a_downgrade_and_an_altered_file_before_any_change
     play(older / "install.sh", game, "--yes", "--allow-downgrade")
 
 
-def test_a_frozen_program_says_that_it_cannot_compile(built, play, tmp_path):
+def test_a_frozen_program_says_that_it_cannot_compile_or_freeze(built, play, tmp_path):
     suite = unzip(built, tmp_path)
     refusal = play(
         suite / "d4r-release", "kernels", "--targets", "gfx1101", "--out", tmp_path / "k", code=1
     ).err
     assert "ziglang" in refusal
-    assert "Unexpected" not in refusal
+    assert "PyInstaller" in play(suite / "d4r-release", "build", "--out", tmp_path / "dist", code=1).err
+
+
+def test_the_window_opens(built, tmp_path):
+    display = start_display()
+    with subprocess.Popen(
+        unzip(built, tmp_path) / "d4r-window", env={**os.environ, "DISPLAY": display}
+    ) as window:
+        try:
+            assert shows_our_window(display, window)
+        finally:
+            window.kill()
