@@ -78,7 +78,7 @@ def make_peer(
     evaluate = (Network if model.preset == "K" else NetworkM)(plan.phases[0], device).__call__
     if compiled:
         evaluate = torch.compile(evaluate, fullgraph=True, dynamic=False)
-    return torch.no_grad()(lambda: evaluate(weights, frame))
+    return lambda: evaluate(weights, frame)
 
 
 def as_buffer(plan: Plan, output: Tensor) -> Array:

@@ -79,7 +79,6 @@ class Parameters:
         ]
         return model_from_blobs("K", [pack(*pair) for pair in zip(self._layers, arrays, strict=True)])
 
-    @torch.no_grad()
     def step(self, gradient: Tensor, rate: Tensor) -> None:
         # Every step counts alike, and one that is not finite counts for nothing.
         gradient = (gradient / gradient.norm()).nan_to_num(0, 0, 0) * gradient.isfinite().all()
@@ -90,10 +89,11 @@ class Parameters:
         adam = ahead / ((self._variance / self._variance_weight).sqrt() + 1e-10)
         stacked = torch.cat([ahead, ahead.new_zeros(1)])[self._stacking]
         muon = _orthogonalise(stacked).flatten()[self._unstacking]
+        weights = self.vector.detach()
         update = torch.where(
-            self._is_matrix, muon * self._rates + _WEIGHT_DECAY * self.vector, adam * self._rates
+            self._is_matrix, muon * self._rates + _WEIGHT_DECAY * weights, adam * self._rates
         )
-        self.vector -= rate * update
+        weights -= rate * update
 
     def _matrix_maps(self) -> tuple[Tensor, Tensor, Tensor]:
         """Indices that stack the matrices, wide side last and padded with zeros, and that undo it."""

@@ -76,7 +76,7 @@ class Trainer:
         self._rate, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)
         plan = plan_for_grid(self.parameters.model(), *[args.side * _TILE_TOKENS] * 2)
         activation = _fused(activate) if on_gpu else activate
-        steps = [
+        steps: list[Callable[[], None]] = [
             functools.partial(self._step, RestrainedNetwork(phase, device, activation))
             for phase in plan.phases
         ]
@@ -102,7 +102,7 @@ def _fused(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     return lambda values: compiled(values.flatten()).view(values.shape)
 
 
-def _as_graphs(steps: list[functools.partial[None]]) -> list[Callable[[], None]]:
+def _as_graphs(steps: list[Callable[[], None]]) -> list[Callable[[], None]]:
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
     replays = []

@@ -4,10 +4,13 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
+from d4r_kernels.errors import D4rError
 from d4r_runtime.engine import upscalers
-from d4r_runtime.engine.pictures import bicubic
+from d4r_runtime.engine.pictures import bicubic, read_picture
 from d4r_runtime.engine.scene import draw_scene
 from d4r_runtime.network.hipnet import model_bytes
 from d4r_runtime.network.plans import plan_for_grid
@@ -180,3 +183,19 @@ def test_bad_input_is_refused_and_nothing_is_written(upscale, tmp_path, words, c
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     assert cause in upscale(words, code)["error"]
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["PNG", "JPEG"]), st.integers(0, 700), st.binary(min_size=1, max_size=4))
+def test_a_damaged_file_gives_a_picture_or_a_clear_error(tmp_path, kind, offset, noise):
+    path, exif = tmp_path / "damaged", Image.Exif()
+    exif[0x0112] = 6
+    SCENE.save(path, kind, exif=exif)
+    data = bytearray(path.read_bytes())
+    data[offset : offset + len(noise)] = noise
+    path.write_bytes(data)
+    try:
+        outcome = read_picture(path).mode in ("L", "RGB")
+    except D4rError as error:
+        outcome = str(path) in str(error)
+    assert outcome
