@@ -26,8 +26,10 @@ _DEVICE_FLAGS = (
     *("-mllvm", "-inline-threshold=1000000", "-mllvm", "-pragma-unroll-threshold=1000000"),
 )
 _CODE_OBJECT_VERSION = "-mcode-object-version=5"
+# ROCm 6 cannot decode RDNA3's half-register operands. Without them AMD's tools vouch for every instruction.
+_WHOLE_REGISTERS = "-real-true16"
 _HIP_FLAGS = (
-    *("-x", "hip", _CODE_OBJECT_VERSION),
+    *("-x", "hip", _CODE_OBJECT_VERSION, "-Xclang", "-target-feature", "-Xclang", _WHOLE_REGISTERS),
     # The default scheduler fills all 256 registers with early loads, and the widest layers then spill.
     *("-mllvm", "-amdgpu-sched-strategy=iterative-maxocc"),
 )
@@ -102,7 +104,8 @@ def compile_source(source: Path, target: Target | None, defines: Sequence[str] =
             # Given the whole job, clang would look for a separate program named lld.
             linkable = out.with_suffix(".o")
             machine = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={target.name}", _CODE_OBJECT_VERSION)
-            zig("clang", *machine, "-c", assembly, "-o", linkable)
+            features = ("-Xclangas", "-target-feature", "-Xclangas", _WHOLE_REGISTERS)
+            zig("clang", *machine, *features, "-c", assembly, "-o", linkable)
             zig("ld.lld", "-shared", "--no-undefined", linkable, "-o", out)
 
     key = (ZIGLANG_VERSION, source_digest(source.parent), source.name, source.read_bytes(), *flags)

@@ -3,7 +3,6 @@
 import ctypes
 import io
 import os
-import re
 from collections import Counter
 from pathlib import Path
 
@@ -99,7 +98,7 @@ class Comgr:
 @pytest.mark.parametrize(
     ("target", "instruction"),
     [
-        ("gfx1030", "v_dot2c?_f32_f16"),
+        ("gfx1030", "v_dot2c_f32_f16_dpp"),
         ("gfx1101", "v_wmma_f32_16x16x16_f16"),
         ("gfx1201", "v_wmma_f32_16x16x16_f16"),
     ],
@@ -118,7 +117,7 @@ def test_every_object_of_a_path_parses_and_disassembles(target, instruction):
         for symbol in (f"{unit.name}.kd", "d4r_block_z", "d4r_prep_blocks", "d4r_suite_mode"):
             parsed.require_symbol(symbol)
         mnemonics = " ".join(parsed.mnemonics())
-        assert re.search(instruction, mnemonics)
+        assert instruction in mnemonics
         assert ("v_wmma_f32_16x16x16_fp8_fp8" in mnemonics, "v_cvt_pk_fp8_f32" in mnemonics) == (
             unit.fp8,
         ) * 2
