@@ -32,7 +32,8 @@ class Binding:
         try:
             self.library = ctypes.CDLL(self.location)
         except OSError as error:
-            raise D4rError(f"{location} does not load ({error}).") from None
+            # PyInstaller wraps the loader's error in one that only guesses at the cause.
+            raise D4rError(f"{location} does not load ({error.__cause__ or error}).") from None
         wanted = {name: (call.cuda if cuda else name, call.arguments) for name, call in CALLS.items()}
         if cuda:
             wanted |= {name: (name, arguments) for name, arguments in CUDA_CALLS.items()}

@@ -85,7 +85,7 @@ def _load_companions(library: Path) -> None:
             try:
                 ctypes.CDLL(str(companion))
             except OSError as error:
-                raise D4rError(f"{companion} does not load ({error}).") from None
+                raise D4rError(f"{companion} does not load ({error.__cause__ or error}).") from None
 
 
 def describe_devices(binding: Binding) -> list[Description]:
