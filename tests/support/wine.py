@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
 from pathlib import Path
 
@@ -28,26 +29,35 @@ def windows_path(path):
     return "Z:" + str(path).replace("/", "\\")
 
 
-def run(*command, with_python=False, env=None, input="", cwd=None, timeout=3000):
-    """Run a Windows program. Its streams are pipes, since Wine 8 hands Python no other kind."""
+def run(*command, with_python=False, env=None, cwd=None):
+    """Run a Windows program, with no input.
+
+    Its streams are pipes, since Wine 8 hands Python no other kind. They are read until it exits, not
+    until they close: Wine's desktop inherits them, and lives on for other programs.
+    """
     start()
-    return subprocess.run(
-        ["wine", *map(str, command)],
-        env={**environment(with_python), **(env or {})},
-        input=input,
-        cwd=cwd,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        timeout=timeout,
-    )
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    env = environment(with_python) | (env or {})
+    with subprocess.Popen(["wine", *map(str, command)], env=env, cwd=cwd, **pipes) as process:
+        process.stdin.close()
+        output = {process.stdout: b"", process.stderr: b""}
+        for stream in output:
+            os.set_blocking(stream.fileno(), False)
+        running = True
+        try:
+            while running:
+                time.sleep(0.02)
+                running = process.poll() is None
+                for stream in output:
+                    output[stream] += stream.read() or b""
+        finally:
+            process.kill()
+    out, err = (data.decode(errors="replace").replace("\r\n", "\n") for data in output.values())
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
 
 
 def start():
-    """Start Wine's services, which stop after 30 idle seconds.
-
-    Left to the first program, they would inherit its pipes, and hold them for as long as any other runs.
-    """
+    """Start Wine's services, and keep them for 30 idle seconds, so that no program pays for them."""
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | {"env": environment()}
     (FOLDER / "prefix").mkdir(exist_ok=True)
     with FileLock(FOLDER / "start.lock"):
@@ -143,6 +153,9 @@ def _make_prefix():
         )
         subprocess.run(["ld", "-m", "i386pep", "--shared", "-e", "0", "-o", forwarder, exports], check=True)
     # NumPy calls complex functions that only Microsoft's own C runtime has.
+    runtime = forwarder.with_name("ucrtbase.dll")
+    runtime.unlink(missing_ok=True)
+    shutil.copy(PYTHON / runtime.name, runtime)
     for program in ("python", "d4r-install", "d4r-run", "d4r-window"):
         key = rf"HKCU\Software\Wine\AppDefaults\{program}.exe\DllOverrides"
         run("reg", "add", key, "/v", "ucrtbase", "/d", "native,builtin", "/f").check_returncode()

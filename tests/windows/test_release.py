@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -119,7 +120,8 @@ def test_install_bat_installs_checks_and_uninstalls_and_returns_each_exit_code(s
 
 
 def test_odd_long_and_differently_cased_names_survive_a_legacy_code_page(suite, tmp_path):
-    deep = tmp_path.joinpath(f"{ODD_NAME} 游戏", *["a long folder name" * 3] * 5)
+    # The folder fits in the 260 characters that Wine 8 can resolve, and the files in it do not.
+    deep = Path(str(tmp_path / f"{ODD_NAME} 游戏").ljust(235, "x"))
     game = make_game(deep, files={"optiscaler.INI": b"[Menu]\r\n"})
     start = read_tree(game)
     result = install_exe(suite, game, *INSTALL, "--no-runtime")
@@ -160,8 +162,7 @@ def test_a_double_click_in_the_game_asks_its_questions_and_keeps_its_window_open
         console.expect("Press")
         assert console.isalive()
         console.send("\r")
-        console.expect(pexpect.EOF)
-    assert console.exitstatus == 0
+        assert console.wait() == 0
     assert b"Enable = false" in (game / "d4r/d4r.ini").read_bytes()
 
 

@@ -49,7 +49,9 @@ _UNWANTED_MODULES = """
 _UNWANTED_FILES = re.compile(
     r"""
     # The GPU's driver loads these too, and needs the system's own, which may be newer.
-      lib(stdc\+\+|gcc_s|z|expat|X11|Xau|Xdmcp|Xext|Xrender|xcb|bsd|md|vulkan)\.so.* | vulkan-1\.dll
+      lib(stdc\+\+|gcc_s|z|expat|X11|Xau|Xdmcp|Xext|Xrender|xcb|bsd|md)\.so.*
+    # Parts of the driver itself, which PyInstaller collects if it sees their names.
+    | lib(vulkan|amdhip64|cuda)\.so.* | (vulkan-1|amdhip64.*|nvcuda)\.dll
     # The system's font configuration suits only its own libraries.
     | lib(fontconfig|freetype|png16|brotlidec|brotlicommon)\.so.*
     # Windows 10 has its own C runtime.

@@ -110,20 +110,15 @@ def _run_pyinstaller(work: Path) -> list[Piece]:
         "PYTHONHASHSEED": "0",
         "SOURCE_DATE_EPOCH": str(TIMESTAMP),
     }
-    result = subprocess.run(
-        [sys.executable, "-m", "PyInstaller", "--log-level", "WARN", spec.name],
-        cwd=work,
-        env=os.environ | settings,
-        input="",
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    command = [sys.executable, "-m", "PyInstaller", "--log-level", "WARN", spec.name]
+    # A file, because a pipe would keep us waiting for any process that PyInstaller leaves behind.
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        status = subprocess.call(command, cwd=work, env=os.environ | settings, stdout=log, stderr=log)
+        log.seek(0)
+        output = log.read()
     # PyInstaller only warns of a library that it cannot find, but the program would fail for want of it.
-    if result.returncode or "Library not found" in result.stderr:
-        raise D4rError(
-            f"PyInstaller failed. Put right what it says, then build again:\n{result.stderr[-3000:]}"
-        )
+    if status or "Library not found" in output:
+        raise D4rError(f"PyInstaller failed. Put right what it says, then build again:\n{output[-3000:]}")
     return [Piece(*row) for row in json.loads((work / LISTING).read_text())]
 
 

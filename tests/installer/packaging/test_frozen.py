@@ -55,8 +55,7 @@ def built(maintainer):
 
 @pytest.fixture
 def play(tmp_path):
-    """Runs a program on a machine that has a Radeon, 7-Zip and the shell's tools, and nothing else."""
-    plug_in("gfx1101")
+    """Runs a program on a machine that has 7-Zip and the shell's tools, and nothing else."""
     tools = tmp_path / "bin"
     tools.mkdir()
     for name in ("dirname", "readlink", "chmod"):
@@ -100,6 +99,7 @@ def test_a_build_from_an_empty_cache_gives_the_same_bytes_and_a_rebuild_freezes_
 
 
 def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, play, tmp_path):
+    plug_in("gfx1101")
     game = make_game(tmp_path / ODD_NAME)
     start = snapshot(game)
     suite = unzip(built, game)
@@ -139,6 +139,7 @@ def test_the_demo_and_the_vulkan_engine_run_frozen(built, play, tmp_path):
 def test_the_installer_refuses_a_downgrade_and_an_altered_file_before_any_change(
     maintainer, built, play, tmp_path
 ):
+    plug_in("gfx1101")
     game = make_game(tmp_path / "Game")
     current = unzip(built, tmp_path / "current")
     older = unzip(maintainer.build(tmp_path, "--sequence", "1").json, tmp_path / "older")
