@@ -1,12 +1,13 @@
 """One launch of one layer with its data, and the `.npz` file that holds it."""
 
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -20,6 +21,17 @@ MAX_SIDE = 4096  # tokens; the largest grid of either plan
 MAX_ARRAY_BYTES = 1 << 30
 
 _KEYS = ("preset", "layer", *Tiling._fields, "weights", *INPUT_ROLES, *RESULT_ROLES)
+# A wrong offset in the zip is an OSError. NumPy reads an array's header as Python source.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    tokenize.TokenError,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,18 +61,18 @@ def read_case(path: Path) -> Case:
     """Read and check a case. It need not hold the expected results."""
     if not path.is_file():
         raise D4rError(f"{path} is not a file. Name a layer case, saved with numpy.savez.")
-    try:
-        return _parse(_read_arrays(path))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise D4rError(
-            f"{path} is damaged, or is not an .npz file. Save the case with numpy.savez."
-        ) from None
-    except ValueError as cause:
-        raise D4rError(f"{path} is not a usable layer case: {cause}. Correct it and save it again.") from None
+    with path.open("rb") as file:
+        try:
+            return _parse(_read_arrays(file))
+        except _DAMAGE:
+            problem = "is damaged, or is not an .npz file. Save the case with numpy.savez."
+        except ValueError as cause:
+            problem = f"is not a usable layer case: {cause}. Correct it and save it again."
+    raise D4rError(f"{path} {problem}")
 
 
-def _read_arrays(path: Path) -> dict[str, Array]:
-    with zipfile.ZipFile(path) as archive:
+def _read_arrays(file: BinaryIO) -> dict[str, Array]:
+    with zipfile.ZipFile(file) as archive:
         names = set(archive.namelist())
         return {key: _read_array(archive, key) for key in _KEYS if f"{key}.npy" in names}
 

@@ -66,6 +66,7 @@ def written(case: Case, blocks: Sequence[int]) -> dict[Role, Array]:
     return masks
 
 
+@np.errstate(all="ignore")  # NaN and infinity are values like any other, as on a GPU
 def run_layer(
     case: Case, arithmetic: Arithmetic = "reference", blocks: Sequence[int] | None = None
 ) -> dict[Role, Array]:
@@ -83,10 +84,8 @@ def run_layer(
         places = {
             divisor: positions(case.tiling, numbers[start : start + _BATCH], divisor) for divisor in (1, 2)
         }
-        with np.errstate(all="ignore"):  # NaN and infinity are results like any other, as on a GPU
-            tokens = transform(rules, weights, _front(rules, weights, inputs, places))
-            computed = _tail(rules, weights, tokens)
-        for role, stored in computed.items():
+        tokens = transform(rules, weights, _front(rules, weights, inputs, places))
+        for role, stored in _tail(rules, weights, tokens).items():
             rows, columns, inside = places[_DIVISORS[role]]
             results[role][rows[inside], columns[inside]] = stored[inside]
     return {role: in_device_order(case.layer.preset, tokens) for role, tokens in results.items()}

@@ -96,3 +96,23 @@ def test_a_damaged_file_gives_the_case_or_a_clear_error(tmp_path, offset, noise)
     except D4rError as error:
         outcome = str(path) in str(error)
     assert outcome
+
+
+@pytest.mark.parametrize(
+    ("intact", "damaged"),
+    [(b"(69472,), }", b"(69472,),  "), (b"'|u1'", b"'|01'"), (b"'|u1', 'fortran", b"'|u1',b'fortran")],
+)
+def test_a_damaged_array_header_is_a_clear_error(tmp_path, intact, damaged):
+    path = saved(tmp_path)
+    path.write_bytes(path.read_bytes().replace(intact, damaged))
+    with pytest.raises(D4rError, match=r"case\.npz is (damaged|not a usable)"):
+        read_case(path)
+
+
+def test_a_zip_that_points_before_its_own_start_is_a_clear_error(tmp_path):
+    path = saved(tmp_path)
+    data = bytearray(path.read_bytes())
+    data[-3] = 1  # the top byte of the directory's offset
+    path.write_bytes(data)
+    with pytest.raises(D4rError, match=r"case\.npz is damaged"):
+        read_case(path)

@@ -119,3 +119,10 @@ def test_ms_accuracy_limit_refuses_a_fast_result():
     verdict = check_layer(case, run_layer(case, "fast-fp8"), "accuracy")
     assert not verdict.ok
     assert "identical (at least 95%)" in str(verdict)
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_that_are_no_numbers_give_nan_and_no_warning():
+    case = synthetic_case(LAYERS["K"]["enc1"], TILING)
+    signalling_nans = b"\x01\x7c" * (len(case.weights) // 2)
+    assert np.isnan(run_layer(dataclasses.replace(case, weights=signalling_nans))["output"]).all()
