@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -20,18 +20,21 @@ from d4r_runtime.network.hashes import RepeatHasher
 from d4r_runtime.network.hipnet import Model, read_model
 from d4r_runtime.network.layers import INPUT_ROLES, Role
 from d4r_runtime.network.plans import OUTPUT, TOKENS, Launch, make_plan, parameter_block, plan_for_grid
-from d4r_runtime.network.programs import Kernels, load_program, model_kernels
+from d4r_runtime.network.programs import Kernels, load_program, model_kernels, set_kernels
 
 LAUNCHES_PER_ROUND = 8  # a whole number of either preset's cycles
 _WARM_UP_PASSES = 2
+
+Place = str | os.PathLike[str]
 
 
 class HipNetwork:
     """Maps the tokens buffer to the output buffer. Use it as a context manager, from one thread.
 
     `model` is a model directory or a parsed `hipnet.bin`. `width` and `height` are K's output size
-    or M's render size; with `in_tokens` they are the token grid's. `kernels` defaults to the
-    directory's own `hip/` objects, and `device` to the first Radeon that the kernels are built for.
+    or M's render size; with `in_tokens` they are the token grid's. `kernels` is a set's folder,
+    or code by kernel name. It defaults to the directory's own `hip/` objects, and `device` to the
+    first Radeon that the kernels are built for.
 
     `tokens` and `output` are imported, and must outlive the network. Either may be None, and is
     then allocated here. A file descriptor belongs to the network from the call on, even if the call
@@ -40,24 +43,26 @@ class HipNetwork:
 
     def __init__(
         self,
-        model: Path | Model,
+        model: Place | Model,
         width: int,
         height: int,
         tokens: SharedMemory | None = None,
         output: SharedMemory | None = None,
         *,
         device: Device | None = None,
-        kernels: Kernels | None = None,
+        kernels: Place | Kernels | None = None,
         in_tokens: bool = False,
     ) -> None:
         shared = {name: memory for name, memory in ((TOKENS, tokens), (OUTPUT, output)) if memory}
         with ExitStack() as stack:
             unconsumed = {memory.handle: _guard(stack, memory.handle) for memory in _distinct(shared)}
-            self.model = model if isinstance(model, Model) else read_model(Path(model))
+            self.model = _parsed(model)
             self.plan = (plan_for_grid if in_tokens else make_plan)(self.model, width, height)
             self._check_memory(shared)
             if kernels is None:
                 kernels = _own_kernels(model, self.model)
+            elif not isinstance(kernels, Mapping):
+                kernels = set_kernels(Path(kernels), self.model.preset)
             self.device = device = device or stack.enter_context(_radeon_for(kernels))
             self._open_stream = stream = Stream(stack, device.binding)
             self._buffers: dict[str, DeviceBuffer] = {}
@@ -75,6 +80,12 @@ class HipNetwork:
             stream.wait()
             self._launches = 0
             self._resources: ExitStack | None = stack.pop_all()
+
+    @staticmethod
+    def buffer_bytes(model: Place | Model, width: int, height: int) -> tuple[int, int]:
+        """How large the tokens and the output allocations must be for a network of this size."""
+        plan = make_plan(_parsed(model), width, height)
+        return plan.tokens.nbytes, plan.output.nbytes
 
     def _check_memory(self, shared: dict[str, SharedMemory]) -> None:
         if len(_distinct(shared)) < len(shared):
@@ -155,6 +166,11 @@ class HipNetwork:
     def last_milliseconds(self) -> float:
         """The GPU's time for the last evaluation. An error before the first one, and while one runs."""
         return self._stream.milliseconds()
+
+    @property
+    def token_shape(self) -> tuple[int, ...]:
+        """Of the array that `write_tokens` takes: float16 for K, and uint8 e4m3 codes for M."""
+        return self.plan.tokens.shape
 
     def write_tokens(self, tokens: Array) -> None:
         self.wait()
@@ -240,7 +256,11 @@ def _guard(stack: ExitStack, handle: int) -> ExitStack:
     return guard
 
 
-def _own_kernels(source: Path | Model, model: Model) -> Kernels:
+def _parsed(model: Place | Model) -> Model:
+    return model if isinstance(model, Model) else read_model(Path(model))
+
+
+def _own_kernels(source: Place | Model, model: Model) -> Kernels:
     if isinstance(source, Model):
         raise UsageError("A model in memory has no kernels of its own. Pass `kernels`.")
     path = Path(source)

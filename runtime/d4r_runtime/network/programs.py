@@ -62,13 +62,20 @@ def _node(part: _Part, tiling: Tiling, parameters: bytes) -> Node:
 
 def model_kernels(directory: Path, preset: Preset, folder: str = "hip") -> dict[str, bytes]:
     """The code objects that came with a model."""
+    return _read_kernels(directory, f"{folder}/", preset, "Build the model again, or name other kernels.")
+
+
+def set_kernels(directory: Path, preset: Preset) -> dict[str, bytes]:
+    """The code objects in one set's folder."""
+    return _read_kernels(directory, "", preset, "Name the folder that `d4r-run select` shows.")
+
+
+def _read_kernels(directory: Path, prefix: str, preset: Preset, remedy: str) -> dict[str, bytes]:
     kernels = {}
     for name in KERNEL_NAMES[preset].values():
-        path = find(directory, f"{folder}/{name}.hsaco")
-        if path is None:
-            raise D4rError(
-                f"{directory} lacks {folder}/{name}.hsaco. Build the model again, or name other kernels."
-            )
+        path = find(directory, f"{prefix}{name}.hsaco")
+        if not (path and path.is_file()):
+            raise D4rError(f"{directory} lacks {prefix}{name}.hsaco. {remedy}")
         kernels[name] = path.read_bytes()
     return kernels
 
