@@ -17,7 +17,6 @@ from ctypes import (
 from typing import NamedTuple
 
 INVALID_VALUE = 1
-NO_DEVICE = 100
 NOT_FOUND = 500
 NOT_READY = 600
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
 from d4r_runtime.driver import calls
-from d4r_runtime.driver.binding import Binding
+from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.device import Description, Device, Identity
 from d4r_runtime.paths import find
 
@@ -17,12 +17,13 @@ LIBRARY_VARIABLE = "D4R_HIP_LIBRARY"
 
 _WINDOWS_NAMES = ("amdhip64_7.dll", "amdhip64_6.dll")
 _LINUX_NAMES = ("libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so")
-_LINUX_COMPANIONS = (  # in the order in which they need each other
+_COMPANIONS = (  # in the order in which they need each other
     "libelf.so.1",
     "libnuma.so.1",
     "librocprofiler-register.so.0",
     "libhsa-runtime64.so.1",
     "libamd_comgr.so.3",
+    "amd_comgr.dll",  # HIP may ask for it by its bare name, and would then get the driver's older one
 )
 _VISIBILITY_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
@@ -79,9 +80,11 @@ def load_hip(game: GamePlaces) -> Binding:
 
 
 def _load_companions(library: Path) -> None:
-    """A release's ROCm is on no search path, so the libraries beside it are loaded by name first."""
-    for companion in (library.with_name(name) for name in _LINUX_COMPANIONS):
-        if library.is_absolute() and companion.exists():
+    """A release's HIP is on no search path, so the libraries beside it are loaded first."""
+    if not library.is_absolute() or library.parent.name.lower() == "system32":
+        return
+    for companion in (library.parent / name for name in _COMPANIONS):
+        if companion.exists():
             try:
                 ctypes.CDLL(str(companion))
             except OSError as error:
@@ -90,8 +93,8 @@ def _load_companions(library: Path) -> None:
 
 def describe_devices(binding: Binding) -> list[Description]:
     count = ctypes.c_int()
-    if binding.call("hipInit", 0, allow=calls.NO_DEVICE):
-        binding.call("hipGetDeviceCount", count, allow=calls.NO_DEVICE)
+    binding.call("hipInit", 0)
+    binding.call("hipGetDeviceCount", count)
     described = []
     for number in range(count.value):
         facts = calls.DeviceProperties()
@@ -118,13 +121,13 @@ def choose_device(devices: Sequence[Description], architecture: str | None, iden
 
 def open_hip(target: Target | None, identity: Identity | None, game: GamePlaces) -> Device:
     binding = load_hip(game)
-    devices = describe_devices(binding)
-    if not devices:
+    try:
+        devices = describe_devices(binding)
+    except DriverError as error:  # not always hipErrorNoDevice: it depends on the version, and on the cause
         usual = "Update the AMD driver." if os.name == "nt" else "Check that you can read and write /dev/kfd."
         raise D4rError(
-            f"{binding.location} finds no GPU that it can use (error {calls.NO_DEVICE}, hipErrorNoDevice). "
-            f"{_visibility_hint() or usual}"
-        )
+            f"{binding.location} finds no GPU that it can use: {error} {_visibility_hint() or usual}"
+        ) from None
     number = choose_device(devices, target.name if target else None, identity)
     binding.call("hipSetDevice", number)
     return Device("hip", binding, devices[number])

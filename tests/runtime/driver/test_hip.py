@@ -9,6 +9,7 @@ from d4r_kernels.errors import D4rError
 from d4r_kernels.simulator import build_library
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.driver.backends import open_device
+from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.device import Description, Identity
 from d4r_runtime.driver.hip import GamePlaces, choose_device, library_candidates
 from support.simulator import GFX1101
@@ -59,6 +60,26 @@ def test_a_release_s_damaged_library_is_an_error_and_no_reason_to_try_another(tm
         open_device("hip", GFX1101, game=GamePlaces(tmp_path))
 
 
+@pytest.mark.parametrize(("folder", "blamed"), [("bin", "amd_comgr.dll"), ("System32", "amdhip64_7.dll")])
+def test_the_comgr_beside_a_library_is_loaded_first_unless_it_is_the_system_s(
+    tmp_path, monkeypatch, folder, blamed
+):
+    write_tree(tmp_path / folder, dict.fromkeys(("amdhip64_7.dll", "amd_comgr.dll"), b"cut off"))
+    monkeypatch.setenv("D4R_HIP_LIBRARY", str(tmp_path / folder / "amdhip64_7.dll"))
+    with pytest.raises(D4rError, match=f"{blamed} does not load"):
+        open_device("hip", GFX1101)
+
+
+def test_any_failure_to_start_comes_with_a_next_step(monkeypatch):
+    def refuse(_binding, name, *_arguments):
+        raise DriverError(f"{name} failed: invalid device ordinal (error 101).", 101)
+
+    monkeypatch.setenv("D4R_HIP_LIBRARY", str(build_library()))
+    monkeypatch.setattr(Binding, "call", refuse)
+    with pytest.raises(D4rError, match=r"finds no GPU .*\(error 101\)\. (Check|Update)"):
+        open_device("hip", GFX1101)
+
+
 @pytest.mark.usefixtures("simulated")
 def test_the_hip_back_end_opens_the_library_that_the_variable_names(monkeypatch):
     monkeypatch.setenv("D4R_HIP_LIBRARY", str(build_library()))
@@ -80,6 +101,16 @@ def test_the_hip_back_end_opens_the_library_that_the_variable_names(monkeypatch)
 )
 def test_a_device_is_chosen_by_target_and_identity_and_not_by_number(architecture, identity, number):
     assert choose_device(DEVICES, architecture, identity) == number
+
+
+@pytest.mark.parametrize("fact", [{"uuid": b"a" * 16}, {"luid": b"L" * 8}, {"pci": (0, 3, 0)}])
+def test_each_of_vulkan_s_facts_opens_its_gpu(monkeypatch, fact):
+    calls = []
+    monkeypatch.setenv("D4R_HIP_LIBRARY", str(build_library()))
+    monkeypatch.setattr("d4r_runtime.driver.hip.describe_devices", lambda _: DEVICES)
+    monkeypatch.setattr(Binding, "call", lambda _, *call: calls.append(call))
+    assert open_device(**fact).name == CARD.name
+    assert calls == [("hipSetDevice", 1)]
 
 
 def test_an_unknown_luid_matches_no_other_unknown_one():

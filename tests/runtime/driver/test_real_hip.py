@@ -81,7 +81,6 @@ def test_calls_structures_and_constants_match_hip_s_header(tmp_path, system):
         *layout("hipExternalMemoryHandleDesc", calls.ExternalMemoryHandleDesc),
         *layout("hipExternalMemoryBufferDesc", calls.ExternalMemoryBufferDesc),
         f"hipErrorInvalidValue == {calls.INVALID_VALUE}",
-        f"hipErrorNoDevice == {calls.NO_DEVICE}",
         f"hipErrorNotFound == {calls.NOT_FOUND}",
         f"hipErrorNotReady == {calls.NOT_READY}",
         f"hipStreamNonBlocking == {calls.STREAM_NON_BLOCKING}",
@@ -144,9 +143,8 @@ def test_a_radeon_that_hip_cannot_use_fails_the_self_test(rocm, monkeypatch):
     ).json
     assert (reply["backend"], reply["gpu_tested"]) == ("hip", False)
     (finding,) = reply["findings"]
-    assert (
-        f"{rocm}/lib/libamdhip64.so.6 finds no GPU that it can use (error 100, hipErrorNoDevice)" in finding
-    )
+    assert f"{rocm}/lib/libamdhip64.so.6 finds no GPU that it can use" in finding
+    assert "(error 100)" in finding
 
 
 def test_another_library_is_refused_by_the_call_that_it_lacks():
