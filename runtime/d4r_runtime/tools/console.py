@@ -69,6 +69,8 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Close other programs, or use a smaller size."
     if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
         return f"{where}{error.strerror or error}. Put that right, then try again."

@@ -1,12 +1,14 @@
 """The flags that the tools share, as plain values that can travel to a child process."""
 
 import argparse
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, Self, get_args
 
+from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Preset
 from d4r_runtime.game import surrounding_game
 
@@ -33,7 +35,13 @@ class Options:
     @classmethod
     def parsed(cls, arguments: argparse.Namespace) -> Self:
         names = {field.name for field in fields(cls)}
-        return cls(**{name: value for name, value in vars(arguments).items() if name in names})
+        options = cls(**{name: value for name, value in vars(arguments).items() if name in names})
+        # The cpu back end never opens the folder, and a mistyped one must not pass for tested.
+        if options.kernels not in (None, "release", "bundled") and not os.path.isdir(options.kernels):
+            raise D4rError(
+                f"{options.kernels!r} is not a folder. Give --kernels release, bundled or a folder."
+            )
+        return options
 
     @property
     def game_folder(self) -> Path | None:

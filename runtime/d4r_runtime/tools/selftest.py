@@ -85,8 +85,11 @@ def run_self_test(options: Options, depth: Depth, progress: Progress = silent) -
         detection = session.detection
         overrides = environment_warnings(detection.gpus, os.environ)
         notes = [*detection.notes, *(override.message for override in overrides)]
+        names_a_set = session.backend == "cpu" and (session.game or options.kernels)
+        if names_a_set and not session.target:
+            notes.append("No kernel set was checked, for want of a target. Name one with --gfx.")
         lines = [f"GPU: {detection.describe()}", *(f"Note: {note}" for note in notes)]
-        if session.backend == "cpu" and (session.game or options.kernels) and (chosen := session.kernel_set):
+        if names_a_set and (chosen := session.kernel_set):
             lines.append(f"Kernels: the {chosen} is whole and fits; the cpu back end does not run it")
         offered = session.target.presets if session.target else get_args(Preset)
         results = [
@@ -127,7 +130,8 @@ def _test_preset(session: Session, options: Options, depth: Depth) -> Result:
         try:
             result: Result = call_in_child(check, asdict(options), *arguments, timeout=timeout)
         except ChildFailed as failure:
-            remedy = "Update the GPU driver and undo any overclock, or raise --timeout on a slow machine."
+            first_step = "Update the GPU driver and undo any overclock" if session.on_gpu else "Lower --size"
+            remedy = f"{first_step}, or raise --timeout on a slow machine."
             result = {"findings": [f"The test of {what} did not finish: {failure}. {remedy}"]}
         except D4rError as error:
             result = {"findings": [str(error)]}
@@ -159,17 +163,18 @@ def check_preset(fields: dict[str, Any], phases: int, launches: int) -> Result:
     ]
     result |= {"kernels": str(code), **code.data()} if code else {}
     counts = {"phases": phases, "launches": proof.launches, "mismatches": proof.mismatches}
-    return {**result, **counts, "findings": _findings(work.plan.preset, proof, session.options.model)}
+    return {**result, **counts, "findings": _findings(work.plan.preset, proof, session)}
 
 
-def _findings(preset: Preset, proof: Proof, model: str | None) -> list[str]:
-    first_step = "Build the model again" if model else "Install the kernels again"
+def _findings(preset: Preset, proof: Proof, session: Session) -> list[str]:
+    first_step = "Build the model again" if session.options.model else "Install the kernels again"
+    next_step = "update the GPU driver" if session.on_gpu else "please report it"
     wrong: dict[int, str] = {}
     for phase, position, layer, verdict in proof.layers:
         if not verdict.ok and position not in wrong:
             wrong[position] = (
                 f"{preset} layer {position} ({layer}) is wrong in phase {phase}: {verdict}. "
-                f"{first_step}; if that does not help, update the GPU driver."
+                f"{first_step}; if that does not help, {next_step}."
             )
     unstable = (
         f"{proof.mismatches} of {proof.launches} launches of {preset} differed on the same input. "

@@ -39,6 +39,17 @@ def test_a_usage_error_exits_with_2_and_is_json_too(d4r_run, words, complaint):
     assert complaint in d4r_run(*words.split(), "--json", code=2).json["error"]
 
 
+@pytest.mark.parametrize("folder", ["mistyped", ""])
+@pytest.mark.parametrize("tool", ["selftest", "bench", "compare"])
+def test_a_kernel_folder_that_is_missing_fails_on_the_cpu_too(d4r_run, tool, folder):
+    assert "is not a folder" in d4r_run(tool, "--backend", "cpu", "--kernels", folder, code=1).err
+
+
+def test_a_size_that_exhausts_the_memory_is_explained(d4r_run, monkeypatch):
+    monkeypatch.setattr("d4r_runtime.tools.workload.synthetic_buffer", lambda *_: bytes(1 << 62))
+    assert "not enough memory" in d4r_run("bench", "--preset", "M", code=1).err
+
+
 def test_select_follows_the_gpu_and_the_game_s_ini_and_flags_override_both(d4r_run, tmp_path):
     sets = {}
     for target, fp8 in (("gfx1101", False), ("gfx1201", False), ("gfx1201", True)):

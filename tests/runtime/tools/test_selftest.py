@@ -48,6 +48,11 @@ def test_with_no_radeon_the_reference_runs_and_no_gpu_is_claimed(game):
     assert snapshot(game) == before
 
 
+def test_a_set_that_no_target_selects_is_not_passed_off_as_checked(d4r_run, game):
+    (note,) = d4r_run("selftest", "--game", game, *SMALL_M, "--json").json["notes"]
+    assert note.startswith("No kernel set was checked")
+
+
 def test_a_game_s_selected_set_is_what_runs(d4r_run, game, monkeypatch):
     monkeypatch.setenv("D4R_HIP_REPEAT_CHECK", "1")
     ran = d4r_run("selftest", "--game", game, "--backend", "sim", "--phases", "8", *SMALL_M)
@@ -80,6 +85,7 @@ def test_a_layer_that_gives_nan_is_a_finding_that_names_it(d4r_run, tmp_path):
     assert ran.out.count("Problem: ") == 1
     assert "Problem: K layer 1 (enc1) is wrong in phase 0: values that are not finite" in ran.out
     assert "Self-test FAILED" in ran.out
+    assert "driver" not in ran.out
 
 
 def test_a_damaged_model_is_a_clear_error(d4r_run, tmp_path):
