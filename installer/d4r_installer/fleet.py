@@ -10,7 +10,7 @@ from d4r_installer.games.given import as_game
 from d4r_installer.games.library import list_games
 from d4r_installer.games.model import Game
 from d4r_installer.planning.options import Options
-from d4r_installer.record import read_record, record_from
+from d4r_installer.record import read_record, record_of
 from d4r_installer.releases.suite import own_root
 from d4r_installer.releases.suite_manifest import PAYLOAD
 from d4r_installer.results import Result
@@ -69,7 +69,7 @@ def held_version(game: Game) -> str | None:
 def hold(game: Game, held: bool, options: Options, progress: Progress) -> Result:
     """Have updates of all games pass over this one, or take it in again."""
     with managed(game.folder, options.backup_root, options.dry_run, progress) as found:
-        record = record_from(found.receipt.notes if found.receipt else {})
+        record = record_of(found.receipt)
         if not (record and record.version):
             raise D4rError(f"d4r-install has put no release into {game.folder}. Install one first.")
         plan = plan_amend(found, {}, replace(record, held=held).to_notes())

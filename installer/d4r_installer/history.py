@@ -12,7 +12,7 @@ from d4r_installer.games.launch.options import plan_launch, recorded_needs
 from d4r_installer.planning.leftovers import leftovers
 from d4r_installer.planning.options import DEFAULTS, Options
 from d4r_installer.planning.site import Site
-from d4r_installer.record import Record, record_from
+from d4r_installer.record import Record, record_from, record_of
 from d4r_installer.results import Result
 from d4r_installer.transaction import GameFolder, Plan, interrupted, plan_undo, plan_uninstall
 from d4r_kernels.progress import Progress, silent
@@ -60,7 +60,7 @@ def _go_back(
 ) -> Result:
     located = as_game(game)
     with managed(located.folder, options.backup_root, options.dry_run, progress) as found:
-        before = record_from(found.receipt.notes if found.receipt else {}) or Record()
+        before = record_of(found.receipt) or Record()
         plan = make_plan(found)
         after = record_from(plan.notes) or Record()
         launch = None

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from d4r_installer.downloads.pin import Pin
-from d4r_installer.transaction import read_receipt
+from d4r_installer.releases.text import read_small_file
+from d4r_installer.transaction import Receipt, read_receipt
 from d4r_kernels.errors import D4rError
-from d4r_runtime.kinds import Role
+from d4r_runtime.game import install_in, with_layout
+from d4r_runtime.kinds import KINDS, OPTISCALER_INI, Kind, Role
+from d4r_runtime.paths import find
 
 FORMAT = 1
-OPTISCALER_INI = "OptiScaler.ini"
 
 _ANY_BYTES = "latin-1"  # one character for each byte, so JSON holds an INI exactly
 
@@ -46,7 +48,7 @@ def record_from(notes: dict[str, Any]) -> Record | None:
     if "format" not in notes:
         return None
     fields = dict(notes)
-    if fields.pop("format") != FORMAT:
+    if fields.pop("format") != FORMAT or notes["kind"] not in (None, *KINDS):
         raise D4rError("A newer d4r-suite installed d4r into this game. Update d4r-suite, then try again.")
     fields["shipped"] = {name: text.encode(_ANY_BYTES) for name, text in notes["shipped"].items()}
     fields["pins"] = {role: Pin(**pin | {"also": tuple(pin["also"])}) for role, pin in notes["pins"].items()}
@@ -54,6 +56,22 @@ def record_from(notes: dict[str, Any]) -> Record | None:
     return Record(**fields)
 
 
-def read_record(folder: Path) -> Record | None:
-    receipt = read_receipt(folder)
+def record_of(receipt: Receipt | None) -> Record | None:
     return record_from(receipt.notes) if receipt else None
+
+
+def read_record(folder: Path) -> Record | None:
+    return record_of(read_receipt(folder))
+
+
+def installed_kind(folder: Path, record: Record | None, *, even_damaged: bool = False) -> Kind | None:
+    """The kind of a game's release: as recorded, or else as its files show."""
+    kind = (
+        KINDS[record.kind] if record and record.kind else install_in(folder, even_damaged=even_damaged).kind
+    )
+    if not kind or kind.dialect != "hip":
+        return kind
+    if record and OPTISCALER_INI in record.shipped:
+        return with_layout(kind, record.shipped[OPTISCALER_INI])
+    ini = find(folder, OPTISCALER_INI)
+    return with_layout(kind, read_small_file(ini)) if ini and ini.is_file() else kind

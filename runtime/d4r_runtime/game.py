@@ -2,15 +2,15 @@
 
 import os
 import sys
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
 
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress, silent
 from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.gpu.selection import KernelRoot, KernelSet, root_at, select_kernels
-from d4r_runtime.kinds import BUNDLED_KERNELS, INI, RUNTIME, Dialect, Kind, kind_in, traced_in
+from d4r_runtime.kinds import BUNDLED_KERNELS, INI, OPTISCALER_INI, RUNTIME, Dialect, Kind, kind_in, traced_in
 from d4r_runtime.paths import find, from_windows
 
 JOURNAL = ".d4r/journal"
@@ -65,9 +65,17 @@ def install_in(folder: Path, *, even_damaged: bool = False) -> Install:
     return Install(folder, root, kind_in(root) or (traced_in(root) if even_damaged else None))
 
 
+def with_layout(kind: Kind, optiscaler_ini: bytes) -> Kind:
+    """The earliest Windows HIP packages look for DLSS directly in `d4r`, and their INI says so."""
+    folder = config.get_value(config.as_utf8(optiscaler_ini), "Libraries.NvngxDlssPath") or ""
+    if PureWindowsPath(folder).name.lower() != "d4r":
+        return kind
+    return replace(kind, destinations={**kind.destinations, "dlss": "d4r/nvngx_dlss.dll"})
+
+
 def plugin_folder(folder: Path) -> Path:
     """Where the OptiScaler beside this exe looks for add-ons."""
-    ini = find(folder, "OptiScaler.ini")
+    ini = find(folder, OPTISCALER_INI)
     written = config.get_value(ini.read_bytes(), "Plugins.Path") if ini and ini.is_file() else None
     return from_windows(folder, written if written and written.lower() != "auto" else "plugins")
 

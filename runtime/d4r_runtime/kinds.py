@@ -19,6 +19,7 @@ Role = Literal["dlss", "dlssd", "ngx", "denoiser"]
 HOST_SYSTEM: System = "windows" if os.name == "nt" else "linux"
 
 INI = "d4r/d4r.ini"
+OPTISCALER_INI = "OptiScaler.ini"
 RUNTIME = "d4r/runtime"
 BUNDLED_KERNELS = f"{RUNTIME}/kernels"
 

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from d4r_installer.record import OPTISCALER_INI
 from d4r_installer.releases.manifests import read_manifests
 from d4r_installer.releases.text import read_small_file
 from d4r_installer.settings.installation import Installation
 from d4r_installer.transaction import Digest, Receipt, drift, hash_files
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress
-from d4r_runtime.kinds import INI
+from d4r_runtime.kinds import INI, OPTISCALER_INI
 
 _LINUX = f"{INI} d4r/nvcuda.dll d4r/zluda/libcuda.so"
 _REQUIRED = {

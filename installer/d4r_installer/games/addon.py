@@ -7,10 +7,10 @@ from d4r_installer.games.model import Game
 from d4r_installer.games.proxies import OPTISCALER, proxies
 from d4r_kernels.errors import D4rError
 from d4r_runtime.game import plugin_folder
+from d4r_runtime.kinds import OPTISCALER_INI
 from d4r_runtime.paths import find
 
-_INI = "OptiScaler.ini"
-_BUILT_IN = f"drive_c/windows/system32/umu/{_INI}"
+_BUILT_IN = f"drive_c/windows/system32/umu/{OPTISCALER_INI}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Host:
 
 def find_optiscaler(game: Game) -> Host:
     found = proxies(game.folder)
-    ini = find(game.folder, _INI)
+    ini = find(game.folder, OPTISCALER_INI)
     # Beside OptiScaler's INI, a proxy that does not name its maker is taken for OptiScaler.
     hosts = [proxy.path for owner in (OPTISCALER, None) for proxy in found if proxy.owner == owner]
     hosts += filter(None, (find(game.folder, name) for name in ("OptiScaler.dll", "OptiScaler.asi")))
@@ -37,7 +37,7 @@ def find_optiscaler(game: Game) -> Host:
     prefix = game.entry.prefix if game.entry else None
     if prefix and (built_in := find(prefix, _BUILT_IN)):
         return Host(None, built_in, plugin_folder(built_in.parent))
-    missing = "DLL" if ini else _INI
+    missing = "DLL" if ini else OPTISCALER_INI
     raise D4rError(
         f"This release is an add-on for OptiScaler, but {game.folder} has no OptiScaler: its {missing} is "
         "missing. Install OptiScaler first, or use the full Linux release, which brings its own."

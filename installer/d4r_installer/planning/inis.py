@@ -5,12 +5,11 @@ from collections.abc import Mapping
 
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
-from d4r_installer.record import OPTISCALER_INI
 from d4r_installer.releases.manifests import read_manifests
 from d4r_installer.transaction import Adopt, edit, hash_bytes, holds_edits
 from d4r_kernels.errors import UsageError
 from d4r_runtime import config
-from d4r_runtime.kinds import INI, KINDS, Dialect
+from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect
 
 _RR_SWITCHES = ("RayReconstruction.Enable", "RayReconstruction.Backend")
 _CLOCK_TICK = 0.05  # seconds

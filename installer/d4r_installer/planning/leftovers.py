@@ -3,9 +3,9 @@
 import os
 
 from d4r_installer.planning.site import Site
-from d4r_installer.record import OPTISCALER_INI
 from d4r_installer.transaction import Adopt, Put, Remove, Wish, edit, from_file, hash_bytes, hash_file
 from d4r_runtime import config
+from d4r_runtime.kinds import OPTISCALER_INI
 from d4r_runtime.paths import find
 
 _D3D12, _CORE = "d3d12.dll", "d4r12core.dll"

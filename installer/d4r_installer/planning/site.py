@@ -9,12 +9,12 @@ from pathlib import Path
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
 from d4r_installer.games.proxies import PROXY_NAMES
-from d4r_installer.record import Record, record_from
+from d4r_installer.record import Record, installed_kind, record_of
 from d4r_installer.releases.release import UNKNOWN_VERSION, Release, unpacked_release
 from d4r_installer.transaction import Adopt, Receipt, Wish, hash_bytes
 from d4r_kernels.errors import D4rError
 from d4r_runtime.game import install_in, plugin_folder
-from d4r_runtime.kinds import KINDS, Dialect, Kind, kind_in
+from d4r_runtime.kinds import Dialect, Kind, kind_in
 from d4r_runtime.paths import find
 
 _VERSION_FILES = ("d4r/package.json", "d4r/source/SOURCES.txt")
@@ -45,13 +45,11 @@ class Site:
     @cached_property
     def record(self) -> Record:
         """The last install's; empty before the first."""
-        return record_from(self.receipt.notes if self.receipt else {}) or Record()
+        return record_of(self.receipt) or Record()
 
     @cached_property
     def kind(self) -> Kind | None:
-        if self.release:
-            return self.release.kind
-        return KINDS[self.record.kind] if self.record.kind else install_in(self.game.folder).kind
+        return self.release.kind if self.release else installed_kind(self.game.folder, self.record)
 
     @property
     def dialect(self) -> Dialect:

@@ -23,8 +23,8 @@ from d4r_installer.releases.pins import DLL_PINS, SCRIPTS, Overrides, parse_dll_
 from d4r_installer.releases.text import decode, listed_digest, read_small, read_small_file
 from d4r_installer.transaction.content import Content, Digest, hash_file
 from d4r_kernels.errors import D4rError
-from d4r_runtime.config import get_value
-from d4r_runtime.kinds import INI, Kind, Role, kind_in, recognise
+from d4r_runtime.game import with_layout
+from d4r_runtime.kinds import INI, OPTISCALER_INI, Kind, Role, kind_in, recognise
 from d4r_runtime.paths import find
 
 Form = Literal["zip", "folder", "unpacked"]
@@ -32,8 +32,7 @@ Form = Literal["zip", "folder", "unpacked"]
 UNKNOWN_VERSION = "unknown"
 
 _NO_OVERRIDES: Overrides = MappingProxyType({})
-_OPTISCALER_INI = "OptiScaler.ini"
-_EDITABLE = (INI, _OPTISCALER_INI.lower())
+_EDITABLE = (INI, OPTISCALER_INI.lower())
 _TITLE = re.compile(r"^d4r ([A-Za-z0-9._+-]+)(?: \(native Windows\))?:", re.MULTILINE)
 _LOOKALIKES = {
     "windows-game.ps1": "It is a developer's package for one GPU.",
@@ -176,7 +175,7 @@ def _complete(draft: Release, manifests: Mapping[str, Manifest], overrides: Over
     required = (INI, PACKAGE, DLL_PINS) if release.kind.dialect == "hip" else (INI,)
     if release.form != "unpacked" and (absent := [name for name in required if release.read(name) is None]):
         raise _incomplete(release.source, release.form, [f"{name} is missing" for name in absent])
-    kind = with_layout(release.kind, release.read(_OPTISCALER_INI))
+    kind = with_layout(release.kind, release.read(OPTISCALER_INI) or b"")
     listing = release.read(DLL_PINS)
     rows = None if listing is None else parse_dll_pins(listing)
     scripts = {name: data for name in SCRIPTS if (data := release.read(name))}
@@ -223,14 +222,6 @@ def _promise_digests(release: Release, manifests: Mapping[str, Manifest]) -> dic
 
 def _listed(manifests: Mapping[str, Manifest]) -> set[str]:
     return {name.lower() for manifest in manifests.values() for name in (manifest.path, *manifest.digests)}
-
-
-def with_layout(kind: Kind, optiscaler_ini: bytes | None) -> Kind:
-    """The earliest Windows HIP packages look for DLSS directly in `d4r`."""
-    folder = get_value(decode(optiscaler_ini or b"").encode(), "Libraries.NvngxDlssPath") or ""
-    if folder.replace("\\", "/").rstrip("/").rpartition("/")[2].lower() != "d4r":
-        return kind
-    return replace(kind, destinations={**kind.destinations, "dlss": "d4r/nvngx_dlss.dll"})
 
 
 def _version(release: Release, package: Manifest | None) -> str:

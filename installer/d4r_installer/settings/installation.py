@@ -9,15 +9,14 @@ from typing import Literal
 
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
-from d4r_installer.record import OPTISCALER_INI, Record, record_from
-from d4r_installer.releases.release import with_layout
+from d4r_installer.record import Record, installed_kind, record_of
 from d4r_installer.transaction import Receipt, read_receipt
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.game import install_in
 from d4r_runtime.gpu.detection import Detection, detect_gpus
-from d4r_runtime.kinds import INI, KINDS, Dialect, Kind, Role
+from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect, Kind, Role
 from d4r_runtime.paths import find, from_windows
 
 File = Literal["d4r", "optiscaler"]
@@ -39,7 +38,7 @@ class Installation:
 
     @cached_property
     def record(self) -> Record | None:
-        return record_from(self.receipt.notes) if self.receipt else None
+        return record_of(self.receipt)
 
     @property
     def managed(self) -> bool:
@@ -61,10 +60,7 @@ class Installation:
     @cached_property
     def package(self) -> Kind | None:
         """The release's kind. None where there is only the runtime, or nothing."""
-        if self.record and self.record.kind:
-            return self._laid_out(KINDS[self.record.kind])
-        kind = install_in(self.folder, even_damaged=True).kind
-        return kind and self._laid_out(kind)
+        return installed_kind(self.folder, self.record, even_damaged=True)
 
     @property
     def dialect(self) -> Dialect:
@@ -148,13 +144,6 @@ class Installation:
     def dll_location(self, role: Role) -> Path:
         """Where a vendor's DLL is, or belongs."""
         return from_windows(self.root, (self.package or KINDS["L"]).destinations[role])
-
-    def _laid_out(self, kind: Kind) -> Kind:
-        if kind.dialect != "hip":
-            return kind
-        return with_layout(
-            kind, self.shipped("optiscaler") or _read_ini(from_windows(self.folder, OPTISCALER_INI))
-        )
 
 
 def _read_ini(path: Path) -> bytes | None:

@@ -65,3 +65,10 @@ def test_what_the_addons_setup_did_is_uninstalled_too(tmp_path, install, package
     assert read_tree(game) == start | {"OptiScaler.ini": ini.read_bytes()}
     d4r_install(game, "--undo")
     assert read_tree(game) == set_up
+
+
+def test_the_earliest_hip_layout_holds_when_no_release_is_at_hand(game, vendor, install):
+    make_package(game, "WH", vendor=vendor, files={"OptiScaler.ini": b"[Libraries]\r\nNvngxDlssPath=d4r\r\n"})
+    install(game)
+    assert (game / "d4r/nvngx_dlss.dll").is_file()
+    assert install(game).json["actions"] == {}
