@@ -1,35 +1,32 @@
 """`install_dependencies`: a release, its pinned downloads and the options become one transaction."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from d4r_installer.applying import carry_out, managed, recovery_notes, with_launch_options
-from d4r_installer.downloads.cache import Cache
 from d4r_installer.downloads.pin import Pin, describe_downloads
 from d4r_installer.games.anticheat import describe, refuse_anti_cheat
 from d4r_installer.games.given import GameLike, as_game
 from d4r_installer.games.model import Chooser, Game
 from d4r_installer.models.plan import Builder
+from d4r_installer.planning.downloads import downloads_for, open_cache
 from d4r_installer.planning.layout import Layout, lay_out, settle_proxy
-from d4r_installer.planning.options import DEFAULTS, Options
+from d4r_installer.planning.options import DEFAULTS, Options, refuse_roots_inside
 from d4r_installer.planning.questions import settle_rr_backend
 from d4r_installer.planning.site import Site
-from d4r_installer.planning.sources import choose_release, refuse_unasked_change
+from d4r_installer.planning.sources import choose_release, own_suite, refuse_unasked_change
 from d4r_installer.planning.vendor import unfetched, vendor_files
 from d4r_installer.private_models import add_models, builders_for, describe_builders
 from d4r_installer.releases import kept
-from d4r_installer.releases.pins import known_pins
-from d4r_installer.releases.suite import Suite, running_suite
-from d4r_installer.results import Proposal, Result
-from d4r_installer.transaction import Content, hash_file, plan_amend, plan_install, refuse_running
+from d4r_installer.releases.suite import Suite
+from d4r_installer.results import Consent, Proposal, Result
+from d4r_installer.transaction import Content, plan_amend, plan_install, refuse_running
 from d4r_kernels.errors import Cancelled, D4rError
 from d4r_kernels.progress import Progress, silent
 from d4r_runtime.kinds import Role
 from d4r_runtime.paths import from_windows
-
-Consent = bool | Callable[[Proposal], bool]
 
 
 def install_dependencies(
@@ -51,12 +48,7 @@ def install_dependencies(
     """
     located, given = as_game(game, choose), Path(release) if release else None
     _refuse_unsafe(located, options)
-    suite = running_suite(
-        trust_new_key=options.trust_new_key,
-        allow_downgrade=options.allow_downgrade,
-        remember=not options.dry_run,
-        progress=progress,
-    )
+    suite = own_suite(options, progress, remember=not options.dry_run)
     with managed(located.folder, options.backup_root, options.dry_run, progress) as found:
         site, recovered = Site(located, found.receipt, None), recovery_notes(found)
     with choose_release(site, given, suite, options, progress) as opened:
@@ -74,16 +66,17 @@ def _install(
     layout = lay_out(site, suite, options, progress)
     builders = builders_for(site, options)
     pins = {} if options.runtime_only else layout.record.pins
-    cache = _open_cache(site, pins.values(), options, progress)
-    downloads = _downloads(cache, pins, options)
+    places = site.kind.destinations.values() if site.kind else ()
+    cache = open_cache(pins.values(), options, progress, [from_windows(site.root, place) for place in places])
+    downloads = downloads_for(pins, cache, options).values()
 
-    def preview() -> Result:
+    def dry_run() -> Result:
         dlls = {role: unfetched(pin) for role, pin in pins.items()}
         return _commit(site, suite, dlls, replace(options, dry_run=True), progress)
 
-    proposal = replace(_propose(site, layout, downloads, builders), preview=lambda: preview().actions)
+    proposal = replace(_propose(site, layout, downloads, builders), preview=lambda: dry_run().actions)
     if options.dry_run:
-        result = preview()
+        result = dry_run()
         result = replace(result, advice=(*result.advice, *proposal.terms))
     else:
         _ask(proposal, consent)
@@ -112,25 +105,6 @@ def _commit(
     return with_launch_options(result, layout.launch, options.dry_run)
 
 
-def _open_cache(site: Site, pins: Collection[Pin], options: Options, progress: Progress) -> Cache:
-    in_game = (
-        [from_windows(site.root, place) for place in site.kind.destinations.values()] if site.kind else []
-    )
-    cache = Cache(options.cache_root, in_game)
-    for path in () if options.dry_run else options.imports:
-        cache.import_file(path, [*pins, *known_pins()], progress)
-    return cache
-
-
-def _downloads(cache: Cache, pins: Mapping[Role, Pin], options: Options) -> list[Pin]:
-    """A dry run has imported nothing, and lists what --offline would lack."""
-    if not options.dry_run:
-        return [] if options.offline else list(cache.missing(pins).values())
-    supplied = set(map(hash_file, options.imports))
-    missing = cache.missing(pins).values()
-    return [pin for pin in missing if supplied.isdisjoint((pin.sha256, pin.download_sha256, *pin.also))]
-
-
 def _propose(site: Site, layout: Layout, downloads: Collection[Pin], builders: Sequence[Builder]) -> Proposal:
     markers = site.game.anti_cheat
     risk = [f"This game has {describe(markers)}. Playing it online with d4r risks a ban."] if markers else []
@@ -143,11 +117,7 @@ def _propose(site: Site, layout: Layout, downloads: Collection[Pin], builders: S
 def _refuse_unsafe(game: Game, options: Options) -> None:
     if not options.allow_anti_cheat:
         refuse_anti_cheat(game)
-    for flag, root in (("--cache-root", options.cache_root), ("--backup-root", options.backup_root)):
-        if root and root.resolve().is_relative_to(game.folder.resolve()):
-            raise D4rError(
-                f"{flag} {root} is inside the game, where a patch could wipe it. Choose a folder outside."
-            )
+    refuse_roots_inside(game.folder, options)
     if not options.dry_run:
         refuse_running(game.folder)
 

@@ -10,9 +10,8 @@ from d4r_installer.games.given import as_game
 from d4r_installer.games.library import list_games
 from d4r_installer.games.model import Game
 from d4r_installer.planning.options import Options
+from d4r_installer.planning.sources import own_payload
 from d4r_installer.record import read_record, record_of
-from d4r_installer.releases.suite import own_root
-from d4r_installer.releases.suite_manifest import PAYLOAD
 from d4r_installer.results import Result
 from d4r_installer.transaction import known_games, plan_amend
 from d4r_kernels.errors import Cancelled, D4rError
@@ -51,12 +50,12 @@ def on_each(
 def updating(game: Game, release: str | Path | None, options: Options) -> Options:
     """An update takes the newest published release, unless another is at hand or only options are set."""
     options = replace(options, same_kind=True)
-    record, suite = read_record(game.folder), own_root()
+    record = read_record(game.folder)
     if release or options.latest or options.runtime_only or options.engine_only:
         return options
     if record and not record.kind:
         return replace(options, runtime_only=True)
-    at_hand = options.offline or (suite and (suite / PAYLOAD).exists())
+    at_hand = options.offline or own_payload()
     sets_options = options.settings or options.rr_backend or options.prefer_accuracy is not None
     return replace(options, latest=not (at_hand or sets_options))
 

@@ -9,11 +9,10 @@ from pathlib import Path
 from d4r_installer.checks import Finding, check_game, healthy
 from d4r_installer.games.library import list_games
 from d4r_installer.planning.options import Options
+from d4r_installer.planning.sources import own_payload
 from d4r_installer.record import read_record
 from d4r_installer.releases.published import find_newest
 from d4r_installer.releases.release import open_release
-from d4r_installer.releases.suite import own_root
-from d4r_installer.releases.suite_manifest import PAYLOAD
 from d4r_installer.releases.versions import compare_versions
 from d4r_installer.transaction import known_games
 from d4r_kernels.errors import D4rError
@@ -74,8 +73,7 @@ def checked(standing: Standing, offered: str | None, options: Options, progress:
 
 def offered_version(release: Path | None, options: Options) -> str | None:
     """The version of the release at hand, or else of the newest published one. None if that is not known."""
-    suite = own_root()
-    if path := release or (suite / PAYLOAD if suite and (suite / PAYLOAD).exists() else None):
+    if path := release or own_payload():
         with open_release(path) as opened:
             return opened.version
     with contextlib.suppress(D4rError):

@@ -17,6 +17,10 @@ class Proposal:
     """Works out `Result.actions` ahead of time. It reads the game, so it is left to those who show it."""
 
 
+Consent = bool | Callable[[Proposal], bool]
+"""Whether the terms are accepted, or a function that is shown them and answers."""
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
     """What happened to a game or, after a dry run, what would."""

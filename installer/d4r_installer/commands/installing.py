@@ -5,10 +5,10 @@ import json
 import sys
 
 from d4r_installer.commands.changes import result_reply
-from d4r_installer.dependencies import Consent, install_dependencies
+from d4r_installer.dependencies import install_dependencies
 from d4r_installer.games.model import Chooser, Game
 from d4r_installer.planning.options import Options
-from d4r_installer.results import Proposal, Result
+from d4r_installer.results import Consent, Proposal, Result
 from d4r_kernels.errors import Cancelled
 from d4r_kernels.progress import Progress
 from d4r_runtime.tools.console import Reply, interactive

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from d4r_kernels.errors import D4rError
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
@@ -50,3 +52,11 @@ class Options:
 
 
 DEFAULTS = Options()
+
+
+def refuse_roots_inside(folder: Path, options: Options) -> None:
+    for flag, root in (("--cache-root", options.cache_root), ("--backup-root", options.backup_root)):
+        if root and root.resolve().is_relative_to(folder.resolve()):
+            raise D4rError(
+                f"{flag} {root} is inside the game, where a patch could wipe it. Choose a folder outside."
+            )

@@ -10,7 +10,8 @@ from d4r_installer.releases import kept
 from d4r_installer.releases.pins import read_overrides
 from d4r_installer.releases.published import newest_release
 from d4r_installer.releases.release import Release, open_release, unpacked_release
-from d4r_installer.releases.suite import Suite
+from d4r_installer.releases.suite import Suite, own_root, running_suite
+from d4r_installer.releases.suite_manifest import PAYLOAD
 from d4r_installer.releases.versions import compare_versions
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress
@@ -19,6 +20,22 @@ from d4r_runtime.kinds import HOST_SYSTEM, KINDS
 
 class NotAnUpdate(D4rError):
     """The release is older than the game's, or of another kind. Among many games, that is no failure."""
+
+
+def own_suite(options: Options, progress: Progress, *, remember: bool) -> Suite | None:
+    """The verified release of ours that a frozen installer runs from."""
+    return running_suite(
+        trust_new_key=options.trust_new_key,
+        allow_downgrade=options.allow_downgrade,
+        remember=remember,
+        progress=progress,
+    )
+
+
+def own_payload() -> Path | None:
+    """The d4r release that came with a frozen installer. It is not verified, so never install from this."""
+    root = own_root()
+    return root / PAYLOAD if root and (root / PAYLOAD).exists() else None
 
 
 def choose_release(

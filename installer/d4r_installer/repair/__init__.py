@@ -6,15 +6,14 @@ from pathlib import Path
 
 from d4r_installer.applying import carry_out, managed, recovery_notes
 from d4r_installer.checks import Finding, Inspection, healthy, run_checks
-from d4r_installer.dependencies import Consent
 from d4r_installer.games.anticheat import refuse_anti_cheat
 from d4r_installer.games.given import GameLike, as_game
-from d4r_installer.planning.options import DEFAULTS, Options
+from d4r_installer.planning.options import DEFAULTS, Options, refuse_roots_inside
 from d4r_installer.repair.dlls import restore_dlls
 from d4r_installer.repair.files import open_source, repeat_renames, restore_release_files, restore_runtime
 from d4r_installer.repair.inis import mend_ini
 from d4r_installer.repair.job import Job
-from d4r_installer.results import Result
+from d4r_installer.results import Consent, Result
 from d4r_installer.settings.installation import FILES
 from d4r_installer.transaction import plan_amend
 from d4r_kernels.progress import Progress, silent
@@ -42,6 +41,7 @@ def repair_game(
     among the findings, and the rest is repaired all the same.
     """
     located = as_game(game)
+    refuse_roots_inside(located.folder, options)
     with managed(located.folder, options.backup_root, options.dry_run, progress) as folder:
         install = Inspection(located, progress, options.gfx)
         job = Job(install, run_checks(install), folder, options, progress)

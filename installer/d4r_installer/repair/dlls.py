@@ -1,12 +1,12 @@
 """Restores NVIDIA's and AMD's DLLs. One that cannot be had does not stop the repair."""
 
-from d4r_installer.dependencies import Consent
 from d4r_installer.downloads.cache import Cache
 from d4r_installer.downloads.pin import Pin, describe_downloads
+from d4r_installer.planning.downloads import downloads_for, open_cache
 from d4r_installer.planning.vendor import unfetched
-from d4r_installer.releases.pins import known_pins, read_overrides
+from d4r_installer.releases.pins import read_overrides
 from d4r_installer.repair.job import DLL_DAMAGE, Job
-from d4r_installer.results import Proposal
+from d4r_installer.results import Consent, Proposal
 from d4r_kernels.errors import Cancelled, D4rError
 
 
@@ -19,29 +19,22 @@ def restore_dlls(job: Job, consent: Consent) -> None:
     pins = {
         name: known[role] for role, name in install.dll_paths.items() if name in damaged and role in known
     }
-    cache = Cache(options.cache_root)
-    for path in () if options.dry_run else options.imports:
-        cache.import_file(path, [*known.values(), *known_pins()], job.progress)
+    cache = open_cache(known.values(), options, job.progress)
     for name, pin in _agreed(job, pins, cache, consent).items():
         try:
-            content = (
-                unfetched(pin)
-                if options.dry_run
-                else cache.fetch({name: pin}, options.offline, job.progress)[name]
-            )
+            if options.dry_run:
+                job.restore(name, unfetched(pin))
+            else:
+                job.restore(name, cache.fetch({name: pin}, options.offline, job.progress)[name])
         except Cancelled:
             raise
         except D4rError as error:
             job.draft.warnings.append(str(error))
-        else:
-            job.restore(name, content)
 
 
 def _agreed(job: Job, pins: dict[str, Pin], cache: Cache, consent: Consent) -> dict[str, Pin]:
     """The pins, less those that need a download to which the player has not agreed."""
-    downloads = (
-        {} if job.options.offline else {name: pin for name, pin in cache.missing(pins).items() if pin.url}
-    )
+    downloads = {name: pin for name, pin in downloads_for(pins, cache, job.options).items() if pin.url}
     if not downloads:
         return pins
     terms = describe_downloads(downloads.values())

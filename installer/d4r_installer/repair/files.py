@@ -11,10 +11,10 @@ from d4r_installer.games.fixes import fixes_for
 from d4r_installer.planning import runtime
 from d4r_installer.planning.proxy import rename_for_game
 from d4r_installer.planning.site import Site
+from d4r_installer.planning.sources import own_suite
 from d4r_installer.releases import kept
 from d4r_installer.releases.pins import read_overrides
 from d4r_installer.releases.release import Release, open_release
-from d4r_installer.releases.suite import running_suite
 from d4r_installer.repair.job import DAMAGE, DLL_DAMAGE, Job
 from d4r_installer.settings.installation import FILES
 from d4r_installer.transaction import Adopt, Notes, Put, Restore, hash_content
@@ -75,13 +75,7 @@ def restore_runtime(job: Job) -> None:
         record and install.receipt and any(name.lower().startswith(place) for name in job.files(*DAMAGE))
     ):
         return
-    options = job.options
-    suite = running_suite(
-        trust_new_key=options.trust_new_key,
-        allow_downgrade=options.allow_downgrade,
-        remember=False,
-        progress=job.progress,
-    )
+    suite = own_suite(job.options, job.progress, remember=False)
     files = runtime.runtime_files(suite)
     stale = [path for path in install.receipt.files if path.key.startswith(place)]
     if record.bundled_kernels and record.target:

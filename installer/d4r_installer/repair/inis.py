@@ -19,8 +19,8 @@ def mend_ini(job: Job, file: File, source: Release | None) -> None:
         return
     if data != current:
         job.draft.summary.append(f"Restored {name}" if current is None else f"Converted {name} to UTF-8")
-    if file == "optiscaler":
-        faults = config.routing_faults(data, install.kind, install.root, install.shipped(file))
+    if file == "optiscaler" and install.package:
+        faults = config.routing_faults(data, install.package, install.root, install.shipped(file))
         data = config.set_values(data, faults)
         job.draft.summary += [f"Set {key}={value} in {name}" for key, value in faults.items()]
     entry = install.receipt.entry(name) if install.receipt else None

@@ -10,7 +10,7 @@ from d4r_installer.repair import repair_game
 from d4r_kernels.errors import D4rError
 from d4r_runtime.config import get_value, set_values
 from support.checking import by_hand, installed, problems
-from support.commands import d4r_install
+from support.commands import d4r_install, make_game
 from support.packages import make_package, snapshot
 from support.pe import pe_file
 from support.trees import write_tree
@@ -198,3 +198,28 @@ def test_a_release_unpacked_over_ours_is_adopted_and_not_repaired_away(tmp_path,
     assert snapshot(game) == before
     d4r_install(game, "--yes", "--pins", vendor.pins_file(tmp_path))
     assert problems(game) == []
+
+
+def test_an_optiscaler_of_the_players_own_is_made_readable_beside_the_runtime_alone(tmp_path):
+    text = "[Menu]\r\nScale=1.5\r\n"
+    files = {"d4r/runtime/d4r-run": b"", "OptiScaler.ini": text.encode("utf-16")}
+    game = make_game(tmp_path / "Game", files=files)
+    assert d4r_install("--repair", game, "--json").json["ok"]
+    assert (game / "OptiScaler.ini").read_bytes() == text.encode()
+
+
+def test_a_cache_inside_the_game_is_refused(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    (game / "d4r/nvngx_dlss.dll").unlink()
+    before = snapshot(game)
+    ran = d4r_install("--repair", game, "--cache-root", game / "cache", "--yes", code=1)
+    assert "inside the game" in ran.err
+    assert snapshot(game) == before
+
+
+def test_a_dry_run_lists_no_download_for_a_file_that_is_imported(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    dll = (game / "d4r/nvngx_dlss.dll").rename(tmp_path / "downloaded.dll")
+    dry_run = ("--repair", game, "--dry-run", "--cache-root", tmp_path / "empty")
+    assert "Downloads" in d4r_install(*dry_run).err
+    assert "Downloads" not in d4r_install(*dry_run, "--import", dll).err
