@@ -60,7 +60,9 @@ def checked(standing: Standing, offered: str | None, options: Options, progress:
     """A game's standing after a check. `offered` is the version that an update would bring."""
     if not standing.installed_in:
         return standing
-    findings = check_game(standing.folder, gfx=options.gfx, progress=progress)
+    findings = check_game(
+        standing.folder, gfx=options.gfx, backup_root=options.backup_root, progress=progress
+    )
     state = State.NEEDS_REPAIR
     if healthy(findings):
         record = read_record(standing.folder)

@@ -1,6 +1,7 @@
 """Read-only findings about an install, each with its remedy."""
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from d4r_installer.checks import (
     dlls,
@@ -67,12 +68,15 @@ RELEASE_CHECKS: tuple[Check, ...] = (
 """For a game that has a release. These may use `Inspection.kind`."""
 
 
-def check_game(game: GameLike, *, gfx: str | None = None, progress: Progress = silent) -> list[Finding]:
+def check_game(
+    game: GameLike, *, gfx: str | None = None, backup_root: Path | None = None, progress: Progress = silent
+) -> list[Finding]:
     """Everything that can be found out about a game's install without changing it, problems first.
 
-    `gfx` names the target to check the kernels for, in place of the detected GPU's.
+    `gfx` names the target to check the kernels for, in place of the detected GPU's. `backup_root`
+    names the backups' folder, if it has moved.
     """
-    return run_checks(Inspection(as_game(game), progress, gfx))
+    return run_checks(Inspection(as_game(game), progress, gfx, backup_root))
 
 
 def run_checks(install: Inspection) -> list[Finding]:

@@ -34,8 +34,11 @@ _OPTISCALER_WORDS = (b"optiscaler", "optiscaler".encode("utf-16-le"))
 
 
 class Inspection(Installation):
-    def __init__(self, game: Game, progress: Progress = silent, gfx: str | None = None) -> None:
+    def __init__(
+        self, game: Game, progress: Progress = silent, gfx: str | None = None, backup_root: Path | None = None
+    ) -> None:
         super().__init__(game)
+        self.backup_root = backup_root
         self._progress = progress
         if gfx:
             self.target = target_named(gfx)

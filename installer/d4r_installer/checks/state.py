@@ -58,7 +58,9 @@ def running(install: Inspection) -> Iterator[Finding]:
 
 
 def backups(install: Inspection) -> Iterator[Finding]:
-    for path in missing_backups(install.folder, install.receipt) if install.receipt else ():
+    for path in (
+        missing_backups(install.folder, install.receipt, install.backup_root) if install.receipt else ()
+    ):
         message = f"The backup of the game's own {path} is gone, so an uninstall cannot restore it."
         yield note(
             "backup.missing", message, "Bring the backup folder back, or name it with --backup-root.", path

@@ -105,7 +105,8 @@ def _check(game: Game, call: _Call) -> Reply:
     from d4r_installer.checks import check_game
     from d4r_installer.commands.findings import findings_reply
 
-    return findings_reply(check_game(game, gfx=call.options.gfx, progress=call.progress))
+    gfx, backup_root = call.options.gfx, call.options.backup_root
+    return findings_reply(check_game(game, gfx=gfx, backup_root=backup_root, progress=call.progress))
 
 
 def _repair(game: Game, call: _Call) -> Reply:

@@ -43,7 +43,7 @@ def repair_game(
     located = as_game(game)
     refuse_roots_inside(located.folder, options)
     with managed(located.folder, options.backup_root, options.dry_run, progress) as folder:
-        install = Inspection(located, progress, options.gfx)
+        install = Inspection(located, progress, options.gfx, options.backup_root)
         job = Job(install, run_checks(install), folder, options, progress)
         if not (options.allow_anti_cheat or healthy(job.findings)):
             refuse_anti_cheat(located)  # it may be the anti-cheat that took d4r's files away
@@ -60,5 +60,9 @@ def repair_game(
                 result = carry_out(plan, options.dry_run, progress)
         warnings = (*recovery_notes(folder), *draft.warnings, *result.warnings)
         untouched = options.dry_run or not result.changed
-        findings = job.findings if untouched else run_checks(Inspection(located, progress, options.gfx))
+        findings = (
+            job.findings
+            if untouched
+            else run_checks(Inspection(located, progress, options.gfx, options.backup_root))
+        )
     return Repair(replace(result, summary=tuple(draft.summary), warnings=warnings), findings)

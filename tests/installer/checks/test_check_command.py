@@ -8,6 +8,7 @@ import pytest
 from d4r_installer.checks import check_game, log
 from d4r_installer.games.locate import locate
 from d4r_installer.settings import change_settings
+from d4r_installer.transaction import read_receipt
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.config import default_ini, set_values
 from d4r_runtime.game import choose_kernels
@@ -16,6 +17,7 @@ from support.commands import d4r_install, make_game
 from support.machines import kernel_set, plug_in
 from support.packages import KINDS, snapshot
 from support.pe import pe_file
+from support.transactions import amend
 from support.trees import write_tree
 from support.vendor import DLLS, sha256
 
@@ -225,3 +227,18 @@ def test_the_runtime_still_finds_the_kernels_of_a_release_that_lost_its_shim(tmp
     game = by_hand(tmp_path, vendor)
     (game / "d4r/nvngx.dll").unlink()
     assert choose_kernels(game, TARGETS["gfx1201"]).origin == "release"
+
+
+def test_backups_that_have_moved_are_found_with_backup_root(tmp_path, vendor):
+    options = {"backup_root": tmp_path / "old"}
+    game = installed(tmp_path, vendor, game_files={"d3d12.dll": b"the game's own"}, options=options)
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    assert "cannot restore it" in d4r_install("--check", game).out
+    assert "cannot restore it" not in d4r_install("--check", game, "--backup-root", moved).out
+
+
+def test_a_kind_of_package_that_only_a_newer_suite_knows_is_explained(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    amend(game, {}, read_receipt(game).notes | {"kind": "NEXT"})
+    assert "Update d4r-suite" in d4r_install("--check", game, code=1).out
+    assert "Update d4r-suite" in d4r_install(game, code=1).err
