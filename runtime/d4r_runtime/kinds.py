@@ -1,4 +1,4 @@
-"""Upstream's four kinds of package. All that differs between them is in this table.
+"""Upstream's kinds of package. What differs between them is in this table, or follows from their dialect.
 
 It lives in the runtime because a deployed `d4r-run` must recognise the package around it.
 Paths are relative to the package root: the exe's folder, or OptiScaler's plugin folder for an add-on.
@@ -22,6 +22,10 @@ INI = "d4r/d4r.ini"
 OPTISCALER_INI = "OptiScaler.ini"
 RUNTIME = "d4r/runtime"
 BUNDLED_KERNELS = f"{RUNTIME}/kernels"
+ADDON_ENTRY = "d4r.asi"
+BOOT_DLL = "d4r_boot.dll"
+DIRECT3D = ("d3d12.dll", "d3d12core.dll")
+VERSION_FILES = ("d4r/package.json", "d4r/source/SOURCES.txt")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,14 +35,22 @@ class Kind:
     system: System
     evidence: tuple[tuple[str, ...], ...]  # any one of these groups of files identifies the kind
     traces: tuple[str, ...]  # any one of these gives away an install that has lost its evidence
+    required: tuple[str, ...]  # it cannot run without these, nor without its proxy, kernels and DLLs
     dialect: Dialect
     kernel_root: str
     destinations: Mapping[Role, str]  # where the vendors' DLLs go
     routing: Mapping[str, str]  # the OptiScaler.ini keys without which the game never reaches d4r
     translates: bool = True  # with no kernel set the game is slow; otherwise DLSS turns off
     addon: bool = False  # unpacks into the plugin folder of an OptiScaler that is already there
+    boots: bool = False  # its newer releases have BOOT_DLL, which reads d4r.ini too
+    generates_frames: bool = False
+    needs_dlssd: bool = False  # a missing Ray Reconstruction DLL is a fault even while that is not in use
+    driver_hip: str | None = None  # the HIP runtime that it takes from System32
+    matched: tuple[str, ...] = ()  # files that work only if all are of one release
+    per_gpu: tuple[str, ...] = ()  # files that it needs for each target, whose name replaces {}
 
 
+_LINUX_FILES = (INI, "d4r/nvcuda.dll", "d4r/zluda/libcuda.so")
 _SHIM_DESTINATIONS: Mapping[Role, str] = {
     "dlss": "d4r/nvngx_dlss.dll",
     "dlssd": "d4r/nvngx_dlssd.dll",
@@ -60,6 +72,17 @@ _ROWS = (
         system="windows",
         evidence=(("d4r/package.json",), ("d4r/_nvngx.dll", "d4r/dll-pins.txt")),
         traces=("d4r/dll-pins.txt", "d4r/_nvngx.dll", "d4r/gpu-targets.json"),
+        required=(
+            INI,
+            OPTISCALER_INI,
+            "d4r/package.json",
+            "d4r/_nvngx.dll",
+            "d4r/dll-pins.txt",
+            "d4r/hip/bin/amdhip64_7.dll",
+            "d4r/zluda/nvcuda.dll",
+            "d4r/zluda/nvapi64.dll",
+            "d4r/nvapi/backend/nvapi64.dll",
+        ),
         dialect="hip",
         kernel_root="d4r/native",
         destinations={
@@ -69,13 +92,15 @@ _ROWS = (
         },
         routing={**_DLSS_ROUTING, "Libraries.NvngxPath": "d4r", "DLSS.AllowExternalBackend": "true"},
         translates=False,
+        per_gpu=("d4r/_nvngx_{}.dll", "d4r/pixel_convert_{}.hsaco", "d4r/nvapi/{}/nvapi64.dll"),
     ),
     Kind(
         tag="A",
         title="Linux add-on for OptiScaler",
         system="linux",
-        evidence=(("d4r.asi",), ("d4r/d4r12core.dll",)),
+        evidence=((ADDON_ENTRY,), ("d4r/d4r12core.dll",)),
         traces=("d4r/d4r-setup.exe",),
+        required=(*_LINUX_FILES, ADDON_ENTRY, "d4r/d3d12.dll", "d4r/d4r12core.dll"),
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
@@ -88,10 +113,14 @@ _ROWS = (
         system="linux",
         evidence=(("d4r/nvngx.dll", "d4r/zluda/libcuda.so"),),
         traces=("d4r/zluda/libcuda.so", "d4r/rocm/lib/libamdhip64.so.7", "d4r/d4r-check.sh"),
+        required=(*_LINUX_FILES, OPTISCALER_INI, "d4r/nvngx.dll", *DIRECT3D),
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
         routing={**_SHIM_ROUTING, "Libraries.NvngxPath": r"d4r\nvngx.dll", "fakenvapi.UseFakenvapi": "false"},
+        boots=True,
+        generates_frames=True,
+        matched=(*DIRECT3D, "d4r/nvngx.dll"),
     ),
     Kind(
         tag="WN",
@@ -99,6 +128,14 @@ _ROWS = (
         system="windows",
         evidence=(("d4r/nvngx.dll", "d4r/zluda/nvcuda.dll"),),
         traces=("d4r/zluda/nvcuda.dll", "d4r/nvapi/nvapi64.dll", "d4r/d4r-check.cmd"),
+        required=(
+            INI,
+            OPTISCALER_INI,
+            "d4r/nvngx.dll",
+            "d4r/nvcuda.dll",
+            "d4r/zluda/nvcuda.dll",
+            "d4r/nvapi/nvapi64.dll",
+        ),
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
@@ -108,10 +145,17 @@ _ROWS = (
             "fakenvapi.UseFakenvapi": "true",
             "Spoofing.ForceNvidia": "true",
         },
+        generates_frames=True,
+        needs_dlssd=True,
+        driver_hip="amdhip64_7.dll",
     ),
 )
 
 KINDS = {kind.tag: kind for kind in _ROWS}
+
+
+def tags_where(test: Callable[[Kind], bool]) -> tuple[str, ...]:
+    return tuple(kind.tag for kind in _ROWS if test(kind))
 
 
 def recognise(holds: Callable[[str], bool]) -> Kind | None:

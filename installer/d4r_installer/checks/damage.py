@@ -4,22 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from d4r_installer.releases.manifests import read_manifests
+from d4r_installer.releases.membership import DEFAULT_PROXY
 from d4r_installer.releases.text import read_small_file
 from d4r_installer.settings.installation import Installation
 from d4r_installer.transaction import Digest, Receipt, drift, hash_files
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress
 from d4r_runtime.kinds import INI, OPTISCALER_INI
-
-_LINUX = f"{INI} d4r/nvcuda.dll d4r/zluda/libcuda.so"
-_REQUIRED = {
-    "L": f"{_LINUX} {OPTISCALER_INI} d4r/nvngx.dll d3d12.dll d3d12core.dll",
-    "A": f"{_LINUX} d4r.asi d4r/d3d12.dll d4r/d4r12core.dll",
-    "WN": f"{INI} {OPTISCALER_INI} d4r/nvngx.dll d4r/nvcuda.dll d4r/zluda/nvcuda.dll d4r/nvapi/nvapi64.dll",
-    "WH": f"{INI} {OPTISCALER_INI} d4r/package.json d4r/_nvngx.dll d4r/dll-pins.txt "
-    "d4r/hip/bin/amdhip64_7.dll d4r/zluda/nvcuda.dll d4r/zluda/nvapi64.dll d4r/nvapi/backend/nvapi64.dll",
-}
-"""What each kind cannot run without, besides its proxy, its kernels and the vendors' DLLs."""
 
 
 class Damage(NamedTuple):
@@ -30,9 +21,7 @@ class Damage(NamedTuple):
 @dataclass
 class Survey:
     damage: list[Damage] = field(default_factory=list)
-    wanted: dict[str, Digest] = field(
-        default_factory=dict
-    )  # of every file that was hashed, by lower-case path
+    wanted: dict[str, Digest] = field(default_factory=dict)  # of each hashed file, by lower-case path
     never_shipped: list[str] = field(default_factory=list)
     manifest_error: str | None = None
 
@@ -49,7 +38,7 @@ def survey(install: Installation, progress: Progress) -> Survey:
         _add_receipt(found, install, install.receipt, progress)
     if install.package and not install.from_archive:
         _add_manifests(found, install, progress)
-    for name in _REQUIRED[install.package.tag].split() if install.package else ():
+    for name in install.package.required if install.package else ():
         path = install.relative(name)
         if install.find(name) or found.at(path):
             continue
@@ -89,7 +78,7 @@ def _add_manifests(found: Survey, install: Installation, progress: Progress) -> 
         if install.relative(name).lower() not in known
     }
     if install.managed:
-        listed.pop("dxgi.dll", None)  # the receipt has it, under whatever name
+        listed.pop(DEFAULT_PROXY, None)  # the receipt has it, under whatever name
     paths = {name: path for name in listed if (path := install.find(name)) and path.is_file()}
     digests = hash_files(paths.values(), progress)
     for name, wanted in listed.items():

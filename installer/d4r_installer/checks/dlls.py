@@ -56,7 +56,7 @@ def _dll(install: Inspection, role: Role, used: Path | None, rows: list[Row] | N
     elif not usual.is_file():
         offered = install.record.pins if install.record and install.managed else install.pins
         denoises = role == "dlssd" and role in offered and install.dialect == "shim"
-        if used or damage or (denoises and install.kind.tag == "WN"):
+        if used or damage or (denoises and install.kind.needs_dlssd):
             yield problem("dll.missing", f"{name} is missing.", REPAIR, name)
         elif denoises:
             yield note(

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from d4r_installer.checks.damage import Damage
 from d4r_installer.checks.finding import REPAIR, Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection, mentions
+from d4r_installer.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.errors import D4rError
-from d4r_runtime.kinds import INI, RUNTIME
+from d4r_runtime.kinds import DIRECT3D, INI, RUNTIME
 from d4r_runtime.paths import find, spellings
 
-_D3D12 = ("d3d12.dll", "d3d12core.dll")
-_UPDATED_TOGETHER = (*_D3D12, "d4r/nvngx.dll")
 _DAY = 24 * 60 * 60
 
 
@@ -41,7 +40,7 @@ def integrity(install: Inspection) -> Iterator[Finding]:
 
 def letter_case(install: Inspection) -> Iterator[Finding]:
     """Wine takes two spellings for one name, and loads either."""
-    for name in (*_D3D12, install.proxy_name):
+    for name in (*DIRECT3D, install.proxy_name):
         if len(found := spellings(install.folder, name)) > 1:
             names = " and ".join(path.name for path in found)
             message = f"{names} are one name to the game, which may load either."
@@ -51,21 +50,21 @@ def letter_case(install: Inspection) -> Iterator[Finding]:
 
 def direct3d(install: Inspection) -> Iterator[Finding]:
     """d4r's Linux packages need their own Direct3D 12, and it cannot work on Windows."""
-    present = [path for name in _D3D12 if (path := find(install.folder, name))]
+    present = [path for name in DIRECT3D if (path := find(install.folder, name))]
     if install.kind.system == "windows":
         for path in present:
-            if mentions(path, b"vkd3d", b"wined3d"):
+            if mentions(path, *WINE_DIRECT3D_WORDS):
                 message = f"{path.name} is Wine's Direct3D, left from Linux, and keeps DLSS from starting."
                 yield problem("d3d12.from-linux", message, "Move it out of the game's folder.", path.name)
-    elif not install.kind.addon and not install.managed:
+    elif (matched := install.kind.matched) and not install.managed:
         foreign = [path for path in present if not mentions(path, b"vkd3d")]
         for path in foreign:
             message = f"{path.name} is not d4r's build of vkd3d-proton. A game update may have replaced it."
             yield problem("d3d12.foreign", message, install.release_remedy, path.name)
         # With no hashes to go by, the one timestamp that a release gives all its files tells releases apart.
-        times = [os.path.getmtime(path) for name in _UPDATED_TOGETHER if (path := install.find(name))]
+        times = [os.path.getmtime(path) for name in matched if (path := install.find(name))]
         if times and not foreign and max(times) - min(times) > _DAY:
-            message = f"{', '.join(_UPDATED_TOGETHER)} must be of one release, but their dates differ."
+            message = f"{', '.join(matched)} must be of one release, but their dates differ."
             yield note("d3d12.mixed", message, "Install the release again with --release.")
 
 

@@ -52,10 +52,10 @@ def c_library(install: Inspection) -> Iterator[Finding]:
 def hip_runtime(install: Inspection) -> Iterator[Finding]:
     if install.kind.system != HOST_SYSTEM:
         return
-    if install.kind.tag == "WN" and install.detection.chosen:
+    if (library := install.kind.driver_hip) and install.detection.chosen:
         # A GPU that D4R_SYSFS describes is not this machine's, so it has no driver here.
-        if not os.environ.get("D4R_SYSFS") and not find(_windows_folder(), "System32/amdhip64_7.dll"):
-            message = "System32 has no amdhip64_7.dll, the HIP runtime that comes with AMD's driver."
+        if not os.environ.get("D4R_SYSFS") and not find(_windows_folder(), f"System32/{library}"):
+            message = f"System32 has no {library}, the HIP runtime that comes with AMD's driver."
             yield problem("host.no-hip", message, "Install the current Adrenalin driver.")
     elif HOST_SYSTEM == "linux" and not install.survey.under(install.relative("d4r/rocm")):
         chosen = install.setting("Paths.RocmDir")

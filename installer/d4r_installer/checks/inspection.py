@@ -8,9 +8,10 @@ from d4r_installer.checks import damage
 from d4r_installer.checks.finding import REPAIR
 from d4r_installer.downloads.pin import Pin
 from d4r_installer.games.model import Game
-from d4r_installer.games.proxies import DEFAULT_PROXY, OPTISCALER, Proxy, owner_of, usable_names
+from d4r_installer.games.proxies import OPTISCALER, Proxy, owner_of, usable_names
 from d4r_installer.models.plan import model_paths
 from d4r_installer.releases import membership
+from d4r_installer.releases.membership import DEFAULT_PROXY
 from d4r_installer.releases.pins import (
     DLL_PINS,
     SCRIPTS,
@@ -27,10 +28,8 @@ from d4r_kernels.progress import Progress, silent
 from d4r_kernels.targets import target_named
 from d4r_runtime import config
 from d4r_runtime.config.ini import Ini
-from d4r_runtime.kinds import BUNDLED_KERNELS, Kind, Role
+from d4r_runtime.kinds import BUNDLED_KERNELS, Role
 from d4r_runtime.paths import from_windows, spellings
-
-_OPTISCALER_WORDS = (b"optiscaler", "optiscaler".encode("utf-16-le"))
 
 
 class Inspection(Installation):
@@ -42,12 +41,6 @@ class Inspection(Installation):
         self._progress = progress
         if gfx:
             self.target = target_named(gfx)
-
-    @property
-    def kind(self) -> Kind:
-        """`package`, for the checks that run only where there is one."""
-        assert self.package
-        return self.package
 
     @cached_property
     def survey(self) -> damage.Survey:
@@ -178,7 +171,7 @@ class Inspection(Installation):
     def _owner(self, path: Path) -> str | None:
         if self.is_released_proxy(path):
             return OPTISCALER
-        return owner_of(path) or (OPTISCALER if mentions(path, *_OPTISCALER_WORDS) else None)
+        return owner_of(path) or (OPTISCALER if mentions(path, *membership.OPTISCALER_WORDS) else None)
 
     def _confirmed(self, name: str) -> Digest | None:
         return None if self.survey.at(name) else self.survey.wanted.get(name.lower())

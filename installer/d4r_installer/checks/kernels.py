@@ -9,11 +9,9 @@ from d4r_installer.settings.needs import kernels_in_use, served_targets
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
-from d4r_runtime.gpu.selection import KernelSet
+from d4r_runtime.gpu.selection import SET_MANIFEST, KernelSet
 
-_MANIFEST = "d4r-kernels.txt"
 _RECORD = re.compile(rb"^\s*(\w+)[ \t]+[0-9a-fA-F]+\b", re.MULTILINE)
-_PER_GPU = ("d4r/_nvngx_{}.dll", "d4r/pixel_convert_{}.hsaco", "d4r/nvapi/{}/nvapi64.dll")
 _SHORTFALLS = {"off": "kernels.off", "missing": "kernels.missing", "invalid": "kernels.invalid"}
 _HIP_TESTED = "gfx1201"
 
@@ -51,7 +49,7 @@ def kernel_set(install: Inspection) -> Iterator[Finding]:
         yield report(_SHORTFALLS[used.kind], used.message, used.remedy, install.kernel_folder)
         return
     findings = list(_manifest(install, used)) if install.package else []
-    if install.dialect == "hip":
+    if install.package and install.package.per_gpu:
         findings += _per_gpu_files(install, install.target)
     yield from findings
     if all(finding.severity != "problem" for finding in findings):
@@ -68,13 +66,13 @@ def _any_broken_set(install: Inspection) -> Iterator[Finding]:
 
 def _manifest(install: Inspection, used: KernelSet) -> Iterator[Finding]:
     """The game serves an object only under a name that the folder's manifest lists."""
-    path = next((path for path in used.directory.iterdir() if path.name.lower() == _MANIFEST), None)
+    path = next((path for path in used.directory.iterdir() if path.name.lower() == SET_MANIFEST), None)
     if path is None and used.mode == "accuracy":
         return  # such a set is served unchecked
     listed = {name.decode().lower() for name in _RECORD.findall(path.read_bytes())} if path else set()
     layers = [name for name in used.objects if name.startswith("dltss_pwin_") or name.endswith("_4x4")]
     if unlisted := [name for name in layers if name not in listed]:
-        name = install.name_of(used.directory / _MANIFEST)
+        name = install.name_of(used.directory / SET_MANIFEST)
         state = f"does not list {unlisted[0]}" if path else "is missing"
         message = f"{name} {state}, so the game does not use {len(unlisted)} of the set's kernels."
         report = note if install.from_archive and install.kind.translates else problem
@@ -83,7 +81,7 @@ def _manifest(install: Inspection, used: KernelSet) -> Iterator[Finding]:
 
 def _per_gpu_files(install: Inspection, target: Target) -> Iterator[Finding]:
     remedy = f"Install a release that is built for {target.name}."
-    for name in (pattern.format(target.name) for pattern in _PER_GPU):
+    for name in (pattern.format(target.name) for pattern in install.kind.per_gpu):
         if install.survey.at(name):
             continue
         if not (path := install.find(name)):

@@ -7,10 +7,10 @@ from d4r_installer.checks.inspection import Inspection
 from d4r_installer.games.launch import proton
 from d4r_installer.games.launch.environment import variables_of
 from d4r_installer.games.launch.merging import unmet
-from d4r_installer.games.launch.needs import BOOT_DLL, Needs, needed_by_files
+from d4r_installer.games.launch.needs import Needs, needed_by_files
 from d4r_installer.games.launch.options import as_words, gpu_warnings, plan_launch, where_to_set
 from d4r_runtime import config
-from d4r_runtime.kinds import HOST_SYSTEM
+from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM
 
 
 def launch_options(install: Inspection) -> Iterator[Finding]:

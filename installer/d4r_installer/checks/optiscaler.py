@@ -5,6 +5,7 @@ from pathlib import Path
 
 from d4r_installer.checks.finding import Finding, note, problem
 from d4r_installer.checks.inspection import Inspection
+from d4r_runtime.kinds import ADDON_ENTRY
 from d4r_runtime.paths import find, from_windows
 
 _UNSET = ("", "auto", "nofg")
@@ -73,7 +74,7 @@ def addon_setup(install: Inspection) -> Iterator[Finding]:
     route = install.optiscaler_value("Libraries.NvngxPath").replace("\\", "/")
     resolvable = route[1:2] != ":" or route[0] in "Zz"
     elsewhere = resolvable and from_windows(install.folder, route).parent.resolve() != install.root.resolve()
-    if elsewhere or not route.lower().endswith("d4r.asi"):
+    if elsewhere or not route.lower().endswith(ADDON_ENTRY):
         faults.append("Libraries.NvngxPath does not name d4r.asi")
     if _word(install, "Hooks.HookOriginalNvngxOnly") != "true":
         faults.append("Hooks.HookOriginalNvngxOnly is not true")

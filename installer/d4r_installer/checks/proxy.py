@@ -8,8 +8,7 @@ from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.proxies import OPTISCALER, Proxy, free_names
 from d4r_installer.settings.needs import cause_and_remedy
 from d4r_kernels.errors import D4rError
-
-BOOT = "d4r_boot.dll"
+from d4r_runtime.kinds import BOOT_DLL
 
 
 def check(install: Inspection) -> Iterator[Finding]:
@@ -42,10 +41,10 @@ def _own(install: Inspection) -> Iterator[Finding]:
         remedy = f"Run `d4r-install --proxy-name {found.lower()}`, so that upgrades follow it."
         yield note("proxy.renamed", f"OptiScaler was installed as {name} and is now {found}.", remedy, found)
     # A receipt or a manifest already says whether the release has this library.
-    unlisted = not install.from_archive and not install.find(BOOT) and not install.survey.at(BOOT)
-    if unlisted and install.proxy and install.kind.tag == "L" and mentions(install.proxy, BOOT.encode()):
-        message = f"{BOOT} is missing, and {install.proxy.name} cannot load without it."
-        yield problem("file.missing", message, install.release_remedy, BOOT)
+    unlisted = not install.from_archive and not install.find(BOOT_DLL) and not install.survey.at(BOOT_DLL)
+    if unlisted and install.proxy and install.kind.boots and mentions(install.proxy, BOOT_DLL.encode()):
+        message = f"{BOOT_DLL} is missing, and {install.proxy.name} cannot load without it."
+        yield problem("file.missing", message, install.release_remedy, BOOT_DLL)
 
 
 def _replaced(install: Inspection, usurper: Proxy) -> Finding:

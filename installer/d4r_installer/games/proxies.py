@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from d4r_installer.games.pe import read_program
-from d4r_installer.releases import membership
+from d4r_installer.releases.membership import PROXY_NAMES
 from d4r_runtime.kinds import Kind
 from d4r_runtime.paths import find
 
-DEFAULT_PROXY = membership.PROXY
-PROXY_NAMES = membership.PROXY_NAMES
 OPTISCALER = "OptiScaler"
 
 # A word in one of the identifying version strings, and whose it is. DXVK imitates Microsoft in the others.

@@ -5,7 +5,7 @@ import os
 from d4r_installer.planning.site import Site
 from d4r_installer.transaction import Adopt, Put, Remove, Wish, edit, from_file, hash_bytes, hash_file
 from d4r_runtime import config
-from d4r_runtime.kinds import OPTISCALER_INI
+from d4r_runtime.kinds import ADDON_ENTRY, OPTISCALER_INI
 from d4r_runtime.paths import find
 
 _D3D12, _CORE = "d3d12.dll", "d4r12core.dll"
@@ -33,7 +33,7 @@ def _of_addon_setup(site: Site) -> dict[str, Wish]:
             content = from_file(folder / original, hash_file(folder / original))
             wishes |= {_D3D12: Put(content, Adopt.ALWAYS), original: Remove(adopt=True)}
     ini = site.read(OPTISCALER_INI)
-    if ini and (config.get_value(ini, _ROUTE) or "").lower().endswith("d4r.asi"):
+    if ini and (config.get_value(ini, _ROUTE) or "").lower().endswith(ADDON_ENTRY):
         wishes[OPTISCALER_INI] = edit(config.set_values(ini, {_ROUTE: "auto"}), ini, edited=True)
     return wishes
 

@@ -3,8 +3,7 @@
 from d4r_installer.models.plan import model_paths
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.transaction import Adopt, Keep, Put, Remove, Restore, from_file
-
-_ADDON_ENTRY = "d4r.asi"
+from d4r_runtime.kinds import ADDON_ENTRY
 
 
 def want_package(site: Site, proxy: str | None, draft: Draft) -> None:
@@ -22,7 +21,7 @@ def want_package(site: Site, proxy: str | None, draft: Draft) -> None:
     for path, content in release.files.items():
         name = proxy if proxy and path == release.proxy else path
         draft.wanted[site.prefix + name] = Put(
-            content, site.adoption(name), entry=name in (proxy, _ADDON_ENTRY)
+            content, site.adoption(name), entry=name in (proxy, ADDON_ENTRY)
         )
     if not (release.proxy or release.kind.addon or release.form == "unpacked"):
         draft.warnings.append("This release has no dxgi.dll, so only an OptiScaler of your own can load it.")

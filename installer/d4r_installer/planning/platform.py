@@ -1,16 +1,16 @@
 """What a package expects of the system around the game."""
 
 from d4r_installer.games.addon import find_optiscaler
-from d4r_installer.games.launch.needs import BOOT_DLL, needed_by_files
+from d4r_installer.games.launch.needs import needed_by_files
 from d4r_installer.games.launch.options import LaunchPlan, plan_launch
-from d4r_installer.games.proxies import DEFAULT_PROXY
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
+from d4r_installer.releases.membership import DEFAULT_PROXY, WINE_DIRECT3D_WORDS, mentions
+from d4r_installer.transaction import from_file
 from d4r_kernels.errors import D4rError
-from d4r_runtime.kinds import HOST_SYSTEM
+from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM
 from d4r_runtime.paths import find
 
-_LINUX_ONLY_WORDS = (b"vkd3d", b"wined3d")
 _LARGEST_D3D12 = 64 << 20  # the game looks no further either
 
 
@@ -58,5 +58,4 @@ def _has_linux_d3d12(site: Site) -> bool:
         return False
     if (site.receipt and site.receipt.entry("d3d12.dll")) or "d3d12.dll" in map(str.lower, site.by_hand):
         return False
-    data = path.read_bytes().lower()
-    return any(word in data for word in _LINUX_ONLY_WORDS)
+    return mentions(from_file(path), WINE_DIRECT3D_WORDS)

@@ -6,6 +6,7 @@ from d4r_installer.games import proxies
 from d4r_installer.games.model import Chooser
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
+from d4r_installer.releases.membership import DEFAULT_PROXY
 from d4r_installer.transaction import Keep, Put, Remove, from_bytes, from_file, hash_content, hash_file
 from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime.paths import find
@@ -22,9 +23,7 @@ def proxy_name(site: Site, suggested: str | None, options: Options) -> str | Non
             )
         return None
     if not options.proxy_name:
-        return (
-            current if site.record.proxy or current.lower() != proxies.DEFAULT_PROXY else suggested or current
-        )
+        return current if site.record.proxy or current.lower() != DEFAULT_PROXY else suggested or current
     name, usable = f"{options.proxy_name.lower().removesuffix('.dll')}.dll", proxies.usable_names(site.kind)
     if name not in usable:
         raise UsageError(f"d4r cannot load as {options.proxy_name!r}. Use one of: {', '.join(usable)}.")

@@ -8,16 +8,14 @@ from pathlib import Path
 
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
-from d4r_installer.games.proxies import PROXY_NAMES
 from d4r_installer.record import Record, installed_kind, record_of
+from d4r_installer.releases.membership import PROXY_NAMES
 from d4r_installer.releases.release import UNKNOWN_VERSION, Release, unpacked_release
 from d4r_installer.transaction import Adopt, Receipt, Wish, hash_bytes
 from d4r_kernels.errors import D4rError
 from d4r_runtime.game import install_in, plugin_folder
-from d4r_runtime.kinds import Dialect, Kind, kind_in
+from d4r_runtime.kinds import VERSION_FILES, Dialect, Kind, kind_in
 from d4r_runtime.paths import find
-
-_VERSION_FILES = ("d4r/package.json", "d4r/source/SOURCES.txt")
 
 
 @dataclass(slots=True)
@@ -89,7 +87,7 @@ class Site:
     @cached_property
     def unpacked_over(self) -> bool:
         """Whether the player has unpacked another release over the one that we installed."""
-        for path in (self.record.prefix + name for name in _VERSION_FILES):
+        for path in (self.record.prefix + name for name in VERSION_FILES):
             data, entry = self.read(path), self.receipt.entry(path) if self.receipt else None
             if data and entry and hash_bytes(data) != entry.digest:
                 return bool(

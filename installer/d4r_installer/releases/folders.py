@@ -6,7 +6,7 @@ from pathlib import Path
 
 from d4r_installer.releases import limits, membership
 from d4r_installer.releases.manifests import OPTISCALER, PACKAGE, Manifest
-from d4r_installer.releases.membership import PROXY, PROXY_NAMES
+from d4r_installer.releases.membership import DEFAULT_PROXY, PROXY_NAMES
 from d4r_installer.transaction.content import Content, from_file, hash_file
 from d4r_installer.transaction.names import MAX_DEPTH
 from d4r_kernels.errors import D4rError
@@ -94,8 +94,10 @@ def select_in_game(
         return unlisted_optiscaler or membership.is_own(name)
 
     proxies = (name for proxy in PROXY_NAMES for name in names if name.lower() == proxy.lower())
-    proxy = next((name for name in proxies if is_copy_of(PROXY, name)), None)
-    return [name for name in names if name == proxy or (name.lower() != PROXY and belongs(name))], proxy
+    proxy = next((name for name in proxies if is_copy_of(DEFAULT_PROXY, name)), None)
+    return [
+        name for name in names if name == proxy or (name.lower() != DEFAULT_PROXY and belongs(name))
+    ], proxy
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[str]:

@@ -10,9 +10,21 @@ from collections.abc import Collection, Mapping
 
 from d4r_installer.transaction.content import Content
 
-PROXY = "dxgi.dll"
-PROXY_NAMES = (PROXY, "winmm.dll", "version.dll", "dbghelp.dll", "d3d12.dll", "wininet.dll", "winhttp.dll")
+DEFAULT_PROXY = "dxgi.dll"
+PROXY_NAMES = (
+    DEFAULT_PROXY,
+    "winmm.dll",
+    "version.dll",
+    "dbghelp.dll",
+    "d3d12.dll",
+    "wininet.dll",
+    "winhttp.dll",
+)
 """The names under which a game loads OptiScaler. Packages ship the first."""
+
+# Words by which `mentions` knows a library that names no maker.
+OPTISCALER_WORDS = (b"optiscaler", "optiscaler".encode("utf-16-le"))
+WINE_DIRECT3D_WORDS = (b"vkd3d", b"wined3d")
 
 
 def _patterns(text: str) -> re.Pattern[str]:
@@ -51,7 +63,7 @@ _OPTISCALER = _patterns(
 # Names that games and other mods use too, with words by which the package's own copy is known.
 _SCRIPT = (b"d4r", b"dlss")
 _SHARED: Mapping[str, tuple[bytes, ...]] = {
-    PROXY: (b"optiscaler", "optiscaler".encode("utf-16-le")),
+    DEFAULT_PROXY: OPTISCALER_WORDS,
     "d3d12.dll": (b"vkd3d",),
     "d3d12core.dll": (b"vkd3d",),
     "amd_fidelityfx_dx12.dll": (),

@@ -153,7 +153,7 @@ def _from_folder(root: Path, form: Form, overrides: Overrides) -> Release:
         chosen, proxy = folders.select_in_game(root, kind, names, manifests)
         if not proxy and not kind.addon:
             notes.append(
-                f"The release in {root} has lost its {membership.PROXY}, without which the game does not "
+                f"The release in {root} has lost its {membership.DEFAULT_PROXY}, without which the game does not "
                 "load d4r. Give the release's zip with --release."
             )
     else:
@@ -188,7 +188,7 @@ def _complete(draft: Release, manifests: Mapping[str, Manifest], overrides: Over
         pins={role: pin for role, pin in pins.items() if not release.find(kind.destinations[role])},
         accepted={role: frozenset(row.sha256 for row in listed) for role, listed in (rows or {}).items()},
         proxy=release.proxy
-        or next((name for name in release.files if name.lower() == membership.PROXY), None),
+        or next((name for name in release.files if name.lower() == membership.DEFAULT_PROXY), None),
         verified=(*release.verified, *(path.rpartition("/")[2] for path in manifests)),
     )
 

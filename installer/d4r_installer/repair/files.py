@@ -20,10 +20,8 @@ from d4r_installer.settings.installation import FILES
 from d4r_installer.transaction import Adopt, Notes, Put, Restore, hash_content
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS
-from d4r_runtime.kinds import RUNTIME
+from d4r_runtime.kinds import ADDON_ENTRY, RUNTIME, VERSION_FILES
 from d4r_runtime.paths import find
-
-_UPDATED_TOGETHER = ("d3d12.dll", "d3d12core.dll", "d4r/nvngx.dll")
 
 
 @contextlib.contextmanager
@@ -45,10 +43,9 @@ def open_source(job: Job, given: Path | None) -> Iterator[Release | None]:
 
 def restore_release_files(job: Job, source: Release | None) -> None:
     install, names = job.install, _damaged_release_files(job)
-    if not install.managed and any(name.lower() in _UPDATED_TOGETHER for name in names):
-        names += [
-            name for name in _UPDATED_TOGETHER if install.tag == "L" and name not in map(str.lower, names)
-        ]
+    matched = install.package.matched if install.package and not install.managed else ()
+    if any(name.lower() in matched for name in names):
+        names += [name for name in matched if name not in map(str.lower, names)]
     proxies = job.files("proxy.missing", "proxy.changed")
     lost = []
     for name in names:
@@ -58,7 +55,7 @@ def restore_release_files(job: Job, source: Release | None) -> None:
         content = source and source.find(source.proxy or "" if name in proxies else path)
         wanted = install.survey.wanted.get(name.lower())
         if content and wanted in (None, content.digest or hash_content(content)):
-            job.restore(name, content, entry=name in proxies or path == "d4r.asi")
+            job.restore(name, content, entry=name in proxies or path == ADDON_ENTRY)
         elif name not in install.dll_paths.values():
             lost.append(name)
     if lost and not source and install.from_archive:
@@ -117,5 +114,5 @@ def _is_installed(source: Release, install: Inspection) -> bool:
     if install.record and install.managed:
         return source.version == install.record.version
     damaged = {damage.path for damage in install.survey.damage}
-    witnesses = (name for name in ("d4r/package.json", "d4r/source/SOURCES.txt") if name not in damaged)
+    witnesses = (name for name in VERSION_FILES if name not in damaged)
     return all(path.read_bytes() == source.read(name) for name in witnesses if (path := install.find(name)))

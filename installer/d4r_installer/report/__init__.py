@@ -16,13 +16,14 @@ from d4r_installer.checks import Inspection, healthy, run_checks
 from d4r_installer.checks.glibc import host_glibc
 from d4r_installer.checks.log import BOOT_LOG, read_ends
 from d4r_installer.games.given import GameLike, as_game
-from d4r_installer.games.proxies import PROXY_NAMES
+from d4r_installer.releases.membership import PROXY_NAMES
 from d4r_installer.report.redaction import redactor
 from d4r_installer.settings import FILES
 from d4r_installer.transaction import hash_file, parallel
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress, silent
 from d4r_kernels.version import __version__
+from d4r_runtime.kinds import ADDON_ENTRY, BOOT_DLL
 
 FORMAT = 1
 
@@ -40,7 +41,7 @@ _VARIABLES = (
     "WINEDLL",
     "CUDA_VISIBLE",
 )
-_BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", "d4r12core.dll", "d4r_boot.dll", "d4r.asi")
+_BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", "d4r12core.dll", BOOT_DLL, ADDON_ENTRY)
 
 
 def write_report(

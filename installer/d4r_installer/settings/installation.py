@@ -16,7 +16,7 @@ from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.game import install_in
 from d4r_runtime.gpu.detection import Detection, detect_gpus
-from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect, Kind, Role
+from d4r_runtime.kinds import INI, OPTISCALER_INI, Dialect, Kind, Role
 from d4r_runtime.paths import find, from_windows
 
 File = Literal["d4r", "optiscaler"]
@@ -61,6 +61,12 @@ class Installation:
     def package(self) -> Kind | None:
         """The release's kind. None where there is only the runtime, or nothing."""
         return installed_kind(self.folder, self.record, even_damaged=True)
+
+    @property
+    def kind(self) -> Kind:
+        """`package`, for callers that run only where there is one."""
+        assert self.package
+        return self.package
 
     @property
     def dialect(self) -> Dialect:
@@ -143,7 +149,7 @@ class Installation:
 
     def dll_location(self, role: Role) -> Path:
         """Where a vendor's DLL is, or belongs."""
-        return from_windows(self.root, (self.package or KINDS["L"]).destinations[role])
+        return from_windows(self.root, self.kind.destinations[role])
 
 
 def _read_ini(path: Path) -> bytes | None:

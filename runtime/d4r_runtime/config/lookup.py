@@ -10,7 +10,7 @@ from d4r_kernels.errors import UsageError
 from d4r_runtime.config.ini import Identity, fold, identity, split_name
 from d4r_runtime.config.option import Option
 from d4r_runtime.config.table import OPTIONS
-from d4r_runtime.kinds import KINDS, Dialect
+from d4r_runtime.kinds import KINDS, Dialect, tags_where
 
 SUGGESTION = "Did you mean"
 
@@ -64,18 +64,22 @@ def why_ignored(dialect: Dialect, section: str, key: str, package: str | None) -
     wanted, name = identity(section, key), f"{section}.{key}"
     if wanted[0] == "env":
         if dialect == "hip":
-            return f"The {KINDS['WH'].title} package ignores [Env].", f"Set {key} in Windows instead."
+            return f"{package_name(dialect, package)} ignores [Env].", f"Set {key} in Windows instead."
         return f"{key!r} is not the name of an environment variable.", "Use letters, digits and _."
     if elsewhere := next((option for option in OPTIONS if option.identity == wanted), None):
-        subject = (
-            f"The {KINDS[package or 'WH'].title} package" if package or dialect == "hip" else "This package"
-        )
-        return f"{subject} ignores {elsewhere.name}.", _COUNTERPARTS.get(elsewhere.name, "Leave it out.")
+        step = _COUNTERPARTS.get(elsewhere.name, "Leave it out.")
+        return f"{package_name(dialect, package)} ignores {elsewhere.name}.", step
     if wanted[1] in _DEVELOPER_KEYS.get(wanted[0], "").split():
         return f"{name} belongs to d4r's developer scripts, and a game ignores it.", "Leave it out."
     guess = closest(name, [option.name for option in options_for(dialect, package)])
     step = f"{SUGGESTION} {guess}?" if guess else "`d4r-config list` shows the options."
     return f"{name} is not an option of d4r.ini.", step
+
+
+def package_name(dialect: Dialect, package: str | None = None) -> str:
+    """The subject of a sentence: the package's title, wherever that can be told."""
+    tags = _tags(dialect, package)
+    return f"The {KINDS[tags[0]].title} package" if len(tags) == 1 else "This package"
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:
@@ -89,9 +93,13 @@ def closest(name: str, known: Iterable[str]) -> str | None:
     return spellings[best[0]] if best else None
 
 
+def _tags(dialect: Dialect, package: str | None) -> tuple[str, ...]:
+    return (package,) if package else tags_where(lambda kind: kind.dialect == dialect)
+
+
 @cache
 def _index(dialect: Dialect, package: str | None) -> dict[Identity, Option]:
-    tags = {package} if package else {kind.tag for kind in KINDS.values() if kind.dialect == dialect}
+    tags = set(_tags(dialect, package))
     return {
         option.identity: _as_read_by(option, dialect, package)
         for option in OPTIONS

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from d4r_runtime.config.ini import Identity, fold, identity
+from d4r_runtime.kinds import tags_where
 
 ValueType = Literal["bool", "choice", "integer", "number", "path", "text"]
 
-SHIM = ("L", "A", "WN")
-HIP = ("WH",)
+SHIM = tags_where(lambda kind: kind.dialect == "shim")
+HIP = tags_where(lambda kind: kind.dialect == "hip")
 
 _NUMBERS = {
     "integer": re.compile(r"[0-9]{1,20}"),

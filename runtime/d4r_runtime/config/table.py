@@ -3,10 +3,12 @@
 from functools import partial
 
 from d4r_runtime.config.option import HIP, SHIM, Option
+from d4r_runtime.kinds import tags_where
 
 _ALL = SHIM + HIP
-_LINUX = ("L", "A")
-_FRAME_GENERATION = ("L", "WN")
+_LINUX = tags_where(lambda kind: kind.system == "linux")
+_BOOTING = tags_where(lambda kind: kind.boots)
+_FRAME_GENERATION = tags_where(lambda kind: kind.generates_frames)
 
 _SWITCH = {"1": "true", "on": "true", "0": "false", "off": "false"}
 _BOOLEAN = {**_SWITCH, "yes": "true", "no": "false"}
@@ -48,9 +50,9 @@ OPTIONS: tuple[Option, ...] = (
     _flag("OptiScaler.Fsr4", default="true", variable="D4R_FSR4_IDENTITY",
           help="Show FSR 4 the real GPU, so that it stays available."),
 
-    _three_way("Identity.SpoofGpu", variable="D4R_SPOOF_GPU", packages=("L",), words=_SWITCH, boot=True,
+    _three_way("Identity.SpoofGpu", variable="D4R_SPOOF_GPU", packages=_BOOTING, words=_SWITCH, boot=True,
                recent=True, help="Present the GPU as NVIDIA's with no launch options."),
-    Option("Identity.GpuArch", "text", "AD100", "DXVK_NVAPI_GPU_ARCH", packages=("L",), boot=True,
+    Option("Identity.GpuArch", "text", "AD100", "DXVK_NVAPI_GPU_ARCH", packages=_BOOTING, boot=True,
            recent=True, help="The NVIDIA generation that the game sees, by its NVAPI name."),
 
     _choice("FrameGeneration.Backend", default="off", variable="D4R_FG_BACKEND", packages=_FRAME_GENERATION,

@@ -11,7 +11,7 @@ from d4r_runtime.config.ini import Identity, Ini, Line, fold
 from d4r_runtime.config.lookup import SUGGESTION, closest, known_option, why_ignored
 from d4r_runtime.config.option import Option
 from d4r_runtime.config.reading import effective
-from d4r_runtime.kinds import Dialect
+from d4r_runtime.kinds import KINDS, Dialect
 
 MAX_ISSUES = 100
 
@@ -92,7 +92,7 @@ def _d4r_setting(
     for number, line in lines:
         if fault := value_fault(option, line.value, dialect):
             yield Issue(number, "problem", *fault)
-        elif option.boot and line.comment and package in ("L", None):
+        elif option.boot and line.comment and (package is None or KINDS[package].boots):
             message = f"d4r_boot.dll may take the comment after {option.name} for part of its value."
             yield Issue(number, "note", message, "Move the comment to a line of its own.")
     if len(lines) > 1:

@@ -6,8 +6,8 @@ from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime.config.advice import value_fault
 from d4r_runtime.config.encoding import MAX_BYTES, encoding_fault
 from d4r_runtime.config.ini import Ini, fold, require_writable, set_values
-from d4r_runtime.config.lookup import find_option
-from d4r_runtime.kinds import KINDS, Dialect
+from d4r_runtime.config.lookup import find_option, package_name
+from d4r_runtime.kinds import Dialect
 
 _ENABLE, _BACKEND = "RayReconstruction.Enable", "RayReconstruction.Backend"
 _RR_BACKENDS: dict[Dialect, dict[str, dict[str, str]]] = {
@@ -42,9 +42,9 @@ def rr_backend_settings(dialect: Dialect, choice: str) -> dict[str, str]:
     """The keys that select a denoiser, or turn Ray Reconstruction off, in this dialect."""
     choices = _RR_BACKENDS[dialect]
     if choice not in choices:
-        subject = f"The {KINDS['WH'].title} package" if dialect == "hip" else "This package"
         raise UsageError(
-            f"{subject} has no {choice!r} Ray Reconstruction. Choose one of: {', '.join(choices)}."
+            f"{package_name(dialect)} has no {choice!r} Ray Reconstruction. "
+            f"Choose one of: {', '.join(choices)}."
         )
     return dict(choices[choice])
 

@@ -14,7 +14,7 @@ from d4r_kernels.targets import Mode, Target
 from d4r_runtime.kinds import Kind
 
 _SET_DEPTH = 2  # as in accuracy/gfx1101
-_MANIFEST = "d4r-kernels.txt"
+SET_MANIFEST = "d4r-kernels.txt"
 _FP8_MARKER = "d4r-native-fp8.txt"
 
 
@@ -100,7 +100,7 @@ def _find_folder(root: KernelRoot, target: Target, mode: Mode, fp8: bool) -> tup
         usable = [place for place in filled if _marked_accurate(root, folders[place])]
     else:
         # Our own sets have no manifest: it lists hashes of NVIDIA's code.
-        usable = [place for place in filled if _MANIFEST in folders[place]] or filled
+        usable = [place for place in filled if SET_MANIFEST in folders[place]] or filled
     if usable:
         return usable[0], folders[usable[0]]
     if filled:

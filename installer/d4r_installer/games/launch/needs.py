@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from d4r_installer.games.fixes import fixes_for
 from d4r_installer.games.launch.proton import ge_version, proton_of
 from d4r_installer.games.model import Game
-from d4r_installer.games.proxies import DEFAULT_PROXY, PROXY_NAMES
+from d4r_installer.releases.membership import DEFAULT_PROXY, PROXY_NAMES
 from d4r_runtime import config
 from d4r_runtime.kinds import Kind
-
-BOOT_DLL = "d4r_boot.dll"
 
 _SPOOF = {"PROTON_FORCE_NVAPI": "1", "DXVK_NVAPI_GPU_ARCH": "AD100"}
 _EXTERNAL_BACKEND = {
