@@ -2,11 +2,9 @@
 
 from d4r_installer.games.launch.line import parse
 from d4r_installer.games.launch.store import stores
-from d4r_installer.games.launchers import heroic, lutris
+from d4r_installer.games.launchers import SETTINGS
 from d4r_installer.games.launchers.reading import Scan
 from d4r_installer.games.model import Game
-
-_READERS = {heroic.HEROIC: heroic.variables, lutris.LUTRIS: lutris.variables}
 
 
 def variables_of(game: Game) -> dict[str, str] | None:
@@ -15,8 +13,8 @@ def variables_of(game: Game) -> dict[str, str] | None:
     if entry is None or entry.settings is None:
         return None
     with Scan().reading(entry.settings):
-        if entry.launcher in _READERS:
-            return _READERS[entry.launcher](entry.settings)
+        if (settings := SETTINGS.get(entry.launcher)) and settings.variables:
+            return settings.variables(entry.settings)
         for store in stores(entry)[:1]:
             return parse(store.read()[0]).variables()
     return None

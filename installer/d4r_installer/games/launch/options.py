@@ -14,17 +14,13 @@ from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.record import Merge, Record, as_record, from_record
 from d4r_installer.games.launch.running import steam_is_running
 from d4r_installer.games.launch.store import Store, stores
+from d4r_installer.games.launchers import SETTINGS
 from d4r_installer.games.launchers.reading import cause
 from d4r_installer.games.model import Game
 from d4r_installer.games.vdf.tree import VdfError
 from d4r_runtime.gpu.environment import environment_warnings
 
 _IN_STEAM = "in Steam, under Properties > Launch Options"
-_WHERE = {
-    "heroic": "in Heroic, under the game's Settings > Advanced > Environment Variables",
-    "lutris": "in Lutris, under Configure > System options > Environment variables",
-    "legendary": "in the environment that Legendary starts the game in",
-}
 _FAILURES = (OSError, VdfError, Unmergeable)
 
 
@@ -112,7 +108,8 @@ def as_words(needs: Needs) -> str:
 
 
 def where_to_set(game: Game) -> str:
-    return _WHERE.get(game.launcher or "", f"{_IN_STEAM}, before {COMMAND}")
+    settings = SETTINGS.get(game.launcher or "")
+    return settings.where if settings else f"{_IN_STEAM}, before {COMMAND}"
 
 
 def _plan_edit(store: Store, needs: Needs, own: list[Merge], unchanged: bool) -> tuple[Edit, list[Merge]]:
@@ -138,8 +135,8 @@ def _by_hand(game: Game, needs: Needs, had: Needs | None, obstacle: str = "") ->
     lead = f"{obstacle} " if obstacle else ""
     variables = variables_of(game)
     if needs and unmet(needs, variables or {}):
-        if game.launcher in _WHERE:
-            return _result(f"{lead}Set these variables {_WHERE[game.launcher]}:", as_words(needs))
+        if game.launcher in SETTINGS:
+            return _result(f"{lead}Set these variables {where_to_set(game)}:", as_words(needs))
         text = f"{lead}Add these launch options {_IN_STEAM}, or set the variables in your launcher:"
         return _result(text, merge("", needs))
     if had and not needs:

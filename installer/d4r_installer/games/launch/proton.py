@@ -2,9 +2,9 @@
 
 import re
 
-from d4r_installer.games.launchers import heroic, lutris
+from d4r_installer.games.launchers import SETTINGS
 from d4r_installer.games.launchers.accounts import steam_root
-from d4r_installer.games.launchers.reading import Scan, read_vdf, string
+from d4r_installer.games.launchers.reading import Scan, read_vdf
 from d4r_installer.games.model import Game
 
 TESTED = "GE-Proton11-3"  # by upstream
@@ -21,10 +21,8 @@ def proton_of(game: Game) -> str | None:
         if root := steam_root(entry):
             config = read_vdf(root / "config" / "config.vdf")
             return config.text(*_MAPPING, entry.id, "name") or config.text(*_MAPPING, "0", "name")
-        if entry.launcher == heroic.HEROIC:
-            return string(heroic.game_settings(entry.settings), "wineVersion", "name")
-        if entry.launcher == lutris.LUTRIS:
-            return string(lutris.game_settings(entry.settings), "wine", "version")
+        if (settings := SETTINGS.get(entry.launcher)) and settings.wine:
+            return settings.wine(entry.settings)
     return None
 
 

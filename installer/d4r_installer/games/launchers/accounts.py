@@ -27,9 +27,8 @@ def config_folders(scan: Scan, root: Path) -> list[Path]:
 
     def recency(config: Path) -> tuple[tuple[int, int], float]:
         settings = config / "localconfig.vdf"
-        return logins.get(config.parent.name, (0, 0)), os.path.getmtime(settings) if os.path.isfile(
-            settings
-        ) else 0
+        saved = os.path.getmtime(settings) if os.path.isfile(settings) else 0
+        return logins.get(config.parent.name, (0, 0)), saved
 
     accounts = sorted(name for name in names_in(root / "userdata") if _number(name))
     return sorted((root / "userdata" / account / "config" for account in accounts), key=recency, reverse=True)

@@ -22,6 +22,7 @@ from d4r_installer.games.model import Entry
 from d4r_installer.games.roots import root_of
 
 HEROIC = "heroic"
+LEGENDARY = "legendary"
 
 _NOT_WINDOWS = ("linux", "mac", "osx", "browser")
 
@@ -45,6 +46,10 @@ def read(scan: Scan) -> None:
 def game_settings(file: Path) -> Any:
     """One game's block of `GamesConfig/<app name>.json`."""
     return member(read_json(file), file.stem)
+
+
+def wine(file: Path) -> str:
+    return string(game_settings(file), "wineVersion", "name")
 
 
 def variables(file: Path) -> dict[str, str]:
@@ -105,7 +110,7 @@ def _add(scan: Scan, record: object, source: Path, home: Path | None) -> None:
     scan.add(
         Entry(
             name=string(record, "title") or title,
-            launcher=HEROIC if home else "legendary",
+            launcher=HEROIC if home else LEGENDARY,
             id=app_name,
             root=root,
             target=below(root, string(record, "executable")) or target,

@@ -34,6 +34,10 @@ def game_settings(file: Path) -> Any:
         raise ValueError(f"it is not valid YAML: {error}") from error
 
 
+def wine(file: Path) -> str:
+    return string(game_settings(file), "wine", "version")
+
+
 def variables(file: Path) -> dict[str, str]:
     settings = game_settings(file)
     found = _table(settings, "system", "env")
@@ -72,11 +76,8 @@ def _add(scan: Scan, row: dict[str, Any], folders: list[Path]) -> None:
     if file:
         with scan.reading(file):
             settings = game_settings(file)
-    directory, exe, prefix = (
-        string(row, "directory"),
-        string(settings, "game", "exe"),
-        string(settings, "game", "prefix"),
-    )
+    directory = string(row, "directory")
+    exe, prefix = string(settings, "game", "exe"), string(settings, "game", "prefix")
     if not exe and not directory:
         return
     # `directory` is usually the whole Wine prefix, so the exe says better where the game is.
