@@ -46,6 +46,11 @@ class Inspection(Installation):
     def survey(self) -> damage.Survey:
         return damage.survey(self, self._progress)
 
+    @property
+    def sets_launch_options(self) -> bool:
+        """Only where a receipt can remember our words, and the player has not said no."""
+        return bool(self.record and self.managed and self.record.launch_options)
+
     def tracks(self, name: str) -> bool:
         return bool(self.receipt and self.receipt.entry(name))
 

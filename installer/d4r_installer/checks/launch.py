@@ -16,7 +16,7 @@ from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM
 def launch_options(install: Inspection) -> Iterator[Finding]:
     if not _under_proton(install):
         return
-    game, needs = install.game, _needs(install)
+    game, needs = install.game, launch_needs(install)
     variables = variables_of(game)
     if variables is None:
         if needs:
@@ -52,7 +52,7 @@ def _under_proton(install: Inspection) -> bool:
     return install.kind.system == HOST_SYSTEM == "linux"
 
 
-def _needs(install: Inspection) -> Needs:
+def launch_needs(install: Inspection) -> Needs:
     return needed_by_files(
         install.game,
         install.kind,
@@ -66,7 +66,6 @@ def _needs(install: Inspection) -> Needs:
 def _remedy(install: Inspection, needs: Needs) -> str:
     edits = plan_launch(install.game, needs, None).edits
     if edits:
-        return (
-            f"Close Steam and run `d4r-install`, or paste this as the game's launch options: {edits[0].new}"
-        )
+        command = "d4r-install --repair" if install.sets_launch_options else "d4r-install --launch-options"
+        return f"Close Steam and run `{command}`, or paste this as the game's launch options: {edits[0].new}"
     return f"Add them {where_to_set(install.game)}."

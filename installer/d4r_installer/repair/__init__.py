@@ -13,6 +13,7 @@ from d4r_installer.repair.dlls import restore_dlls
 from d4r_installer.repair.files import open_source, repeat_renames, restore_release_files, restore_runtime
 from d4r_installer.repair.inis import mend_ini
 from d4r_installer.repair.job import Job
+from d4r_installer.repair.launch import plan_launch_options, write_launch_options
 from d4r_installer.results import Consent, Result
 from d4r_installer.settings.installation import FILES
 from d4r_installer.transaction import plan_amend
@@ -35,34 +36,41 @@ def repair_game(
     consent: Consent = False,
     progress: Progress = silent,
 ) -> Repair:
-    """Restore damaged files from the cache or the remembered release, and the INI keys that d4r needs.
+    """Restore damaged files, and the INI keys and launch options that d4r needs.
 
     `release` names the release's zip where it has moved or was never seen. What has no source stays
     among the findings, and the rest is repaired all the same.
     """
     located = as_game(game)
     refuse_roots_inside(located.folder, options)
+
+    def inspect() -> Inspection:
+        return Inspection(located, progress, options.gfx, options.backup_root)
+
     with managed(located.folder, options.backup_root, options.dry_run, progress) as folder:
-        install = Inspection(located, progress, options.gfx, options.backup_root)
-        job = Job(install, run_checks(install), folder, options, progress)
+        install = inspect()
+        job = Job(install, run_checks(install), folder, options, progress, install.record)
         if not (options.allow_anti_cheat or healthy(job.findings)):
             refuse_anti_cheat(located)  # it may be the anti-cheat that took d4r's files away
-        with open_source(job, Path(release) if release else None) as source:
-            restore_release_files(job, source)
-            restore_runtime(job)
-            restore_dlls(job, consent)
-            notes = repeat_renames(job)
-            for file in FILES:
-                mend_ini(job, file, source)
-            draft, result = job.draft, Result(located.folder)
-            if draft.wanted:
-                plan = plan_amend(folder, draft.wanted, notes, progress)
-                result = carry_out(plan, options.dry_run, progress)
-        warnings = (*recovery_notes(folder), *draft.warnings, *result.warnings)
-        untouched = options.dry_run or not result.changed
-        findings = (
-            job.findings
-            if untouched
-            else run_checks(Inspection(located, progress, options.gfx, options.backup_root))
-        )
-    return Repair(replace(result, summary=tuple(draft.summary), warnings=warnings), findings)
+        launch = plan_launch_options(job)
+        result = _mend_files(job, Path(release) if release else None, consent)
+        launch_changed = write_launch_options(job, launch)
+        changed = launch_changed or (result.changed and not options.dry_run)
+        findings = run_checks(inspect()) if changed else job.findings
+        warnings = (*recovery_notes(folder), *job.draft.warnings, *result.warnings)
+    return Repair(replace(result, summary=tuple(job.draft.summary), warnings=warnings), findings)
+
+
+def _mend_files(job: Job, release: Path | None, consent: Consent) -> Result:
+    with open_source(job, release) as source:
+        restore_release_files(job, source)
+        restore_runtime(job)
+        restore_dlls(job, consent)
+        repeat_renames(job)
+        for file in FILES:
+            mend_ini(job, file, source)
+        notes = job.record.to_notes() if job.record and job.record != job.install.record else None
+        if not (job.draft.wanted or notes):
+            return Result(job.install.folder)
+        plan = plan_amend(job.folder, job.draft.wanted, notes, job.progress)
+        return carry_out(plan, job.options.dry_run, job.progress)

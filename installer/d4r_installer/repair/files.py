@@ -17,7 +17,7 @@ from d4r_installer.releases.pins import read_overrides
 from d4r_installer.releases.release import Release, open_release
 from d4r_installer.repair.job import DAMAGE, DLL_DAMAGE, Job
 from d4r_installer.settings.installation import FILES
-from d4r_installer.transaction import Adopt, Notes, Put, Restore, hash_content
+from d4r_installer.transaction import Adopt, Put, Restore, hash_content
 from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.kinds import ADDON_ENTRY, RUNTIME, VERSION_FILES
@@ -84,16 +84,17 @@ def restore_runtime(job: Job) -> None:
     job.draft.summary.append("Restored the runtime")
 
 
-def repeat_renames(job: Job) -> Notes | None:
-    """Returns the receipt's new notes, which must list the renames for an upgrade to keep them."""
-    install, record = job.install, job.install.record
+def repeat_renames(job: Job) -> None:
+    """The record must list the renames for an upgrade to keep them."""
+    install = job.install
     renames = fixes_for(install.game, install.package).renames if job.files("game.rename") else {}
-    moved = list(record.moved) if record else []
     for old, new in renames.items():
-        if find(install.folder, old):
-            moved += rename_for_game(Site(install.game, install.receipt, None), old, new, job.draft)
-            job.draft.summary.append(f"Renamed {old} to {new}")
-    return replace(record, moved=tuple(dict.fromkeys(moved))).to_notes() if record and renames else None
+        if not find(install.folder, old):
+            continue
+        moved = rename_for_game(Site(install.game, install.receipt, None), old, new, job.draft)
+        job.draft.summary.append(f"Renamed {old} to {new}")
+        if job.record:
+            job.record = replace(job.record, moved=tuple(dict.fromkeys([*job.record.moved, *moved])))
 
 
 def _damaged_release_files(job: Job) -> list[str]:

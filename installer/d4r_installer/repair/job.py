@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from d4r_installer.checks import Finding, Inspection
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft
+from d4r_installer.record import Record
 from d4r_installer.transaction import Adopt, Content, GameFolder, Put
 from d4r_kernels.progress import Progress
 from d4r_runtime.paths import find
@@ -29,6 +30,7 @@ class Job:
     folder: GameFolder
     options: Options
     progress: Progress
+    record: Record | None  # as the receipt will have it
     draft: Draft = field(default_factory=Draft)
 
     def files(self, *ids: str) -> list[str]:

@@ -212,6 +212,34 @@ def test_launch_options_name_no_file_and_go_with_an_uninstall(d4r, install, find
 
 
 @linux
+def test_a_repair_adds_lost_launch_options_and_an_uninstall_takes_them_out(d4r, install, findings, steam):
+    steam.add_game(10, "Demo")
+    install("demo")
+    steam.set_options(10, "mangohud %command%")
+    assert "--repair" in findings("demo", "launch.")["launch.missing"]["remedy"]
+    assert SPOOF in d4r("--repair", "demo", "--dry-run")["repaired"][0]
+    d4r("--repair", "demo", "--no-launch-options", code=1)
+    assert steam.options(10) == "mangohud %command%"
+    assert d4r("--repair", "demo")["ok"]
+    assert steam.options(10) == f"{SPOOF} mangohud %command%"
+    d4r("--uninstall", "demo")
+    assert steam.options(10) == "mangohud %command%"
+
+
+@linux
+@pytest.mark.parametrize("running", [False, True])
+def test_a_repair_writes_no_launch_options_after_a_no_or_under_steam(
+    d4r, install, steam, start_process, running
+):
+    steam.add_game(10, "Demo")
+    if running:
+        start_process("steam")
+    install("demo", *([] if running else ["--no-launch-options"]))
+    assert SPOOF in d4r("--repair", "demo", code=1)["said"]
+    assert steam.options(10) == ""
+
+
+@linux
 def test_an_uninstall_can_leave_the_launch_options_alone(d4r, install, steam):
     steam.add_game(10, "Demo")
     install("demo")
