@@ -15,7 +15,7 @@ from d4r_kernels.errors import UsageError
 from d4r_kernels.progress import Progress
 from d4r_runtime.kinds import INI
 from d4r_runtime.paths import find
-from d4r_runtime.tools.console import Reply, explain, interactive, warn
+from d4r_runtime.tools.console import Reply, explain, interactive, use_one_blas_thread, warn
 from d4r_runtime.tools.progress_bars import show_progress
 
 
@@ -127,6 +127,7 @@ def _report(game: Game, call: _Call) -> Reply:
 
 
 def _self_test(game: Game, call: _Call) -> Reply:
+    use_one_blas_thread()
     from d4r_runtime.tools.selftest import self_test
 
     return self_test(game.folder, gfx=call.options.gfx, progress=call.progress)

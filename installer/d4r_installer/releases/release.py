@@ -153,8 +153,8 @@ def _from_folder(root: Path, form: Form, overrides: Overrides) -> Release:
         chosen, proxy = folders.select_in_game(root, kind, names, manifests)
         if not proxy and not kind.addon:
             notes.append(
-                f"The release in {root} has lost its {membership.DEFAULT_PROXY}, without which the game does not "
-                "load d4r. Give the release's zip with --release."
+                f"The release in {root} has lost its {membership.DEFAULT_PROXY}, without which the game "
+                "does not load d4r. Give the release's zip with --release."
             )
     else:
         usable = [name for name in names if name.lower() in listed or not membership.is_leftover(name)]

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import io
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -75,6 +76,14 @@ def explain(error: BaseException) -> str:
         where = f"{error.filename}: " if error.filename else ""
         return f"{where}{error.strerror or error}. Put that right, then try again."
     return f"Unexpected {type(error).__name__}: {error}. Please report it, with the output of --debug."
+
+
+def use_one_blas_thread() -> None:
+    """Call it before NumPy loads.
+
+    The reference's products are small: more threads only spin, and can make it ten times slower.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def warn(message: str) -> None:

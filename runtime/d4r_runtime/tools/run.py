@@ -1,7 +1,6 @@
 """`d4r-run`. Each tool is a module with `configure` and `act`, and only the one that is named is imported."""
 
 import importlib
-import os
 import sys
 from collections.abc import Sequence
 
@@ -20,8 +19,7 @@ TOOLS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # The reference's products are small: more BLAS threads only spin, and can make it ten times slower.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    console.use_one_blas_thread()
     words = sys.argv[1:] if argv is None else argv
     named = next((word for word in words if not word.startswith("-")), None)
     parser = console.Parser(prog="d4r-run", description="Select, check and run d4r's network kernels.")

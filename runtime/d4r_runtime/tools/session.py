@@ -65,7 +65,7 @@ class Session:
         self.options = options
         self.progress = progress
         self.game = options.game_folder
-        self.install = install_in(self.game) if self.game else None
+        self.install = install_in(self.game, even_damaged=True) if self.game else None
         if self.install:
             refuse_interrupted(self.install)
         self.detection = detect_gpus()

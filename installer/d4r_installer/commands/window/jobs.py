@@ -16,7 +16,7 @@ from d4r_installer.report import write_report
 from d4r_installer.results import Proposal, Result
 from d4r_installer.settings import change_settings
 from d4r_kernels.progress import Progress
-from d4r_runtime.tools.console import explain
+from d4r_runtime.tools.console import explain, use_one_blas_thread
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +68,7 @@ class Jobs:
         return self._after_plan(history.uninstall, folder, "Uninstall", "Uninstalled")
 
     def self_test(self, folder: Path) -> Page:
+        use_one_blas_thread()
         from d4r_runtime.tools.selftest import self_test
 
         reply = self_test(folder, gfx=self.options.gfx, progress=self.progress)
