@@ -9,6 +9,7 @@ from d4r_installer.games.launch.options import LaunchPlan, apply_launch
 from d4r_installer.results import Result
 from d4r_installer.transaction import GameFolder, Plan, apply, open_game, preview, view_game
 from d4r_kernels.progress import Progress
+from d4r_runtime.wording import first_few
 
 _NAMED_AT_MOST = 8
 
@@ -29,7 +30,8 @@ def carry_out(plan: Plan, dry_run: bool, progress: Progress) -> Result:
     actions = {str(change.path): change.action for change in plan.changes}
     outcome = preview(plan) if dry_run else apply(plan, progress)
     receipt = plan.game.receipt
-    entries = plan.files if dry_run else receipt.files if receipt else {}
+    recorded = receipt.files if receipt else {}
+    entries = plan.files if dry_run else recorded
     files = {str(path): entry.digest or None for path, entry in entries.items() if entry.digest is not None}
     warnings = _listing(
         "Something else had overwritten these, and its versions are now the originals", outcome.patched
@@ -60,5 +62,4 @@ def recovery_notes(game: GameFolder) -> tuple[str, ...]:
 
 
 def _listing(what: str, paths: Sequence[str]) -> tuple[str, ...]:
-    more = f" and {len(paths) - _NAMED_AT_MOST} more" if len(paths) > _NAMED_AT_MOST else ""
-    return (f"{what}: {', '.join(paths[:_NAMED_AT_MOST])}{more}.",) if paths else ()
+    return (f"{what}: {first_few(paths, _NAMED_AT_MOST)}.",) if paths else ()

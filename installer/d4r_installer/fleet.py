@@ -60,9 +60,10 @@ def updating(game: Game, release: str | Path | None, options: Options) -> Option
     return replace(options, latest=not (at_hand or sets_options))
 
 
-def held_version(game: Game) -> str | None:
+def hold_notice(game: Game) -> str | None:
+    """What to say of a game that is held, and so passed over. None for any other."""
     record = read_record(game.folder)
-    return record.version if record and record.held else None
+    return f"Held at d4r {record.version}, and left alone." if record and record.held else None
 
 
 def hold(game: Game, held: bool, options: Options, progress: Progress) -> Result:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from d4r_installer.releases.manifests import read_manifests
+from d4r_installer.releases.manifests import manifests_in
 from d4r_installer.releases.membership import DEFAULT_PROXY
-from d4r_installer.releases.text import read_small_file
 from d4r_installer.settings.installation import Installation
 from d4r_installer.transaction import Digest, Receipt, drift, hash_files
 from d4r_kernels.errors import D4rError
@@ -63,9 +62,7 @@ def _add_receipt(found: Survey, install: Installation, receipt: Receipt, progres
 def _add_manifests(found: Survey, install: Installation, progress: Progress) -> None:
     """Hash what the package lists and no receipt does."""
     try:
-        manifests = read_manifests(
-            lambda name: read_small_file(path) if (path := install.find(name)) else None, str(install.root)
-        )
+        manifests = manifests_in(install.root)
     except D4rError as error:
         found.manifest_error = str(error)
         return

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from d4r_installer.checks.finding import Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection
+from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.config import as_utf8
 
 BOOT_LOG = "d4r/d4r_boot.log"
@@ -67,5 +68,5 @@ def _lines(path: Path) -> list[str]:
 def _last_change(install: Inspection) -> int:
     """OptiScaler.ini does not count: its overlay writes it while the game runs."""
     paths = [install.file_path("d4r"), *map(install.dll_location, install.kind.destinations)]
-    paths += (install.folder / ".d4r").glob("receipt*")
+    paths += (install.folder / STATE_FOLDER).glob("receipt*")
     return max((path.stat().st_mtime_ns for path in paths if path.exists()), default=0)

@@ -21,7 +21,7 @@ def check(install: Inspection) -> Iterator[Finding]:
 def _rr_model(install: Inspection) -> Iterator[Finding]:
     if install.setting("RayReconstruction.Backend") != "native":
         return
-    folder = install.path_setting("RayReconstruction.ModelDir", f"{ENGINE}/rr-d")
+    folder = install.rr_model
     name = install.name_of(folder)
     if listing := find(folder, RR_LISTING):
         yield from _damage(install, listing, _BUILD_RR)

@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from d4r_installer.checks.finding import Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_installer.planning.site import Site
-from d4r_installer.settings.needs import cause_and_remedy
 from d4r_installer.transaction import Busy, interrupted, missing_backups, refuse_running
+from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_kernels.errors import D4rError
+from d4r_runtime.game import JOURNAL
 from d4r_runtime.kinds import RUNTIME
+from d4r_runtime.wording import cause_and_remedy
 
 
 def obstacles(install: Inspection) -> Iterator[Finding]:
     if interrupted(install.folder):
         message = "A change to this game did not finish, so its files may be half old and half new."
-        yield problem("transaction.unfinished", message, "Run `d4r-install --recover`.", ".d4r/journal")
+        yield problem("transaction.unfinished", message, "Run `d4r-install --recover`.", JOURNAL)
         return
     try:
         record = install.record
     except D4rError as error:
-        yield problem("transaction.unreadable", *cause_and_remedy(error), ".d4r")
+        yield problem("transaction.unreadable", *cause_and_remedy(error), STATE_FOLDER)
         return
     if not (record or install.package or install.find(RUNTIME)):
         yield problem("install.none", f"d4r is not installed in {install.folder}.", "Run `d4r-install`.")

@@ -50,8 +50,8 @@ def _on_all(call: _Call) -> Reply:
     from d4r_installer.planning.sources import NotAnUpdate
 
     def one(game: Game) -> Reply:
-        if call.args.action in (None, "undo") and (version := fleet.held_version(game)):
-            return Reply(f"Held at d4r {version}, and left alone.", {"changed": 0, "held": True})
+        if call.args.action in (None, "undo") and (notice := fleet.hold_notice(game)):
+            return Reply(notice, {"changed": 0, "held": True})
         if call.args.action:
             return _ON_GAME[call.args.action](game, call)
         try:

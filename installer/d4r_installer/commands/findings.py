@@ -11,6 +11,7 @@ from d4r_runtime.tools.console import Reply, warn
 if TYPE_CHECKING:
     from d4r_installer.repair import Repair
 
+REPORT_ADVICE = "User names, home folders and account ids are removed. Look it over before you share it."
 _SHOWN_OF_A_KIND = 5
 _INDENT = " " * 9
 
@@ -47,8 +48,7 @@ def repair_reply(repair: "Repair", dry_run: bool = False) -> Reply:
 
 
 def report_reply(path: Path) -> Reply:
-    advice = "User names, home folders and account ids are removed. Look it over before you share it."
-    return Reply(f"Wrote {path}.\n{advice}", {"report": path})
+    return Reply(f"Wrote {path}.\n{REPORT_ADVICE}", {"report": path})
 
 
 def _lines(findings: list[Finding]) -> list[str]:

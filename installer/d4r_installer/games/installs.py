@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from d4r_installer.games.survey import STATE_FOLDER
+from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import kind_in
 from d4r_runtime.paths import find
 

@@ -13,7 +13,8 @@ from d4r_installer.games.installs import installed_folders
 from d4r_installer.games.model import Entry
 from d4r_installer.games.roots import root_of
 from d4r_installer.games.scoring import rank
-from d4r_installer.games.survey import STATE_FOLDER, survey
+from d4r_installer.games.survey import survey
+from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_kernels.userdirs import cache_dir
 from d4r_kernels.version import __version__
 

@@ -9,7 +9,8 @@ from d4r_installer.games.installs import has_receipt
 from d4r_installer.games.model import Entry
 from d4r_installer.games.roots import BINARY_FOLDER, is_shared, names_in, upwards
 from d4r_installer.games.scoring import is_decoy
-from d4r_installer.games.survey import STATE_FOLDER, SUITE_FOLDER
+from d4r_installer.games.survey import SUITE_FOLDER
+from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import INI, RUNTIME, kind_in
 from d4r_runtime.paths import find
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from d4r_installer.games.anticheat import MARKER_SUFFIXES, system_of
 from d4r_installer.games.model import Marker
+from d4r_installer.transaction.names import STATE_FOLDER
 
-STATE_FOLDER = ".d4r"
 SUITE_FOLDER = "d4r-suite"
 MAX_DEPTH = 32  # ends a loop of Windows junctions, which do not look like links
 

@@ -91,7 +91,7 @@ def _obtain(
 def _key(builder: Builder, release: Release, files: Mapping[str, Content]) -> str:
     dlls = (release.kind.destinations["dlss"], release.kind.destinations["dlssd"])
     recipe = sorted(
-        (name, content.digest or hash_content(content))
+        (name, hash_content(content))
         for name, content in files.items()
         if name.startswith(_RECIPE) or name in dlls or "-swin-hip/" in name
     )

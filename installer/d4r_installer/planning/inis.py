@@ -11,7 +11,6 @@ from d4r_kernels.errors import UsageError
 from d4r_runtime import config
 from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect
 
-_RR_SWITCHES = ("RayReconstruction.Enable", "RayReconstruction.Backend")
 _CLOCK_TICK = 0.05  # seconds
 
 
@@ -78,7 +77,7 @@ def _carry_over(site: Site, data: bytes, draft: Draft) -> bytes:
     chosen = {key: value for key, value in _values(old, dialect).items() if value != unchosen.get(key)}
     for key, value in chosen.items():
         typed, backend = (
-            ({}, config.rr_backend(old, dialect)) if key in _RR_SWITCHES else ({key: value}, None)
+            ({}, config.rr_backend(old, dialect)) if key in config.RR_SWITCHES else ({key: value}, None)
         )
         try:
             settings = config.requested_settings(site.dialect, typed, None, backend, site.kind.tag)

@@ -102,8 +102,6 @@ def _rival(site: Site, name: str | None) -> proxies.Proxy | None:
         return None
     entry, digest = site.receipt.entry(name) if site.receipt else None, hash_file(path)
     content = release.find(release.proxy) if release and release.proxy else None
-    if (entry and entry.digest == digest) or (
-        content and (content.digest or hash_content(content)) == digest
-    ):
+    if (entry and entry.digest == digest) or (content and (hash_content(content)) == digest):
         return None
     return proxies.Proxy(path, proxies.owner_of(path))

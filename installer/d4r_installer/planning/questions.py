@@ -6,6 +6,7 @@ from typing import Any
 from d4r_installer.games.model import Chooser
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Site
+from d4r_installer.releases.manifests import RR_TOOLS
 from d4r_runtime.kinds import Dialect
 
 _FSR = {"AMD's FSR denoiser (14 MB more to download)": {"rr_backend": "fsr"}}
@@ -18,14 +19,13 @@ _RR_ANSWERS: dict[Dialect, dict[str, dict[str, Any]]] = {
         "NVIDIA's model E, built on this PC": {"rr_preset": "E", "enable_rr": True},
     },
 }
-_RR_TOOLS = "d4r/model-tools/rr-tools.json"
 
 
 def settle_rr_backend(site: Site, options: Options, choose: Chooser) -> Options:
     """Asked on the first install alone, so that an upgrade keeps the player's choice."""
     if not options.ask_rr_backend or not site.release or site.record.kind:
         return options
-    can_build = site.release.find(_RR_TOOLS) is not None
+    can_build = site.release.find(RR_TOOLS) is not None
     answers = {
         text: way for text, way in _RR_ANSWERS[site.dialect].items() if can_build or "rr_preset" not in way
     }

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from d4r_installer.downloads.pin import Pin
+from d4r_installer.models.products import ENGINE
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.releases.pins import builtin_pins
@@ -28,7 +29,7 @@ def needed_pins(site: Site, ini: bytes, options: Options, draft: Draft) -> dict[
     complete = site.release and site.release.find(site.kind.destinations["dlss"])
     if complete and options.rr_backend != "dlss" and "dlssd" not in site.record.pins:
         pins.pop("dlssd", None)  # a package that brings DLSS itself is meant to need no download
-    if rr_backend(ini, site.dialect) == "native" and not (options.rr_preset or find(site.root, "d4r/engine")):
+    if rr_backend(ini, site.dialect) == "native" and not (options.rr_preset or find(site.root, ENGINE)):
         draft.warnings.append("The native backend needs a model. Build one with --rr-preset D --enable-rr.")
     if not (asked or rr_backend(ini, site.dialect) == "fsr" or "denoiser" in site.record.pins):
         pins.pop("denoiser", None)

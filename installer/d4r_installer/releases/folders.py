@@ -8,7 +8,7 @@ from d4r_installer.releases import limits, membership
 from d4r_installer.releases.manifests import OPTISCALER, PACKAGE, Manifest
 from d4r_installer.releases.membership import DEFAULT_PROXY, PROXY_NAMES
 from d4r_installer.transaction.content import Content, from_file, hash_file
-from d4r_installer.transaction.names import MAX_DEPTH
+from d4r_installer.transaction.names import MAX_DEPTH, STATE_FOLDER
 from d4r_kernels.errors import D4rError
 from d4r_runtime.kinds import Kind, kind_in
 from d4r_runtime.paths import find
@@ -32,7 +32,7 @@ def package_root(folder: Path) -> Path | None:
 
 def is_game(folder: Path) -> bool:
     """No package has a program at its root, and only a game has an install record."""
-    return any(name.lower().endswith(".exe") or name == ".d4r" for name in os.listdir(folder))
+    return any(name.lower().endswith(".exe") or name == STATE_FOLDER for name in os.listdir(folder))
 
 
 def candidates(root: Path, manifests: Mapping[str, Manifest]) -> list[str]:

@@ -1,7 +1,8 @@
 """What a release may cost to open. Each limit is far above any real release."""
 
-GIB = 1 << 30
-MIB = 1 << 20
+from d4r_installer.downloads.pin import MIB
+
+GIB = 1024 * MIB
 
 ARCHIVE_BYTES = 4 * GIB
 UNPACKED_BYTES = 16 * GIB

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from d4r_installer.releases.names import check_names
-from d4r_installer.releases.text import as_digest, parse_json
+from d4r_installer.releases.text import as_digest, parse_json, read_small_file
 from d4r_installer.transaction.content import Digest
 from d4r_kernels.errors import D4rError
+from d4r_runtime.paths import find
 
 PACKAGE = "d4r/package.json"
 OPTISCALER = "d4r/source/optiscaler.json"
@@ -28,6 +30,13 @@ class Manifest:
 def read_manifests(read: Callable[[str], bytes | None], source: str) -> dict[str, Manifest]:
     """Those that the package has, by path."""
     return {path: _parse(path, data, source) for path in _BASES if (data := read(path)) is not None}
+
+
+def manifests_in(root: Path) -> dict[str, Manifest]:
+    """Those of a package that lies unpacked."""
+    return read_manifests(
+        lambda name: read_small_file(path) if (path := find(root, name)) else None, str(root)
+    )
 
 
 def _parse(path: str, data: bytes, source: str) -> Manifest:

@@ -17,7 +17,7 @@ from typing import Literal
 from d4r_installer.downloads.pin import Pin
 from d4r_installer.releases import folders, membership
 from d4r_installer.releases.archive import open_zip
-from d4r_installer.releases.manifests import PACKAGE, Manifest, read_manifests
+from d4r_installer.releases.manifests import PACKAGE, Manifest, manifests_in, read_manifests
 from d4r_installer.releases.names import check_names
 from d4r_installer.releases.pins import DLL_PINS, SCRIPTS, Overrides, parse_dll_pins, resolve_pins
 from d4r_installer.releases.text import decode, listed_digest, read_small, read_small_file
@@ -26,6 +26,7 @@ from d4r_kernels.errors import D4rError
 from d4r_runtime.game import with_layout
 from d4r_runtime.kinds import INI, OPTISCALER_INI, Kind, Role, kind_in, recognise
 from d4r_runtime.paths import find
+from d4r_runtime.wording import first_few
 
 Form = Literal["zip", "folder", "unpacked"]
 
@@ -144,9 +145,7 @@ def _from_folder(root: Path, form: Form, overrides: Overrides) -> Release:
     kind = kind_in(root)
     if not kind:
         raise _unknown(root, [])
-    manifests = read_manifests(
-        lambda name: read_small_file(path) if (path := find(root, name)) else None, str(root)
-    )
+    manifests = manifests_in(root)
     names = [name for name in folders.candidates(root, manifests) if not membership.is_litter(name)]
     listed, proxy, notes = _listed(manifests), None, []
     if form == "unpacked":
@@ -164,7 +163,7 @@ def _from_folder(root: Path, form: Form, overrides: Overrides) -> Release:
             if name.lower() in listed or (PACKAGE not in manifests and membership.fits_a_package(name))
         ]
         if strays := sorted(set(usable) - set(chosen)):
-            notes.append(f"Not part of the release in {root}, and left out: {_some(strays, ', ')}.")
+            notes.append(f"Not part of the release in {root}, and left out: {first_few(strays, 10)}.")
     check_names(chosen, str(root))
     files = {name: folders.content_at(root, name) for name in chosen}
     return _complete(Release(kind, root, form, files, proxy=proxy, notes=tuple(notes)), manifests, overrides)
@@ -255,9 +254,4 @@ def _unknown(path: Path, names: Iterable[str]) -> D4rError:
 
 def _incomplete(source: Path, form: Form, faults: list[str]) -> D4rError:
     remedy = "Download it again." if form == "zip" else "Unpack it again, or give its zip with --release."
-    return D4rError(f"The release in {source} is damaged: {_some(faults, '; ')}. {remedy}")
-
-
-def _some(items: list[str], separator: str, most: int = 10) -> str:
-    more = [f"and {len(items) - most:,} more"] if len(items) > most else []
-    return separator.join(items[:most] + more)
+    return D4rError(f"The release in {source} is damaged: {first_few(faults, 10, '; ')}. {remedy}")

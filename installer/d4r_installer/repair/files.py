@@ -54,7 +54,7 @@ def restore_release_files(job: Job, source: Release | None) -> None:
             continue
         content = source and source.find(source.proxy or "" if name in proxies else path)
         wanted = install.survey.wanted.get(name.lower())
-        if content and wanted in (None, content.digest or hash_content(content)):
+        if content and wanted in (None, hash_content(content)):
             job.restore(name, content, entry=name in proxies or path == ADDON_ENTRY)
         elif name not in install.dll_paths.values():
             lost.append(name)

@@ -17,8 +17,6 @@ from d4r_runtime.config.writing import require_readable
 Values = Mapping[str, str | None]
 """By `Section.Key`. None removes the key."""
 
-_RR_SWITCHES = ("RayReconstruction.Enable", "RayReconstruction.Backend")
-
 
 class SettingsChange(NamedTuple):
     path: Path
@@ -163,7 +161,7 @@ def _d4r_values(
         if named or not (local or unchosen):
             wanted[setting.key] = setting.value
     skipped = []
-    if crossing and [wanted.pop(key) for key in _RR_SWITCHES if key in wanted]:
+    if crossing and [wanted.pop(key) for key in config.RR_SWITCHES if key in wanted]:
         try:
             wanted |= config.rr_backend_settings(
                 install.dialect, config.rr_backend(origin.ini, origin.dialect)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
+from d4r_installer.models.products import ENGINE
 from d4r_installer.record import Record, installed_kind, record_of
 from d4r_installer.transaction import Receipt, read_receipt
 from d4r_kernels.errors import D4rError
@@ -146,6 +147,11 @@ class Installation:
         return (
             from_windows(self.root, usual) if written == "auto" else from_windows(self.root / "d4r", written)
         )
+
+    @property
+    def rr_model(self) -> Path:
+        """The folder of the model that the native Ray Reconstruction loads."""
+        return self.path_setting("RayReconstruction.ModelDir", f"{ENGINE}/rr-d")
 
     def dll_location(self, role: Role) -> Path:
         """Where a vendor's DLL is, or belongs."""

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from d4r_installer.planning.vendor import FSR_PAYLOAD
 from d4r_installer.settings.installation import Installation
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS, Target
 from d4r_runtime import config
 from d4r_runtime.game import Install
 from d4r_runtime.gpu.selection import KernelSet, KernelSetInvalid, KernelSetMissing, select_kernels
 from d4r_runtime.kinds import Role
+from d4r_runtime.wording import cause_and_remedy
 
 _KERNEL_KEYS = {"Kernels.PreferAccuracy", "Kernels.NativeFp8", "Kernels.NativeKernels", "Paths.NativeDir"}
 _HOW_TO_GET: dict[Role, str] = {
@@ -28,12 +28,6 @@ class Shortfall(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}"
-
-
-def cause_and_remedy(error: D4rError) -> tuple[str, str]:
-    """An error's last sentence is its next step."""
-    cause, stop, remedy = str(error).rpartition(". ")
-    return (f"{cause}.", remedy) if stop else (remedy, "")
 
 
 def kernels_in_use(install: Installation, target: Target) -> KernelSet | Shortfall:
@@ -133,6 +127,6 @@ def _lacking_denoiser(install: Installation) -> Iterator[str]:
             yield f"{install.name_of(path)} is missing. {step}"
     if shortfall := fsr_shortfall(install):
         yield str(shortfall)
-    model = install.path_setting("RayReconstruction.ModelDir", "d4r/engine/rr-d")
+    model = install.rr_model
     if backend == "native" and not (model / "rr.txt").is_file():
         yield f"{install.name_of(model)} holds no model. `d4r-install --rr-preset D --enable-rr` builds one."

@@ -17,6 +17,8 @@ from d4r_runtime.config.routing import routing_faults
 from d4r_runtime.config.template import default_ini
 from d4r_runtime.config.validation import Issue, validate, validate_optiscaler
 from d4r_runtime.config.writing import (
+    RR_BACKENDS,
+    RR_SWITCHES,
     apply_settings,
     parse_assignment,
     requested_settings,
@@ -24,6 +26,8 @@ from d4r_runtime.config.writing import (
 )
 
 __all__ = [
+    "RR_BACKENDS",
+    "RR_SWITCHES",
     "Issue",
     "KernelChoice",
     "Option",

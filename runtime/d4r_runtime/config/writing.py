@@ -10,7 +10,8 @@ from d4r_runtime.config.lookup import find_option, package_name
 from d4r_runtime.kinds import Dialect
 
 _ENABLE, _BACKEND = "RayReconstruction.Enable", "RayReconstruction.Backend"
-_RR_BACKENDS: dict[Dialect, dict[str, dict[str, str]]] = {
+RR_SWITCHES = (_ENABLE, _BACKEND)
+RR_BACKENDS: dict[Dialect, dict[str, dict[str, str]]] = {
     "shim": {
         "off": {_ENABLE: "false"},
         "dlss": {_ENABLE: "auto", _BACKEND: "dlss"},
@@ -40,7 +41,7 @@ def checked_setting(dialect: Dialect, name: str, value: str, package: str | None
 
 def rr_backend_settings(dialect: Dialect, choice: str) -> dict[str, str]:
     """The keys that select a denoiser, or turn Ray Reconstruction off, in this dialect."""
-    choices = _RR_BACKENDS[dialect]
+    choices = RR_BACKENDS[dialect]
     if choice not in choices:
         raise UsageError(
             f"{package_name(dialect)} has no {choice!r} Ray Reconstruction. "

@@ -12,6 +12,7 @@ from d4r_kernels.errors import D4rError
 from d4r_kernels.sets import ACCURACY_MARKER, ACCURACY_MARKER_CONTENT, kernel_names
 from d4r_kernels.targets import Mode, Target
 from d4r_runtime.kinds import Kind
+from d4r_runtime.wording import first_few
 
 _SET_DEPTH = 2  # as in accuracy/gfx1101
 SET_MANIFEST = "d4r-kernels.txt"
@@ -70,9 +71,8 @@ def select_kernels(root: KernelRoot, target: Target, prefer_accuracy: bool, nati
     if missing := [name for name in kernel_names(target) if f"{name}.hsaco" not in folder]:
         problems.append(f"it lacks {', '.join(missing)}")
     if problems:
-        more = f"; and {len(problems) - 2} more" if len(problems) > 2 else ""
         raise KernelSetInvalid(
-            f"The kernel set in {directory} cannot run on {target.name}: {'; '.join(problems[:2])}{more}. "
+            f"The kernel set in {directory} cannot run on {target.name}: {first_few(problems, 2, '; ')}. "
             f"Install an intact release that is built for {target.name}."
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from d4r_installer import fleet, history
+from d4r_installer.commands.findings import REPORT_ADVICE
 from d4r_installer.commands.window.pages import Line, Page, plan_page, proposal_page, result_page
 from d4r_installer.dependencies import install_dependencies
 from d4r_installer.games.given import as_game
@@ -41,8 +42,8 @@ class Jobs:
 
     def update_all(self) -> Page:
         def update(game: Game) -> Page:
-            if held := fleet.held_version(game):
-                return [Line(f"Held at d4r {held}, and left alone.")]
+            if notice := fleet.hold_notice(game):
+                return [Line(notice)]
             return self.update(game.folder)
 
         page: Page = []
@@ -77,8 +78,7 @@ class Jobs:
 
     def report(self, folder: Path, out: Path) -> Page:
         path = write_report(folder, out, self.progress)
-        advice = "User names, home folders and account ids are removed. Look it over before you share it."
-        return [Line(f"Saved {path}", "heading"), Line(advice)]
+        return [Line(f"Saved {path}", "heading"), Line(REPORT_ADVICE)]
 
     def save_settings(self, folder: Path, values: Mapping[str, str]) -> Page:
         change = change_settings(self._game(folder), values, backup_root=self.options.backup_root)

@@ -15,7 +15,6 @@ _FIRST = {
     "RayReconstruction.Backend": "Ray Reconstruction",
 }
 _BACKEND = "RayReconstruction.Backend"
-_BACKENDS = {"shim": ("off", "dlss", "fsr"), "hip": ("off", "native", "fsr")}
 
 
 class SettingsForm(ttk.Frame):
@@ -60,7 +59,7 @@ class SettingsForm(ttk.Frame):
         options = {option.name: option for option in config.options_for(install.dialect, install.tag)}
         for name, title in _FIRST.items():
             if option := options.pop(name, None):
-                choices = _BACKENDS[install.dialect] if name == _BACKEND else option.choices
+                choices = tuple(config.RR_BACKENDS[install.dialect]) if name == _BACKEND else option.choices
                 self._add_field(self._body, option, title, choices)
         self.advanced = ttk.Button(self._body, text="Advanced")
         self.advanced.configure(command=lambda: self._add_advanced(list(options.values())))
