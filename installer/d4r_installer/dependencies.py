@@ -14,7 +14,7 @@ from d4r_installer.models.plan import Builder
 from d4r_installer.planning.downloads import downloads_for, open_cache
 from d4r_installer.planning.layout import Layout, lay_out, settle_proxy
 from d4r_installer.planning.options import DEFAULTS, Options, refuse_roots_inside
-from d4r_installer.planning.questions import settle_rr_backend
+from d4r_installer.planning.rr_question import settle_rr_backend
 from d4r_installer.planning.site import Site
 from d4r_installer.planning.sources import choose_release, own_suite, refuse_unasked_change
 from d4r_installer.planning.vendor import unfetched, vendor_files

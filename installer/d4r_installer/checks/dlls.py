@@ -8,7 +8,7 @@ from d4r_installer.checks.inspection import Inspection
 from d4r_installer.games.pe import read_program
 from d4r_installer.releases.pins import DLL_PINS, Row, parse_dll_pins
 from d4r_installer.releases.text import read_small_file
-from d4r_installer.settings.needs import dlls_in_use, fsr_shortfall
+from d4r_installer.settings.shortfalls import dlls_in_use, fsr_shortfall
 from d4r_kernels.errors import D4rError
 from d4r_runtime.kinds import Role
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from d4r_installer.commands.changes import result_reply
 from d4r_installer.commands.flags import options_from
+from d4r_installer.commands.prompts import chooser, consent_from
 from d4r_installer.games.locate import locate
 from d4r_installer.games.model import Chooser, Game
 from d4r_installer.planning.options import Options
@@ -15,7 +16,7 @@ from d4r_kernels.errors import UsageError
 from d4r_kernels.progress import Progress
 from d4r_runtime.kinds import INI
 from d4r_runtime.paths import find
-from d4r_runtime.tools.console import Reply, explain, interactive, use_one_blas_thread, warn
+from d4r_runtime.tools.console import Reply, explain, use_one_blas_thread, warn
 from d4r_runtime.tools.progress_bars import show_progress
 
 
@@ -26,11 +27,7 @@ class _Call(NamedTuple):
 
     @property
     def choose(self) -> Chooser | None:
-        if self.args.yes or not interactive():
-            return None
-        from d4r_installer.commands.listing import choose
-
-        return choose
+        return None if self.args.yes else chooser()
 
 
 def act(args: argparse.Namespace) -> Reply:
@@ -111,10 +108,9 @@ def _check(game: Game, call: _Call) -> Reply:
 
 def _repair(game: Game, call: _Call) -> Reply:
     from d4r_installer.commands.findings import repair_reply
-    from d4r_installer.commands.installing import consent_from
     from d4r_installer.repair import repair_game
 
-    consent = consent_from(call.args, [])
+    consent = consent_from(call.args.yes, [])
     repair = repair_game(game, call.args.release, call.options, consent=consent, progress=call.progress)
     return repair_reply(repair, call.options.dry_run)
 

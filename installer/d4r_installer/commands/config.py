@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from d4r_kernels.errors import D4rError
 from d4r_kernels.version import __version__
-from d4r_runtime.tools.console import Parser, Reply, explain, interactive, run, warn
+from d4r_runtime.tools.console import Parser, Reply, explain, run, warn
 
 if TYPE_CHECKING:
     from d4r_installer.games.model import Game
@@ -187,10 +187,10 @@ def _describe(change: "SettingsChange", subject: str = "") -> Reply:
 
 
 def _locate(query: str) -> "Game":
-    from d4r_installer.commands.listing import choose
+    from d4r_installer.commands.prompts import chooser
     from d4r_installer.games.locate import locate
 
-    return locate(None if query == _HERE else query, choose=choose if interactive() else None)
+    return locate(None if query == _HERE else query, choose=chooser())
 
 
 def _file(args: argparse.Namespace) -> "File":

@@ -1,15 +1,12 @@
-"""`d4r-install --list`, and the numbered menu with which a terminal user settles a choice."""
+"""`d4r-install --list`: the games, as a table and as JSON."""
 
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from d4r_installer.games.library import Listed, list_games
-from d4r_installer.games.names import mentions
 from d4r_installer.record import read_record
 from d4r_installer.transaction import interrupted, known_games
-from d4r_kernels.errors import Cancelled, D4rError
+from d4r_kernels.errors import D4rError
 from d4r_runtime.game import install_in
 from d4r_runtime.tools.console import Reply, explain, warn
 
@@ -23,23 +20,6 @@ def list_reply(backup_root: Path | None = None) -> Reply:
         warn(warning)
     text = _table(records) if records else "No launcher lists a game. Give d4r-install the game's folder."
     return Reply(text, {"games": records, "warnings": warnings})
-
-
-def choose(question: str, options: Sequence[str]) -> int:
-    """Asks on standard error until the answer is an option's number, or words that only one option has."""
-    menu = "".join(f"\n{number:>4}. {option}" for number, option in enumerate(options, 1))
-    numbers = [str(number) for number in range(1, len(options) + 1)]
-    print(question + menu, file=sys.stderr)
-    while True:
-        print(f"Type 1 to {len(options)}, or nothing to stop: ", end="", file=sys.stderr, flush=True)
-        answer = sys.stdin.readline().strip()
-        if not answer:
-            raise Cancelled("Cancelled. Nothing was changed.")
-        if answer in numbers:
-            return numbers.index(answer)
-        matches = [index for index, option in enumerate(options) if mentions(option, answer)]
-        if len(matches) == 1 and not answer.isdecimal():
-            return matches[0]
 
 
 def _record(game: Listed, warnings: list[str]) -> dict[str, Any]:

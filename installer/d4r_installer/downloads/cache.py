@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from d4r_installer.downloads import sevenzip
+from d4r_installer.downloads.batch import run_all
 from d4r_installer.downloads.errors import DownloadError
-from d4r_installer.downloads.parallel import run_all
 from d4r_installer.downloads.pin import Pin, how_to_import
 from d4r_installer.downloads.transfer import download
 from d4r_installer.downloads.upstream import upstream_copies, upstream_drivers

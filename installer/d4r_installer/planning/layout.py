@@ -6,7 +6,7 @@ from d4r_installer.games.fixes import fixes_for
 from d4r_installer.games.launch.options import LaunchPlan
 from d4r_installer.games.model import Chooser
 from d4r_installer.models.plan import frame_generation_command
-from d4r_installer.planning import inis, kernels, package, platform, proxy, runtime, vendor
+from d4r_installer.planning import inis, kernels, package, proxy, runtime, system, vendor
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.record import Record
@@ -32,7 +32,7 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
     options = _as_before(options, site.record)
     draft = Draft(summary=_heading(site), warnings=[*site.game.warnings])
     target = kernels.choose_gpu(site, options, draft)
-    platform.check_platform(site, draft)
+    system.check_system(site, draft)
 
     fixes = fixes_for(site.game, site.kind)
     name = proxy.proxy_name(site, fixes.proxy, options)
@@ -55,7 +55,7 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
     kernels.check_release_kernels(site, target, ini, draft)
     pins = vendor.needed_pins(site, ini, options, draft)
     bundled = runtime.want_runtime(site, suite, target, options, draft, progress)
-    launch = platform.plan_launch_options(site, name, ini, optiscaler_ini, options)
+    launch = system.plan_launch_options(site, name, ini, optiscaler_ini, options)
 
     record = replace(
         site.record,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from d4r_installer.games.model import Game
 from d4r_installer.settings.installation import FILES, File, Installation
-from d4r_installer.settings.needs import lacking
+from d4r_installer.settings.shortfalls import lacking
 from d4r_installer.transaction import apply, edit, open_game, plan_amend
 from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime import config

@@ -29,8 +29,7 @@ def answer(monkeypatch):
 
     def type_ahead(text):
         monkeypatch.setattr("sys.stdin", io.StringIO(text))
-        for module in ("actions", "installing"):
-            monkeypatch.setattr(f"d4r_installer.commands.{module}.interactive", lambda: True)
+        monkeypatch.setattr("d4r_installer.commands.prompts.interactive", lambda: True)
 
     return type_ahead
 

@@ -13,6 +13,7 @@ def run_all(jobs: Iterable[Callable[[Progress], None]], progress: Progress) -> N
     """Run every job to its end, and report all failures in one error.
 
     The threads are daemons and not a pool's, so that Ctrl-C need not wait for a silent server.
+    `transaction.parallel` does the opposite on both counts: it stops at an error, and always waits.
     """
     stop = threading.Event()
     failures: dict[int, BaseException] = {}

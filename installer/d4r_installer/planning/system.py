@@ -14,7 +14,7 @@ from d4r_runtime.paths import find
 _LARGEST_D3D12 = 64 << 20  # the game looks no further either
 
 
-def check_platform(site: Site, draft: Draft) -> None:
+def check_system(site: Site, draft: Draft) -> None:
     kind = site.kind
     if not (kind and site.release):
         return
