@@ -56,7 +56,8 @@ def run_demo(folder: Path | None, gfx: str | None, progress: Progress) -> Demo:
     findings = check_game(game, gfx=gfx, progress=progress)
 
     launcher = next((game.folder / RUNTIME).glob("d4r-run*"))
-    frame, picture = game.folder / "frame.png", game.folder / "bicubic-and-open-model.png"
+    frame, upscaled = game.folder / "frame.png", game.folder / "upscaled.png"
+    picture = game.folder / "bicubic-and-open-model.png"
     draw_scene(*_SCENE_SIZE).save(frame)
 
     def run(label: str, *words: str | Path) -> dict[str, Any]:
@@ -65,23 +66,10 @@ def run_demo(folder: Path | None, gfx: str | None, progress: Progress) -> Demo:
         progress(Step(label, 1, 1))
         return reply
 
-    return Demo(
-        installed,
-        findings,
-        launcher,
-        run("Selecting kernels", "select"),
-        run("Running the K network", "selftest", "--preset", "K"),
-        run(
-            "Upscaling a picture",
-            "upscale",
-            frame,
-            "-o",
-            game.folder / "upscaled.png",
-            "--side-by-side",
-            picture,
-        ),
-        picture,
-    )
+    selection = run("Selecting kernels", "select")
+    self_test = run("Running the K network", "selftest", "--preset", "K")
+    upscale = run("Upscaling a picture", "upscale", frame, "-o", upscaled, "--side-by-side", picture)
+    return Demo(installed, findings, launcher, selection, self_test, upscale, picture)
 
 
 def _scratch_game(folder: Path) -> Game:

@@ -35,13 +35,17 @@ def routing(install: Inspection) -> Iterator[Finding]:
     path = install.file_path("optiscaler")
     name, data = install.name_of(path), as_utf8(install.optiscaler_ini)
     for key, wanted in install.routing_faults.items():
-        value = get_value(data, key)
-        state = (
-            "is not set" if value is None else "is set twice" if value == wanted else f"is {value or 'empty'}"
-        )
+        state = _state(get_value(data, key), wanted)
         remedy = REPAIR if install.is_inside(path) else f"Set it in {path}."
         yield problem("optiscaler.routing", f"{key} {state} in {name}, and d4r needs {wanted}.", remedy, name)
     if not install.routing_faults and not install.kind.addon:
         relative = ":" not in (get_value(data, "Libraries.NvngxPath") or "") and install.dialect == "shim"
         proviso = ", if the game starts in its own folder" if relative else ""
         yield ok("optiscaler.routed", f"OptiScaler hands DLSS to d4r{proviso}", name)
+
+
+def _state(value: str | None, wanted: str) -> str:
+    """What is wrong with a routing key. If its last line is right, an earlier one is not."""
+    if value is None:
+        return "is not set"
+    return "is set twice" if value == wanted else f"is {value or 'empty'}"

@@ -150,13 +150,12 @@ class Inspection(Installation):
     @cached_property
     def proxy(self) -> Path | None:
         """The one that is OptiScaler. A DLL that names no maker passes where nothing says otherwise."""
-        ranked = sorted(self.proxies, key=lambda proxy: proxy.name != self.proxy_name.lower())
-        anonymous = [
-            proxy
-            for proxy in ranked
-            if proxy.owner is None and (proxy.name == self.proxy_name.lower() or not self.proxy_digest)
-        ]
-        return next((p.path for p in (*(p for p in ranked if p.owner == OPTISCALER), *anonymous)), None)
+        usual = self.proxy_name.lower()
+        ranked = sorted(self.proxies, key=lambda proxy: proxy.name != usual)
+        named = [proxy for proxy in ranked if proxy.owner == OPTISCALER]
+        anonymous = [proxy for proxy in ranked if proxy.owner is None]
+        plausible = [proxy for proxy in anonymous if proxy.name == usual or not self.proxy_digest]
+        return next((proxy.path for proxy in named + plausible), None)
 
     @property
     def usurper(self) -> Proxy | None:

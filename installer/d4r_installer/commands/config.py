@@ -144,10 +144,8 @@ def _copy(args: argparse.Namespace) -> Reply:
     from d4r_installer.settings import Installation, copy_settings, read_setting
 
     source, others = _locate(args.game), [_locate(other) for other in args.others]
-    for key in args.key:
-        read_setting(
-            Installation(source), key, _file(args)
-        )  # a mistyped key is refused once, not for each game
+    for key in args.key:  # a mistyped key is refused once, not for each game
+        read_setting(Installation(source), key, _file(args))
     lines, results = [], []
     for game in others:
         try:

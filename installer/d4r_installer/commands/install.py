@@ -8,6 +8,8 @@ from d4r_kernels.errors import UsageError
 from d4r_kernels.version import __version__
 from d4r_runtime.tools.console import Parser, Reply, run
 
+_EITHER = argparse.BooleanOptionalAction
+
 _ACTIONS = {
     "check": "look for faults; only reads",
     "repair": "fix what --check finds",
@@ -87,7 +89,6 @@ def _parser() -> Parser:
         description="Install or upgrade d4r (DLSS on Radeon GPUs) in a game. Every change can be undone.",
         epilog="Exit codes: 0 done, 1 failed or problems found, 2 wrong usage.",
     )
-    either = argparse.BooleanOptionalAction
     add = parser.add_argument
     add(
         "game",
@@ -103,15 +104,19 @@ def _parser() -> Parser:
     for name, text in _ACTIONS.items():
         actions.add_argument(f"--{name}", dest="action", action="store_const", const=name, help=text)
 
+    for add_group in (_add_options, _add_deployment, _add_how, _add_upstreams):
+        add_group(parser)
+    return parser
+
+
+def _add_options(parser: Parser) -> None:
     add = parser.add_argument_group("options written to d4r.ini").add_argument
     add("--set", action="append", default=[], metavar="Section.Key=VALUE", help="any option; may be repeated")
-    add(
-        "--prefer-accuracy",
-        action=either,
-        help="slower kernels, closer to NVIDIA's image",
-    )
+    add("--prefer-accuracy", action=_EITHER, help="slower kernels, closer to NVIDIA's image")
     add("--rr-backend", type=str.lower, choices=("off", "dlss", "native", "fsr"), help="Ray Reconstruction")
 
+
+def _add_deployment(parser: Parser) -> None:
     add = parser.add_argument_group("what is deployed").add_argument
     add(
         "--release", metavar="ZIP_OR_DIR", help="by default the installer's, else the game's, else the newest"
@@ -120,12 +125,14 @@ def _parser() -> Parser:
     add("--gfx", metavar="TARGET", help="the GPU's target, such as gfx1101, in place of the detected one")
     add("--kernels", choices=("release", "bundled"), help="bundled also deploys our kernels, for d4r-run")
     add("--runtime-only", action="store_true", help="deploy only d4r-run; needs no release and no download")
-    add("--runtime", action=either, help="whether to deploy d4r-run; the game remembers a no")
+    add("--runtime", action=_EITHER, help="whether to deploy d4r-run; the game remembers a no")
     add("--no-engine", action="store_true", help="build no private models")
     add("--proxy-name", metavar="DLL", help="load d4r under this name, in place of dxgi.dll")
     add("--other-proxy", choices=("chain", "replace"), help="what to do with another mod that has that name")
-    add("--launch-options", action=either, help="whether to set them in Steam; the game remembers a no")
+    add("--launch-options", action=_EITHER, help="whether to set them in Steam; the game remembers a no")
 
+
+def _add_how(parser: Parser) -> None:
     add = parser.add_argument_group("how").add_argument
     add("-y", "--yes", action="store_true", help="accept the downloads' licences without being asked")
     add("--dry-run", action="store_true", help="show what would change, and change nothing")
@@ -140,6 +147,8 @@ def _parser() -> Parser:
     add("--allow-downgrade", action="store_true", help="accept an older release than the last")
     add("--trust-new-key", action="store_true", help="accept a d4r-suite release that another key signed")
 
+
+def _add_upstreams(parser: Parser) -> None:
     add = parser.add_argument_group("as in upstream's installers").add_argument
     add(
         "--package-root",
@@ -154,4 +163,3 @@ def _parser() -> Parser:
     add("--rebuild-engine", action="store_true", help="build them even if the cache has them")
     add("--exact", action="store_true", help="build them with NVIDIA's exact rounding")
     add("--no-fg", action="store_true", help="say nothing of frame generation")
-    return parser

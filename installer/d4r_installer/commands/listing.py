@@ -50,8 +50,9 @@ def _version(folder: Path) -> str | None:
         return record.version
     from d4r_installer.releases.release import unpacked_release
 
-    release = unpacked_release(install_in(folder).root)
-    return release.version if release else "runtime only" if record else None
+    if release := unpacked_release(install_in(folder).root):
+        return release.version
+    return "runtime only" if record else None
 
 
 def _table(records: list[dict[str, Any]]) -> str:

@@ -30,7 +30,7 @@ def with_best_exe(game: Game, found: Survey, choose: Chooser | None) -> Game:
         installed = [top]
     eligible = [candidate for candidate in ranked if not installed or candidate.path.parent in installed]
     best = _settle(contenders(eligible), top, choose) if eligible else None
-    folder = best.path.parent if best else installed[0] if installed else top
+    folder = best.path.parent if best else next(iter(installed), top)
     if installed:
         reason = "d4r is installed there" if has_receipt(folder) else "a d4r release is unpacked there"
     else:

@@ -60,18 +60,8 @@ class Workshop:
         if builder.rr_preset:
             output = self.root / RR_FOLDER / "recipe" / "build" / builder.name
             dll = self.root / release.kind.destinations["dlssd"]
-            self._run(
-                [
-                    self.root / RR_PYTHON,
-                    script,
-                    "--dll",
-                    dll,
-                    *builder.arguments,
-                    "--output",
-                    output,
-                    "--reuse",
-                ]
-            )
+            arguments: list[str | Path] = ["--dll", dll, *builder.arguments, "--output", output, "--reuse"]
+            self._run([self.root / RR_PYTHON, script, *arguments])
             return products.rr_model(output, builder.rr_preset)
         self._run(
             [_bash() if script.suffix == ".sh" else _python(), script, *builder.arguments, self.root / "d4r"]

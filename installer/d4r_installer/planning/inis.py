@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.releases.manifests import read_manifests
+from d4r_installer.releases.release import Release
 from d4r_installer.transaction import Adopt, edit, hash_bytes, holds_edits
 from d4r_kernels.errors import UsageError
 from d4r_runtime import config
@@ -76,9 +77,8 @@ def _carry_over(site: Site, data: bytes, draft: Draft) -> bytes:
     unchosen = _values(site.record.shipped.get(INI, b""), dialect)
     chosen = {key: value for key, value in _values(old, dialect).items() if value != unchosen.get(key)}
     for key, value in chosen.items():
-        typed, backend = (
-            ({}, config.rr_backend(old, dialect)) if key in config.RR_SWITCHES else ({key: value}, None)
-        )
+        backend = config.rr_backend(old, dialect) if key in config.RR_SWITCHES else None
+        typed = {} if backend else {key: value}
         try:
             settings = config.requested_settings(site.dialect, typed, None, backend, site.kind.tag)
             data = config.apply_settings(data, site.dialect, settings, site.kind.tag)
@@ -106,7 +106,8 @@ def _want(site: Site, path: str, name: str, data: bytes, current: bytes | None, 
         edited = holds_edits(site.receipt, path, current)
     elif adopt is not Adopt.ALWAYS:
         # The file is backed up whole and comes back on an uninstall, unless it is the release's anyway.
-        edited, adopt = False, Adopt.ALWAYS if adopt is Adopt.IF_EQUAL and current == shipped else Adopt.NEVER
+        edited = False
+        adopt = Adopt.ALWAYS if adopt is Adopt.IF_EQUAL and current == shipped else Adopt.NEVER
     else:
         edited = current != shipped if shipped else _looks_edited(site, name, current)
     draft.wanted[path] = edit(data, current, edited=edited, adopt=adopt)
@@ -118,16 +119,16 @@ def _looks_edited(site: Site, name: str, current: bytes) -> bool:
     manifests = read_manifests(site.release.read, str(site.root)).values() if site.release else ()
     if listed := [manifest.digests[name] for manifest in manifests if name in manifest.digests]:
         return hash_bytes(current) not in listed
-    # A release's files are unpacked together, and most unpackers give them all one time.
-    times = (
-        {path.lower(): file.mtime or 0 for path, file in site.release.files.items()} if site.release else {}
-    )
-    own, others = (
-        times.get(name.lower(), 0),
-        [time for path, time in times.items() if not path.endswith(".ini")],
-    )
-    saved_since = own > max(others, default=0) + _CLOCK_TICK
-    return saved_since or (name == INI and _values(current, site.dialect) != _values(b"", site.dialect))
+    if site.release and _saved_since_unpacking(site.release, name):
+        return True
+    return name == INI and _values(current, site.dialect) != _values(b"", site.dialect)
+
+
+def _saved_since_unpacking(release: Release, name: str) -> bool:
+    """A release's files are unpacked together, and most unpackers give them all one time."""
+    times = {path.lower(): file.mtime or 0 for path, file in release.files.items()}
+    unpacked = max((time for path, time in times.items() if not path.endswith(".ini")), default=0)
+    return times.get(name.lower(), 0) > unpacked + _CLOCK_TICK
 
 
 def _values(data: bytes, dialect: Dialect) -> dict[str, str]:

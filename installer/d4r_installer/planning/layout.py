@@ -11,6 +11,7 @@ from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.record import Record
 from d4r_installer.releases import kept
+from d4r_installer.releases.release import Release
 from d4r_installer.releases.suite import Suite
 from d4r_kernels.progress import Progress
 
@@ -44,9 +45,8 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
         draft.optiscaler |= fixes.optiscaler
         draft.advice += [*fixes.advice, *_frame_generation_hint(site, options)]
     if site.release:
-        moved += [
-            path for pair in fixes.renames.items() for path in proxy.rename_for_game(site, *pair, draft)
-        ]
+        for old, new in fixes.renames.items():
+            moved += proxy.rename_for_game(site, old, new, draft)
         draft.summary += fixes.lines()
         draft.warnings += [*site.release.notes, *filter(None, [fixes.failure])]
 
@@ -70,13 +70,14 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
         moved=tuple(dict.fromkeys(moved)),
         launch=launch.record,
     )
-    if site.release:
-        origin = kept.origin(site.release)
-        # The same release from another place is no change, unless this is the first copy outside the game.
-        if origin["fingerprint"] != record.origin.get("fingerprint") or record.origin["form"] == "unpacked":
-            record = replace(record, origin=origin)
-        record = replace(record, kind=site.release.kind.tag, version=site.release.version)
-    return Layout(draft, record, launch)
+    return Layout(draft, _with_release(record, site.release) if site.release else record, launch)
+
+
+def _with_release(record: Record, release: Release) -> Record:
+    # The same release from another place is no change, unless this is the first copy outside the game.
+    known = release.fingerprint == record.origin.get("fingerprint") and record.origin["form"] != "unpacked"
+    origin = record.origin if known else kept.origin(release)
+    return replace(record, kind=release.kind.tag, version=release.version, origin=origin)
 
 
 def _as_before(options: Options, record: Record) -> Options:

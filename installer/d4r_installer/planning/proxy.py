@@ -95,13 +95,15 @@ def rename_for_game(site: Site, old: str, new: str, draft: Draft) -> list[str]:
 
 def _rival(site: Site, name: str | None) -> proxies.Proxy | None:
     """Someone else's DLL under the name that we are about to write."""
-    release, path = site.release, find(site.game.folder, name) if name else None
+    release = site.release
+    path = find(site.game.folder, name) if name else None
     if not (name and path and path.is_file()) or (not release and name == site.record.proxy):
         return None
     if name == site.renamed_proxy or name.lower() in map(str.lower, site.by_hand):
         return None
-    entry, digest = site.receipt.entry(name) if site.receipt else None, hash_file(path)
-    content = release.find(release.proxy) if release and release.proxy else None
-    if (entry and entry.digest == digest) or (content and (hash_content(content)) == digest):
+    digest = hash_file(path)
+    installed = site.receipt.entry(name) if site.receipt else None
+    released = release.find(release.proxy) if release and release.proxy else None
+    if (installed and installed.digest == digest) or (released and hash_content(released) == digest):
         return None
     return proxies.Proxy(path, proxies.owner_of(path))

@@ -29,9 +29,8 @@ class Draft:
 
     def wishes(self, more: Mapping[str, Wish]) -> dict[str, Wish]:
         """All that is wanted. Of two wishes for one path, in any letter case, the later holds."""
-        return dict(
-            {path.lower(): (path, wish) for path, wish in (self.wanted | dict(more)).items()}.values()
-        )
+        latest = {path.lower(): (path, wish) for path, wish in (*self.wanted.items(), *more.items())}
+        return dict(latest.values())
 
 
 @dataclass(frozen=True)

@@ -184,13 +184,16 @@ def parse_dll_pins(data: bytes) -> dict[Role, list[Row]]:
 def _checked(fields: Mapping[str, object], what: str, remedy: str) -> dict[str, str]:
     checked = {}
     for field, value in fields.items():
-        is_url = isinstance(value, str) and _PLAIN_URL.fullmatch(value.strip())
-        text = (str(value).strip() if is_url else None) if field == "url" else as_digest(value)
+        text = _as_url(value) if field == "url" else as_digest(value)
         if not text:
             wanted = "an HTTPS address" if field == "url" else "64 hexadecimal digits"
             raise D4rError(f"{what} has {field} {value!r:.100}, which is not {wanted}. {remedy}")
         checked[field] = text
     return checked
+
+
+def _as_url(value: object) -> str | None:
+    return value.strip() if isinstance(value, str) and _PLAIN_URL.fullmatch(value.strip()) else None
 
 
 def _amended(pin: Pin, fields: Mapping[str, str]) -> Pin:

@@ -50,7 +50,6 @@ class Release:
     fingerprint: Digest = ""  # tells this package from others without reading all of it
     version: str = UNKNOWN_VERSION
     pins: Mapping[Role, Pin] = field(default_factory=dict)  # not for a file that the package bundles
-    accepted: Mapping[Role, frozenset[Digest]] = field(default_factory=dict)
     proxy: str | None = None  # OptiScaler's DLL among the files
     verified: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -185,7 +184,6 @@ def _complete(draft: Release, manifests: Mapping[str, Manifest], overrides: Over
         fingerprint=_fingerprint(release),
         version=_version(release, manifests.get(PACKAGE)),
         pins={role: pin for role, pin in pins.items() if not release.find(kind.destinations[role])},
-        accepted={role: frozenset(row.sha256 for row in listed) for role, listed in (rows or {}).items()},
         proxy=release.proxy
         or next((name for name in release.files if name.lower() == membership.DEFAULT_PROXY), None),
         verified=(*release.verified, *(path.rpartition("/")[2] for path in manifests)),

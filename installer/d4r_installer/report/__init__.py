@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -80,12 +80,13 @@ def write_report(
 
 def _destination(install: Inspection, out: str | os.PathLike[str] | None) -> Path:
     in_game = Path.cwd().resolve().is_relative_to(install.game.root)
-    place = Path(out).absolute() if out else Path.home() if in_game else Path.cwd()
+    usual = Path.home() if in_game else Path.cwd()
+    place = Path(out).absolute() if out else usual
     if not place.is_dir():
         return place
     stem = time.strftime("d4r-report-%Y%m%d-%H%M%S")
-    paths = (place / f"{stem}{f'-{number}' if number > 1 else ''}.zip" for number in count(1))
-    return next(path for path in paths if not path.exists())
+    names = chain([f"{stem}.zip"], (f"{stem}-{number}.zip" for number in count(2)))
+    return next(place / name for name in names if not (place / name).exists())
 
 
 def _system(install: Inspection) -> dict[str, Any]:

@@ -161,7 +161,8 @@ def _d4r_values(
         if named or not (local or unchosen):
             wanted[setting.key] = setting.value
     skipped = []
-    if crossing and [wanted.pop(key) for key in config.RR_SWITCHES if key in wanted]:
+    if crossing and wanted.keys() & config.RR_SWITCHES:
+        wanted = {key: value for key, value in wanted.items() if key not in config.RR_SWITCHES}
         try:
             wanted |= config.rr_backend_settings(
                 install.dialect, config.rr_backend(origin.ini, origin.dialect)

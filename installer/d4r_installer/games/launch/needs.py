@@ -59,7 +59,8 @@ def needed(
     if kind.system != "linux":
         return Needs()
     fixes = fixes_for(game, kind)
-    variables = _EXTERNAL_BACKEND if external_backend else {} if boots and spoof_gpu else _SPOOF
+    spoofing = {} if boots and spoof_gpu else _SPOOF
+    variables = _EXTERNAL_BACKEND if external_backend else spoofing
     names = []
     if proxy.lower() in PROXY_NAMES and proxy.lower() != DEFAULT_PROXY:  # Proton overrides that one itself
         names.append(proxy.lower().removesuffix(".dll"))
