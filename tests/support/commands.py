@@ -1,4 +1,4 @@
-"""Runs `d4r-install` as a user does, and makes the games to run it on."""
+"""Runs the commands as a user does, and makes the games to run them on."""
 
 import contextlib
 import io
@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from d4r_installer.commands import install
+from d4r_installer.commands import config, install
 from support.trees import write_tree
 
 GAME_FILES = {
@@ -28,15 +28,23 @@ class Ran(NamedTuple):
         return json.loads(self.out)
 
 
-def d4r_install(*words, code=0):
+def run_main(main, *words, code=0):
     """In this process, which is quicker. Fails the test on any other exit code than `code`."""
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-        returned = install.main([str(word) for word in words])
+        returned = main([str(word) for word in words])
     ran = Ran(returned, out.getvalue(), err.getvalue())
     assert "Unexpected" not in ran.err, ran.err
     assert ran.code == code, ran.out + ran.err
     return ran
+
+
+def d4r_install(*words, code=0):
+    return run_main(install.main, *words, code=code)
+
+
+def d4r_config(*words, code=0):
+    return run_main(config.main, *words, code=code)
 
 
 def d4r_install_process(*words, code=0, **options):

@@ -9,6 +9,15 @@ _PROGBITS, _STRTAB, _DYNSYM, _VERNEED = 1, 3, 11, 0x6FFFFFFE
 _X86_64, _AMDGPU = 62, 224
 
 
+def code_object(target, name=""):
+    """The ELF header of an AMDGPU code object, and no code."""
+    identity = b"\x7fELF\x02\x01\x01\x40\x04".ljust(16, b"\0")
+    fields = struct.pack(
+        "<HHIQQQI6H", 3, _AMDGPU, 1, 0, 0, 0, TARGETS[target].elf_machine, 64, 56, 0, 64, 0, 0
+    )
+    return identity + fields + name.encode()
+
+
 def gpu_object(target, mode=None, kernel="layer"):
     """A code object with one kernel. With no mode it declares none, as upstream's do."""
     values = {f"{kernel}.kd": bytes(64)}

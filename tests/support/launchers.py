@@ -1,26 +1,14 @@
 """Builds game folders and the files that launchers keep. All of them are synthetic."""
 
-import json
 import struct
 from pathlib import Path
 
 from d4r_installer.games.launch import running
 from d4r_installer.games.vdf import text
+from support.trees import write_tree
 
 ACCOUNT = "1001"
 APPS = ("UserLocalConfigStore", "Software", "Valve", "Steam", "apps")
-
-
-def tree(root, files):
-    """Write `{relative path: bytes, text or JSON}`. A path that ends in a slash is an empty folder."""
-    root.mkdir(parents=True, exist_ok=True)
-    for relative, content in files.items():
-        path = root / relative
-        (path if relative.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
-        if not relative.endswith("/"):
-            data = json.dumps(content) if isinstance(content, dict | list) else content
-            path.write_bytes(data.encode() if isinstance(data, str) else data)
-    return root
 
 
 def text_vdf(document, depth=0):
@@ -68,7 +56,7 @@ class Steam:
 
     def add_account(self, account):
         relative = f"userdata/{account}/config/localconfig.vdf"
-        return tree(self.root, {relative: text_vdf(nested(APPS, {"7": {"Playtime": "5"}}))}) / relative
+        return write_tree(self.root, {relative: text_vdf(nested(APPS, {"7": {"Playtime": "5"}}))}) / relative
 
     def add_library(self, path):
         self.libraries.append(path)
@@ -78,10 +66,10 @@ class Steam:
     def add_game(self, app_id, name, files=None, library=None, folder=None, **fields):
         folder = folder or "".join(char for char in name if char not in '<>:"/\\|?*').rstrip(".")
         state = {"appid": app_id, "name": name, "StateFlags": 4, "installdir": folder, "buildid": 1, **fields}
-        apps = tree(
+        apps = write_tree(
             (library or self.root) / "steamapps", {f"appmanifest_{app_id}.acf": text_vdf({"AppState": state})}
         )
-        return tree(apps / "common" / folder, {"game.exe": b""} if files is None else files)
+        return write_tree(apps / "common" / folder, {"game.exe": b""} if files is None else files)
 
     def set_shortcuts(self, *shortcuts):
         self.shortcuts.write_bytes(
@@ -97,14 +85,14 @@ class Steam:
 
     def set_proton(self, app_id, name):
         keys = ("InstallConfigStore", "Software", "Valve", "Steam", "CompatToolMapping", str(app_id), "name")
-        tree(self.root, {"config/config.vdf": text_vdf(nested(keys, name))})
+        write_tree(self.root, {"config/config.vdf": text_vdf(nested(keys, name))})
 
     def _list_libraries(self):
         listed = {str(n): {"path": path} for n, path in enumerate(self.libraries)}
-        tree(self.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": listed})})
+        write_tree(self.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": listed})})
 
 
 def fake_processes(monkeypatch, folder):
     """Hide the machine's processes from the search for Steam. Returns a function that starts a stand-in."""
-    monkeypatch.setattr(running, "PROCESSES", tree(folder, {"1/stat": "1 (init) S 0"}))
-    return lambda name="steam", state="S": tree(folder, {"4242/stat": f"4242 ({name}) {state} 1"})
+    monkeypatch.setattr(running, "PROCESSES", write_tree(folder, {"1/stat": "1 (init) S 0"}))
+    return lambda name="steam", state="S": write_tree(folder, {"4242/stat": f"4242 ({name}) {state} 1"})

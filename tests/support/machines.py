@@ -1,10 +1,11 @@
-"""Made-up sysfs trees and code objects that are only a header."""
+"""Made-up sysfs trees and kernel sets."""
 
 import os
 from pathlib import Path
 
 from d4r_kernels.sets import ACCURACY_MARKER, kernel_names, set_folder
 from d4r_kernels.targets import TARGETS
+from support.elf import code_object
 
 
 def plug_in(*architectures):
@@ -23,15 +24,9 @@ def plug_in(*architectures):
         (nodes / str(number) / "properties").write_text(text)
 
 
-def object_header(architecture):
-    header = bytearray(b"\x7fELF\x02\x01\x01\x40\x03".ljust(64, b"\0"))
-    header[18], header[48] = 224, TARGETS[architecture].elf_machine
-    return bytes(header)
-
-
 def kernel_set(architecture, mode="fast", fp8=False):
     """A complete set's files, by path under a kernel root."""
     target = TARGETS[architecture]
     folder = set_folder(target, mode, fp8)
-    files = {f"{folder}/{name}.hsaco": object_header(architecture) for name in kernel_names(target)}
+    files = {f"{folder}/{name}.hsaco": code_object(architecture) for name in kernel_names(target)}
     return files | ({f"{folder}/{ACCURACY_MARKER}": b"1\n"} if mode == "accuracy" else {})

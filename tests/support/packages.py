@@ -2,12 +2,12 @@
 
 import json
 import os
-import struct
 import time
 import zipfile
 
 from d4r_kernels.sets import ACCURACY_MARKER, ACCURACY_MARKER_CONTENT, kernel_names, set_folder
 from d4r_kernels.targets import MODES, TARGETS
+from support.elf import code_object
 from support.vendor import DLLS, sha256
 
 KINDS = ("L", "A", "WN", "WH")
@@ -177,21 +177,6 @@ def package_files(
         tree |= builder_files(kind)
     tree = _changed(tree, files)
     return _changed(tree | _manifests(kind, version, targets, tree), tamper)
-
-
-def code_object(target, name=""):
-    """The ELF header of an AMDGPU code object, and no code."""
-    identity = b"\x7fELF\x02\x01\x01\x40\x04".ljust(16, b"\0")
-    fields = struct.pack("<HHIQQQI6H", 3, 0xE0, 1, 0, 0, 0, TARGETS[target].elf_machine, 64, 56, 0, 64, 0, 0)
-    return identity + fields + name.encode()
-
-
-def snapshot(folder):
-    """Every file's bytes, and None for every folder."""
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
-        for path in sorted(folder.rglob("*"))
-    }
 
 
 def _shim_files(kind, version, targets, vendor):

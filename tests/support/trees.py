@@ -1,25 +1,36 @@
 """Writes and reads whole folders."""
 
+import json
 import os
 import stat
 
 
 def write_tree(root, files):
-    """Create `files`, a mapping from relative path to bytes."""
+    """Write `{relative path: bytes, text or JSON}`. A path that ends in a slash is an empty folder."""
     root.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(data)
+    for name, content in files.items():
+        path = root / name
+        if name.endswith("/"):
+            path.mkdir(parents=True, exist_ok=True)
+            continue
+        data = json.dumps(content) if isinstance(content, dict | list) else content
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
     return root
 
 
 def read_tree(root):
     """The bytes of every file, by relative path, leaving out `.d4r`."""
     return {
-        name: details[0]
-        for name, details in snapshot(root).items()
-        if details is not None and not name.startswith(".d4r/")
+        name: data
+        for name, data in contents(root).items()
+        if data is not None and not name.startswith(".d4r/")
     }
+
+
+def contents(root):
+    """Every file's bytes, and None for every folder."""
+    return {name: details and details[0] for name, details in snapshot(root).items()}
 
 
 def snapshot(root):

@@ -15,10 +15,10 @@ from d4r_runtime.game import choose_kernels
 from support.checking import by_hand, installed, new_findings, problems
 from support.commands import d4r_install, make_game
 from support.machines import kernel_set, plug_in
-from support.packages import KINDS, snapshot
+from support.packages import KINDS
 from support.pe import pe_file
 from support.transactions import amend
-from support.trees import write_tree
+from support.trees import snapshot, write_tree
 from support.vendor import DLLS, sha256
 
 

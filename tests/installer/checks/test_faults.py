@@ -10,9 +10,9 @@ from d4r_installer.checks.finding import REPAIR
 from d4r_installer.repair import repair_game
 from d4r_runtime.config import set_values
 from support.checking import by_hand, installed, new_findings, problems
-from support.packages import code_object, snapshot
+from support.elf import code_object
 from support.pe import pe_file
-from support.trees import write_tree
+from support.trees import snapshot, write_tree
 
 RESHADE = pe_file(strings={"ProductName": "ReShade"}, dll=True)
 OPTISCALER = pe_file(strings={"ProductName": "OptiScaler"}, dll=True)

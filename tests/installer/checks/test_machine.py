@@ -10,8 +10,8 @@ from d4r_installer.checks import check_game, glibc, host
 from d4r_installer.settings import installation
 from d4r_runtime.config import set_values
 from support.checking import by_hand, installed, new_findings, problems
-from support.elf import shared_library
-from support.machines import object_header, plug_in
+from support.elf import code_object, shared_library
+from support.machines import plug_in
 from support.trees import write_tree
 
 linux_only = pytest.mark.skipif(os.name == "nt", reason="checks a Linux host")
@@ -69,7 +69,7 @@ def test_with_no_gpu_the_installs_target_is_checked(tmp_path, vendor, monkeypatc
 def test_with_no_gpu_every_set_of_a_hand_made_install_is_looked_at(tmp_path, vendor, monkeypatch):
     game = by_hand(tmp_path, vendor, targets=["gfx1100", "gfx1101"])
     monkeypatch.setenv("D4R_SYSFS", str(tmp_path / "none"))
-    stray = {"d4r/kernels/gfx1101/stray.hsaco": object_header("gfx1100")}
+    stray = {"d4r/kernels/gfx1101/stray.hsaco": code_object("gfx1100")}
     assert ids(new_findings(game, lambda _: write_tree(game, stray))) == [("kernels.invalid", "problem")]
 
 

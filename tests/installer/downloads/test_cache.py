@@ -15,7 +15,8 @@ from d4r_installer.downloads.cache import Cache
 from d4r_installer.downloads.pin import describe_downloads
 from d4r_kernels.errors import D4rError
 from support.needs import need_program
-from support.packages import snapshot, write_package
+from support.packages import write_package
+from support.trees import contents
 from support.vendor import DLLS, FILE_NAMES, NGX_MEMBER, Fault, driver_archive, sha256
 
 with_driver = pytest.mark.skipif(os.name == "nt", reason="needs 7-Zip")
@@ -31,7 +32,7 @@ def fetch(cache, pins, **options):
 
 
 def held(cache):
-    return {data for name, data in snapshot(cache.root).items() if data and not name.startswith("locks")}
+    return {data for name, data in contents(cache.root).items() if data and not name.startswith("locks")}
 
 
 def test_files_are_downloaded_once_and_the_driver_is_dropped(cache, vendor, pins):
@@ -141,7 +142,7 @@ def test_upstreams_cache_is_reused_once_checked_and_left_as_it_is(home, vendor, 
     assert list(cache.missing(pins)) == ["dlssd"]
     assert fetch(cache, pins) == DLLS
     assert [request.path for request in vendor.requests] == ["/dlssd"]
-    assert theirs.items() <= snapshot(home / place).items()
+    assert theirs.items() <= contents(home / place).items()
 
 
 def test_two_installers_sharing_the_cache_download_each_file_once(cache, vendor, pins):

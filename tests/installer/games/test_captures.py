@@ -15,8 +15,8 @@ from d4r_installer.games.launchers.shortcuts import shortcuts_in
 from d4r_installer.games.launchers.steam import listed_libraries
 from d4r_installer.games.locate import locate
 from d4r_installer.games.vdf import binary
-from support.launchers import tree
 from support.needs import reference_data
+from support.trees import write_tree
 
 FOUR = ["c/Program Files (x86)/Steam", "d/SteamLibrary", "e/SteamLibrary", "f/SteamLibrary"]
 DRIVES = ["C:/Program Files (x86)/Steam", "D:/SteamLibrary", "E:/SteamLibrary", "F:/SteamLibrary"]
@@ -47,7 +47,7 @@ def recorded(monkeypatch):
     ],
 )
 def test_library_lists(tmp_path, name, paths):
-    tree(tmp_path, {"config/libraryfolders.vdf": captured(f"steam-libraryfolders/{name}.vdf")})
+    write_tree(tmp_path, {"config/libraryfolders.vdf": captured(f"steam-libraryfolders/{name}.vdf")})
     scan = Scan()
     assert [path.as_posix() for path, _ in listed_libraries(scan, tmp_path)] == paths
     assert bool(scan.warnings) == name.startswith("marker")
@@ -55,7 +55,7 @@ def test_library_lists(tmp_path, name, paths):
 
 def test_app_manifests(steam, tmp_path, recorded):
     source = reference_data("steam-appmanifest")
-    tree(steam.root / "steamapps", {file.name: file.read_bytes() for file in source.glob("*.acf")})
+    write_tree(steam.root / "steamapps", {file.name: file.read_bytes() for file in source.glob("*.acf")})
     for drive in "df":
         shutil.copytree(source / "same-id-twice" / drive, steam.add_library(tmp_path / drive) / "steamapps")
     [warning] = launchers.scan().warnings
@@ -84,13 +84,13 @@ def test_app_manifests(steam, tmp_path, recorded):
 )
 def test_proton_choices(steam, name, app_id, proton):
     steam.add_game(app_id, "Demo")
-    tree(steam.root, {"config/config.vdf": captured(f"steam-config/config-{name}.vdf")})
+    write_tree(steam.root, {"config/config.vdf": captured(f"steam-config/config-{name}.vdf")})
     assert proton_of(locate("demo")) == proton
 
 
 def test_logins(tmp_path):
     logins = {"config/loginusers.vdf": captured("steam-config/loginusers.vdf")}
-    tree(tmp_path, {**logins, "userdata/1/": None, "userdata/2/": None})
+    write_tree(tmp_path, {**logins, "userdata/1/": None, "userdata/2/": None})
     assert [config.parent.name for config in config_folders(Scan(), tmp_path)] == ["2", "1"]
 
 
@@ -143,7 +143,9 @@ def test_heroics_files(home, recorded):
         "gog_store/installed.json": "gog-installed-fixture",
         "GamesConfig/app-1.json": "GamesConfig-app",
     }
-    tree(home / ".config/heroic", {path: captured(f"heroic/{name}.json") for path, name in files.items()})
+    write_tree(
+        home / ".config/heroic", {path: captured(f"heroic/{name}.json") for path, name in files.items()}
+    )
     assert launchers.scan().warnings == []
     root, prefix = Path("/games/game-1"), Path("/prefixes/game-1")
     assert [(entry.name, entry.id, entry.root, entry.target, entry.prefix) for entry in recorded] == [
@@ -157,7 +159,7 @@ def test_lutriss_files(home, recorded):
         "pga.db": captured("lutris/pga.db"),
         "games/windows-game.yml": captured("lutris/windows-game.yaml"),
     }
-    tree(home / ".local/share/lutris", files)
+    write_tree(home / ".local/share/lutris", files)
     assert launchers.scan().warnings == []
     [entry] = recorded
     root = Path("/home/deck/Games/service/windows-game/drive_c/game")

@@ -10,11 +10,11 @@ import pytest
 
 from d4r_installer.commands.install import main
 from d4r_runtime.config import get_value
-from support.launchers import tree
+from support.commands import d4r_install
 from support.machines import plug_in
 from support.packages import make_package
 from support.pe import pe_file, unreal_stub
-from support.trees import read_tree, snapshot
+from support.trees import read_tree, snapshot, write_tree
 
 linux = pytest.mark.skipif(os.name == "nt", reason="Windows needs no launch options")
 
@@ -28,22 +28,14 @@ RESHADE = pe_file(strings={"ProductName": "ReShade"}, dll=True)
 SPOOF = "PROTON_FORCE_NVAPI=1 DXVK_NVAPI_GPU_ARCH=AD100"
 
 
-@pytest.fixture
-def d4r(capsys):
-    """Runs the command with --json, checks its exit code, and returns the document with all it printed."""
-
-    def run(*words, code=0):
-        returned = main([*map(str, words), "--json"])
-        out, err = capsys.readouterr()
-        assert returned == code, out + err
-        document = json.loads(out)
-        return {**document, "said": json.dumps(document, ensure_ascii=False) + err}
-
-    return run
+def d4r(*words, code=0):
+    """The command's JSON document, with all that it printed."""
+    ran = d4r_install(*words, "--json", code=code)
+    return {**ran.json, "said": json.dumps(ran.json, ensure_ascii=False) + ran.err}
 
 
 @pytest.fixture
-def install(d4r, vendor, tmp_path):
+def install(vendor, tmp_path):
     """Installs a release of the older sort, which needs launch options."""
     plug_in("gfx1101")
     release = make_package(
@@ -63,8 +55,8 @@ def findings(capsys):
     return check
 
 
-def test_every_install_goes_beside_the_real_exe_and_says_why(d4r, install, tmp_path):
-    root = tree(tmp_path / "Demo", UNREAL)
+def test_every_install_goes_beside_the_real_exe_and_says_why(install, tmp_path):
+    root = write_tree(tmp_path / "Demo", UNREAL)
     untouched = snapshot(root)
     for _ in range(2):
         assert "the Unreal stub Demo.exe starts it" in install(root)["said"]
@@ -75,7 +67,7 @@ def test_every_install_goes_beside_the_real_exe_and_says_why(d4r, install, tmp_p
 
 
 def test_a_reinstall_goes_where_the_receipt_is(install, tmp_path):
-    root = tree(tmp_path / "Demo", {"a/one.exe": b"", "b/two.exe": b""})
+    root = write_tree(tmp_path / "Demo", {"a/one.exe": b"", "b/two.exe": b""})
     assert "--exe" in install(root, code=1)["error"]
     install(root, "--exe", "two.exe")
     assert not install(root)["changed"]
@@ -83,7 +75,7 @@ def test_a_reinstall_goes_where_the_receipt_is(install, tmp_path):
 
 
 def test_an_unreadable_exe_does_not_stop_an_install(install, tmp_path, monkeypatch):
-    root, opening = tree(tmp_path / "Demo", {"Demo.exe": b"MZ"}), Path.open
+    root, opening = write_tree(tmp_path / "Demo", {"Demo.exe": b"MZ"}), Path.open
 
     def deny(path, *args, **kwargs):
         if path.name == "Demo.exe":
@@ -95,8 +87,8 @@ def test_an_unreadable_exe_does_not_stop_an_install(install, tmp_path, monkeypat
     assert (root / "dxgi.dll").exists()
 
 
-def test_anti_cheat_is_a_refusal_that_only_its_own_flag_overrides(d4r, install, findings, vendor, tmp_path):
-    root = tree(tmp_path / "Demo", {**UNREAL, "EasyAntiCheat/": None})
+def test_anti_cheat_is_a_refusal_that_only_its_own_flag_overrides(install, findings, vendor, tmp_path):
+    root = write_tree(tmp_path / "Demo", {**UNREAL, "EasyAntiCheat/": None})
     untouched = snapshot(root)
     assert "Easy Anti-Cheat" in install(root / DEEP, code=1)["error"]
     assert (snapshot(root), vendor.requests) == (untouched, [])
@@ -114,10 +106,8 @@ def test_anti_cheat_is_a_refusal_that_only_its_own_flag_overrides(d4r, install, 
         (("--other-proxy", "replace"), []),
     ],
 )
-def test_another_mods_proxy_is_named_and_each_way_round_it_is_reversed(
-    d4r, install, tmp_path, choice, kept_as
-):
-    root = tree(tmp_path / "Demo", {"game.exe": b"", "dxgi.dll": RESHADE})
+def test_another_mods_proxy_is_named_and_each_way_round_it_is_reversed(install, tmp_path, choice, kept_as):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b"", "dxgi.dll": RESHADE})
     untouched = snapshot(root)
     error = install(root, code=1)["error"]
     assert all(word in error for word in ("ReShade", *choice))
@@ -132,8 +122,8 @@ def test_another_mods_proxy_is_named_and_each_way_round_it_is_reversed(
     assert snapshot(root) == untouched
 
 
-def test_a_mod_that_takes_the_proxy_later_is_reported_and_spared(d4r, install, findings, tmp_path):
-    root = tree(tmp_path / "Demo", {"game.exe": b""})
+def test_a_mod_that_takes_the_proxy_later_is_reported_and_spared(install, findings, tmp_path):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b""})
     install(root)
     (root / "dxgi.dll").write_bytes(RESHADE)
     assert any(
@@ -145,7 +135,7 @@ def test_a_mod_that_takes_the_proxy_later_is_reported_and_spared(d4r, install, f
     assert read_tree(root) == {"game.exe": b"", "dxgi.dll": RESHADE}
 
 
-def test_a_renamed_game_file_is_shown_checked_and_given_back(d4r, install, findings, steam, capsys):
+def test_a_renamed_game_file_is_shown_checked_and_given_back(install, findings, steam, capsys):
     root = steam.add_game(1888930, "The Last of Us Part I", {"tlou-i.exe": b"", "sl.common.dll": b"one"})
     untouched = snapshot(root)
     assert "rename sl.common.dll to sl.common.dll.bak" in install("last of us", "--dry-run")["said"]
@@ -166,7 +156,7 @@ def test_a_renamed_game_file_is_shown_checked_and_given_back(d4r, install, findi
     assert read_tree(root) == {"tlou-i.exe": b"", "sl.common.dll": b"patched"}
 
 
-def test_a_games_proxy_name_and_keys_are_applied_and_checked(d4r, install, findings, steam):
+def test_a_games_proxy_name_and_keys_are_applied_and_checked(install, findings, steam):
     root = steam.add_game(1203620, "Enshrouded")
     untouched = snapshot(root)
     install("1203620")
@@ -193,7 +183,7 @@ def test_a_known_failure_is_a_warning_and_no_refusal(install, findings, steam):
 
 
 @linux
-def test_launch_options_name_no_file_and_go_with_an_uninstall(d4r, install, findings, steam, tmp_path):
+def test_launch_options_name_no_file_and_go_with_an_uninstall(install, findings, steam, tmp_path):
     steam.add_game(1091500, "Cyberpunk 2077", {"bin/x64/Cyberpunk2077.exe": b"", "REDprelauncher.exe": b""})
     steam.set_options(1091500, 'WINEDLLOVERRIDES="winmm=n,b" mangohud %command% -skip')
     original = steam.localconfig.read_bytes()
@@ -212,7 +202,7 @@ def test_launch_options_name_no_file_and_go_with_an_uninstall(d4r, install, find
 
 
 @linux
-def test_a_repair_adds_lost_launch_options_and_an_uninstall_takes_them_out(d4r, install, findings, steam):
+def test_a_repair_adds_lost_launch_options_and_an_uninstall_takes_them_out(install, findings, steam):
     steam.add_game(10, "Demo")
     install("demo")
     steam.set_options(10, "mangohud %command%")
@@ -228,9 +218,7 @@ def test_a_repair_adds_lost_launch_options_and_an_uninstall_takes_them_out(d4r, 
 
 @linux
 @pytest.mark.parametrize("running", [False, True])
-def test_a_repair_writes_no_launch_options_after_a_no_or_under_steam(
-    d4r, install, steam, start_process, running
-):
+def test_a_repair_writes_no_launch_options_after_a_no_or_under_steam(install, steam, start_process, running):
     steam.add_game(10, "Demo")
     if running:
         start_process("steam")
@@ -240,7 +228,7 @@ def test_a_repair_writes_no_launch_options_after_a_no_or_under_steam(
 
 
 @linux
-def test_an_uninstall_can_leave_the_launch_options_alone(d4r, install, steam):
+def test_an_uninstall_can_leave_the_launch_options_alone(install, steam):
     steam.add_game(10, "Demo")
     install("demo")
     d4r("--uninstall", "demo", "--no-launch-options")
@@ -248,7 +236,7 @@ def test_an_uninstall_can_leave_the_launch_options_alone(d4r, install, steam):
 
 
 @linux
-def test_an_undo_takes_the_launch_options_back_too(d4r, install, steam):
+def test_an_undo_takes_the_launch_options_back_too(install, steam):
     steam.add_game(10, "Demo")
     install("demo")
     install("demo", "--proxy-name", "winmm.dll")
@@ -297,19 +285,19 @@ def test_the_check_reports_conflicts_a_false_gpu_target_and_proton(install, find
 
 @linux
 def test_a_game_with_no_launcher_gets_the_line_and_a_note(install, findings, tmp_path):
-    root = tree(tmp_path / "Demo", {"game.exe": b""})
+    root = write_tree(tmp_path / "Demo", {"game.exe": b""})
     assert f"{SPOOF} %command%" in install(root)["said"]
     assert findings(root, "launch.")["launch.unknown"]["severity"] == "note"
 
 
-def test_the_list_shows_each_games_version_and_names_bad_files(d4r, install, steam, tmp_path, capsys):
+def test_the_list_shows_each_games_version_and_names_bad_files(install, steam, tmp_path, capsys):
     root = steam.add_game(10, "Alpha", {"game.exe": b"", "nvngx_dlss.dll": b""})
     make_package(steam.add_game(20, "Beta", {"game.exe": b"", "BattlEye/": None}), KIND, version="0.1.3")
     steam.add_game(30, "Damaged", {"game.exe": b"", ".d4r/receipt": b"?", ".d4r/journal": b"?"})
-    tree(steam.root, {"steamapps/appmanifest_40.acf": bytes(1000)})
+    write_tree(steam.root, {"steamapps/appmanifest_40.acf": bytes(1000)})
     assert d4r("--list")["games"][0]["d4r"] is None
     install("alpha")
-    install(tree(tmp_path / "Loose", {"game.exe": b""}))
+    install(write_tree(tmp_path / "Loose", {"game.exe": b""}))
 
     listed = d4r("--list")
     assert listed["games"][0] == {
@@ -336,7 +324,7 @@ def test_the_list_shows_each_games_version_and_names_bad_files(d4r, install, ste
     ]
 
 
-def test_a_receipt_that_cannot_be_read_is_one_warning_in_the_list(d4r, install, steam):
+def test_a_receipt_that_cannot_be_read_is_one_warning_in_the_list(install, steam):
     root = steam.add_game(10, "Demo")
     install(root)
     for file in filter(Path.is_file, (root / ".d4r").rglob("*")):

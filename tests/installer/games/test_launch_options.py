@@ -13,8 +13,9 @@ from d4r_installer.games.launch.store import KEPT_BACKUPS
 from d4r_installer.games.locate import locate
 from d4r_kernels.errors import D4rError
 from d4r_kernels.userdirs import data_dir
-from support.launchers import APPS, nested, text_vdf, tree
+from support.launchers import APPS, nested, text_vdf
 from support.machines import plug_in
+from support.trees import write_tree
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows needs no launch options")
 
@@ -179,7 +180,9 @@ def test_an_unusual_line_is_left_alone_and_the_player_is_told_why(steam, game):
 
 def test_only_the_account_in_use_is_changed_and_uninstall_finds_the_earlier_one(steam, game):
     def log_in(account):
-        tree(steam.root, {"config/loginusers.vdf": text_vdf({"users": {str(account): {"Timestamp": 9}}})})
+        write_tree(
+            steam.root, {"config/loginusers.vdf": text_vdf({"users": {str(account): {"Timestamp": 9}}})}
+        )
 
     other = steam.add_account("2002")
     before = other.read_bytes()
@@ -195,7 +198,7 @@ def test_only_the_account_in_use_is_changed_and_uninstall_finds_the_earlier_one(
 
 def test_another_accounts_file_never_stands_in_for_a_missing_one(steam, game):
     steam.add_account("2002").unlink()
-    tree(steam.root, {"config/loginusers.vdf": text_vdf({"users": {"2002": {"Timestamp": 9}}})})
+    write_tree(steam.root, {"config/loginusers.vdf": text_vdf({"users": {"2002": {"Timestamp": 9}}})})
     assert change(game, NEEDS)[1].line == LINE
     assert steam.options(10) == ""
 
@@ -208,7 +211,7 @@ def test_old_backups_are_pruned(steam, game):
 
 @pytest.mark.parametrize("options", [{}, {"launchOptions": ""}, {"LAUNCHOPTIONS": "-x"}])
 def test_one_shortcut_is_edited_and_its_namesake_and_spelling_are_kept(steam, tmp_path, options):
-    tree(tmp_path, {"a/game.exe": b"", "b/game.exe": b""})
+    write_tree(tmp_path, {"a/game.exe": b"", "b/game.exe": b""})
     first = {"appid": 11, "appName": "Demo", "exe": f"{tmp_path}/a/game.exe", "LastPlayTime": 0x08010208}
     second = {
         "appid": 22,
@@ -237,12 +240,12 @@ def test_a_game_outside_steam_gets_a_line_to_paste_and_words_to_take_out(tmp_pat
 
 
 def test_heroic_is_never_written_and_is_asked_only_for_what_it_lacks(home, tmp_path):
-    heroic = tree(
+    heroic = write_tree(
         home / ".config/heroic", {"nile_config/nile/installed.json": [{"id": "a", "path": str(tmp_path)}]}
     )
     result = change(locate("a"), Needs({"A": "1"}))[1]
     assert (result.line, "Heroic" in result.message) == ("A=1", True)
-    tree(heroic, {"GamesConfig/a.json": {"a": {"enviromentOptions": [{"key": "A", "value": "1"}]}}})
+    write_tree(heroic, {"GamesConfig/a.json": {"a": {"enviromentOptions": [{"key": "A", "value": "1"}]}}})
     assert change(locate("a"), Needs({"A": "1"}))[1].message is None
 
 

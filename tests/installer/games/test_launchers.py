@@ -7,7 +7,7 @@ from d4r_installer.games import launchers
 from d4r_installer.games.launch.environment import variables_of
 from d4r_installer.games.launch.proton import proton_of
 from d4r_installer.games.locate import locate
-from support.launchers import tree
+from support.trees import write_tree
 
 EPIC = "ProgramData/Epic/EpicGamesLauncher/Data/Manifests"
 XBOX_MARKER = b"RGBX\1\0\0\0" + "XboxGames\0".encode("utf-16-le")
@@ -15,7 +15,7 @@ XBOX_MARKER = b"RGBX\1\0\0\0" + "XboxGames\0".encode("utf-16-le")
 
 @pytest.fixture
 def root(tmp_path):
-    return tree(tmp_path / "Folder", {"bin/game.exe": b""})
+    return write_tree(tmp_path / "Folder", {"bin/game.exe": b""})
 
 
 def only_entry():
@@ -36,7 +36,7 @@ def only_entry():
 )
 def test_epic_games_of_heroic_and_legendary_are_listed_without_add_ons(home, root, folder, launcher):
     game = {"title": "Demo", "install_path": str(root), "executable": "bin\\game.exe", "platform": "Windows"}
-    tree(home / folder, {"installed.json": {"app": game, "dlc": {**game, "is_dlc": True}, "odd": 3}})
+    write_tree(home / folder, {"installed.json": {"app": game, "dlc": {**game, "is_dlc": True}, "odd": 3}})
     assert only_entry() == ("Demo", launcher, "app", root, root / "bin/game.exe")
 
 
@@ -49,22 +49,22 @@ def test_heroics_gog_games_take_their_title_from_the_game_or_else_its_folder(hom
         "version": None,
     }
     native = {**game, "appName": "43", "platform": "linux"}
-    tree(home, {".config/heroic/gog_store/installed.json": {"installed": [game, native]}})
+    write_tree(home, {".config/heroic/gog_store/installed.json": {"installed": [game, native]}})
     assert only_entry() == ("Folder", "heroic", "42", root, None)
     tasks = [{"path": "manual.pdf"}, {"path": "bin\\game.exe", "isPrimary": True}]
-    tree(root, {"goggame-42.info": {"name": "Demo", "playTasks": tasks}})
+    write_tree(root, {"goggame-42.info": {"name": "Demo", "playTasks": tasks}})
     assert only_entry() == ("Demo", "heroic", "42", root, root / "bin/game.exe")
 
 
 def test_a_record_with_no_folder_is_a_warning_that_names_it(home):
-    tree(home, {".config/legendary/installed.json": {"Sugar": {"title": "Demo"}}})
+    write_tree(home, {".config/legendary/installed.json": {"Sugar": {"title": "Demo"}}})
     [warning] = launchers.scan().warnings
     assert warning.endswith("installed.json names no folder for Sugar.")
 
 
 def test_heroics_sideloaded_games_are_listed(home, root):
     game = {"app_name": "x1", "title": "Demo", "install": {"executable": str(root / "bin/game.exe")}}
-    tree(home, {".config/heroic/sideload_apps/library.json": {"games": [game, {"title": "A web app"}]}})
+    write_tree(home, {".config/heroic/sideload_apps/library.json": {"games": [game, {"title": "A web app"}]}})
     assert only_entry() == ("Demo", "heroic", "x1", root, root / "bin/game.exe")
 
 
@@ -74,7 +74,7 @@ def test_heroics_amazon_games_and_their_settings_are_read(home, root):
         "nile_config/nile/installed.json": [{"id": "amzn1", "path": str(root)}],
         "GamesConfig/amzn1.json": {"amzn1": {**settings, "wineVersion": {"name": "GE-Proton11-3"}}},
     }
-    tree(home / ".config/heroic", files)
+    write_tree(home / ".config/heroic", files)
     game = locate("amzn1")
     assert variables_of(game) == {"A": "1", "PROTON_DISABLE_NVAPI": "1"}
     assert proton_of(game) == "GE-Proton11-3"
@@ -91,12 +91,12 @@ def test_epic_manifests_are_listed_without_add_ons_and_unfinished_installs(home,
         "b.item": {**item, "AppCategories": ["addons"]},
         "c.item": {**item, "bIsIncompleteInstall": True},
     }
-    tree(home / EPIC, {"a.item": item, **others})
+    write_tree(home / EPIC, {"a.item": item, **others})
     assert only_entry() == ("Demo", "epic", "a", root, root / "bin/game.exe")
 
 
 def lutris_database(folder, *rows):
-    with closing(sqlite3.connect(tree(folder, {}) / "pga.db")) as database, database:
+    with closing(sqlite3.connect(write_tree(folder, {}) / "pga.db")) as database, database:
         database.execute("CREATE TABLE games (name, slug, runner, directory, installed, configpath)")
         database.executemany("INSERT INTO games VALUES (?, ?, ?, ?, ?, ?)", rows)
 
@@ -119,7 +119,7 @@ game: {{exe: '{exe}'}}
 system: {{env: {{A: 1}}}}
 wine: {{version: GE-Proton10-1, overrides: {{winmm: 'n,b'}}}}
 """
-    tree(home / config, {"games/d.yml": settings})
+    write_tree(home / config, {"games/d.yml": settings})
     assert only_entry() == ("Demo", "lutris", "demo", root, exe)
     assert variables_of(locate("demo")) == {"A": "1", "WINEDLLOVERRIDES": "winmm=n,b"}
     assert proton_of(locate("demo")) == "GE-Proton10-1"
@@ -128,7 +128,7 @@ wine: {{version: GE-Proton10-1, overrides: {{winmm: 'n,b'}}}}
 @pytest.mark.parametrize("damage", ["game: [", "[" * 5000])
 def test_a_lutris_game_with_damaged_settings_falls_back_on_its_directory(home, root, damage):
     lutris_database(home / ".local/share/lutris", ("Demo", "demo", "wine", str(root), 1, "d"))
-    tree(home, {".config/lutris/games/d.yml": damage})
+    write_tree(home, {".config/lutris/games/d.yml": damage})
     scan = launchers.scan()
     assert [entry.root for entry in scan.entries] == [root]
     assert "d.yml" in scan.warnings[0]
@@ -138,8 +138,8 @@ def test_xbox_games_are_found_through_the_drives_marker(home):
     config = """<Game><Identity Name="Studio.Demo"/><ShellVisuals DefaultDisplayName="ms-resource:Title"/>
         <ExecutableList><Executable Name="bin\\game.exe"/></ExecutableList></Game>"""
     files = {"Demo/Content/MicrosoftGame.config": config, "Pack/Content/MicrosoftGame.config": "<Game/>"}
-    root = tree(home / "drive/XboxGames", {**files, "GameSave/": None}) / "Demo/Content"
-    tree(home / "drive", {".GamingRoot": XBOX_MARKER})
+    root = write_tree(home / "drive/XboxGames", {**files, "GameSave/": None}) / "Demo/Content"
+    write_tree(home / "drive", {".GamingRoot": XBOX_MARKER})
     assert only_entry() == ("Demo", "xbox", "Studio.Demo", root, root / "bin/game.exe")
 
 
@@ -156,7 +156,7 @@ def test_each_launchers_damaged_file_is_named_and_hides_no_other_game(home, stea
         "drive/XboxGames/A/Content/MicrosoftGame.config",
         steam.shortcuts.relative_to(home).as_posix(),
     ]
-    tree(home, {**dict.fromkeys(files, damage), "drive/.GamingRoot": XBOX_MARKER})
+    write_tree(home, {**dict.fromkeys(files, damage), "drive/.GamingRoot": XBOX_MARKER})
     scan = launchers.scan()
     assert [entry.name for entry in scan.entries] == ["Good"]
     assert sorted(warning.partition(" was skipped")[0] for warning in scan.warnings) == sorted(
@@ -183,5 +183,5 @@ def test_fields_of_the_wrong_type_never_end_a_scan(home, root, odd):
         ".config/heroic/sideload_apps/library.json": {"games": [odd, record]},
         f"{EPIC}/a.item": record,
     }
-    tree(home, files)
+    write_tree(home, files)
     assert [entry.root for entry in launchers.distinct(launchers.scan().entries)] == [root]

@@ -3,7 +3,7 @@ import pytest
 from d4r_installer.games import library
 from d4r_installer.games.library import Listed, list_games
 from d4r_kernels.userdirs import cache_dir
-from support.launchers import tree
+from support.trees import write_tree
 
 FILES = {"bin/game.exe": b"", "Launcher.exe": b"", "deep/er/NVNGX_DLSS.dll": b"", "BattlEye/": None}
 
@@ -54,7 +54,7 @@ def test_a_damaged_cache_is_rebuilt(steam, damage):
 
 def test_installs_that_no_launcher_knows_are_listed_once_by_folder(steam, tmp_path):
     known = steam.add_game(10, "Demo", FILES)
-    loose = tree(tmp_path / "Loose", {"bin/game.exe": b"", "bin/.d4r/": None})
+    loose = write_tree(tmp_path / "Loose", {"bin/game.exe": b"", "bin/.d4r/": None})
     games = list_games([known / "bin", loose / "bin", tmp_path / "unplugged"]).games
     assert [(game.name, game.launcher, game.installs) for game in games] == [
         ("Demo", "steam", ()),

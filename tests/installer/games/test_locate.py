@@ -7,7 +7,7 @@ import pytest
 from d4r_installer.games.anticheat import refuse_anti_cheat
 from d4r_installer.games.locate import NoGame, locate
 from d4r_kernels.errors import D4rError
-from support.launchers import tree
+from support.trees import write_tree
 
 DEEP = "Demo/Binaries/Win64"
 UNREAL = {"Demo.exe": b"", f"{DEEP}/Demo-Win64-Shipping.exe": b"", "Demo/Content/Paks/a.pak": b""}
@@ -16,12 +16,12 @@ RELEASE = ("d4r/nvngx.dll", "d4r/zluda/libcuda.so")
 
 @pytest.fixture
 def root(tmp_path):
-    return tree(tmp_path / "Go, Team! 100% & Söhne's (2)", UNREAL)
+    return write_tree(tmp_path / "Go, Team! 100% & Söhne's (2)", UNREAL)
 
 
 @pytest.mark.parametrize("given", ["", "Demo", DEEP, f"{DEEP}/d4r", f"{DEEP}/d4r/runtime"])
 def test_the_root_the_exe_folder_and_the_d4r_folder_are_one_game(root, given):
-    tree(root / DEEP, {"d4r/runtime/d4r-run.exe": b""})
+    write_tree(root / DEEP, {"d4r/runtime/d4r-run.exe": b""})
     game = locate(str(root / given))
     assert (game.name, game.root, game.folder, game.warnings) == (root.name, root, root / DEEP, ())
 
@@ -52,7 +52,7 @@ def test_a_folder_with_no_exe_is_taken_as_given_with_a_warning(tmp_path):
 
 def test_a_whole_library_or_home_is_not_one_game(steam, home):
     common = steam.add_game(10, "Demo").parent
-    games = tree(home / "Games", {"a/a.exe": b"", "b/b.exe": b""})
+    games = write_tree(home / "Games", {"a/a.exe": b"", "b/b.exe": b""})
     for folder in (home, steam.root, common.parent, common, games):
         with pytest.raises(D4rError, match="more than one game"):
             locate(str(folder))
@@ -110,20 +110,20 @@ def test_a_game_that_steam_reaches_through_a_link_keeps_its_app_id(steam, root):
     "inside", ["", "Demo/Content/Paks", DEEP, "d4r-suite", "d4r-suite/_internal", f"{DEEP}/d4r-suite"]
 )
 def test_with_no_argument_the_game_is_the_one_around_the_command(root, monkeypatch, inside):
-    tree(root, {"d4r-suite/d4r-install.exe": b"", f"{inside or '.'}/": None})
+    write_tree(root, {"d4r-suite/d4r-install.exe": b"", f"{inside or '.'}/": None})
     monkeypatch.chdir(root / inside)
     assert locate(None).folder == root / DEEP
 
 
 def test_a_root_with_no_program_of_its_own_is_recognised_from_inside(tmp_path, monkeypatch):
-    monkeypatch.chdir(tree(tmp_path / "Demo", {"bin/x64/main.exe": b"", "prelauncher.exe": b""}))
+    monkeypatch.chdir(write_tree(tmp_path / "Demo", {"bin/x64/main.exe": b"", "prelauncher.exe": b""}))
     assert locate(None).folder == tmp_path / "Demo/bin/x64"
 
 
 def test_a_suite_unpacked_in_a_game_finds_it_from_any_directory(root, home, monkeypatch):
     monkeypatch.setattr(sys, "frozen", True, raising=False)
     monkeypatch.setattr(
-        sys, "executable", str(tree(root / "d4r-suite", {"d4r-install.exe": b""}) / "d4r-install.exe")
+        sys, "executable", str(write_tree(root / "d4r-suite", {"d4r-install.exe": b""}) / "d4r-install.exe")
     )
     monkeypatch.chdir(home)
     assert locate(None).folder == root / DEEP
@@ -131,7 +131,7 @@ def test_a_suite_unpacked_in_a_game_finds_it_from_any_directory(root, home, monk
 
 def test_the_downloads_folder_is_not_a_game_and_a_terminal_user_picks_one(steam, home, monkeypatch):
     monkeypatch.chdir(
-        tree(home / "Downloads", {"tool.exe": b"", "d4r-suite/d4r-install.exe": b""}) / "d4r-suite"
+        write_tree(home / "Downloads", {"tool.exe": b"", "d4r-suite/d4r-install.exe": b""}) / "d4r-suite"
     )
     steam.add_game(20, "Beta")
     steam.add_game(10, "alpha")
@@ -145,39 +145,39 @@ def test_the_downloads_folder_is_not_a_game_and_a_terminal_user_picks_one(steam,
     [((".d4r/",), "d4r is installed there"), (RELEASE, "a d4r release is unpacked there")],
 )
 def test_a_reinstall_stays_where_d4r_is_and_says_when_that_looks_wrong(root, files, reason):
-    tree(root, dict.fromkeys(files, b""))
+    write_tree(root, dict.fromkeys(files, b""))
     game = locate(str(root))
     assert (game.folder, game.reason) == (root, reason)
     assert "Demo-Win64-Shipping.exe" in game.warnings[0]
 
 
 def test_a_receipt_settles_close_evidence_and_outranks_an_unpacked_release(tmp_path):
-    tree(tmp_path / "a", dict.fromkeys(("one.exe", *RELEASE), b""))
-    tree(tmp_path / "b", {"two.exe": b"", ".d4r/": None})
+    write_tree(tmp_path / "a", dict.fromkeys(("one.exe", *RELEASE), b""))
+    write_tree(tmp_path / "b", {"two.exe": b"", ".d4r/": None})
     game = locate(str(tmp_path))
     assert (game.folder, game.warnings) == (tmp_path / "b", ())
 
 
 def test_a_release_unpacked_away_from_any_exe_does_not_draw_the_install(root):
-    tree(root / "d4r-0.1.5", dict.fromkeys(RELEASE, b""))
+    write_tree(root / "d4r-0.1.5", dict.fromkeys(RELEASE, b""))
     game = locate(str(root))
     assert game.folder == root / DEEP
     assert f"unpacked in {root / 'd4r-0.1.5'}" in game.warnings[0]
 
 
 def test_an_install_whose_exe_is_gone_can_still_be_found(tmp_path):
-    assert locate(str(tree(tmp_path, {"bin/.d4r/": None}))).folder == tmp_path / "bin"
+    assert locate(str(write_tree(tmp_path, {"bin/.d4r/": None}))).folder == tmp_path / "bin"
 
 
 def test_naming_another_exe_mentions_the_install_that_stays_behind(root):
-    game = locate(str(tree(root, {".d4r/": None})), exe="Demo-Win64-Shipping.exe")
+    game = locate(str(write_tree(root, {".d4r/": None})), exe="Demo-Win64-Shipping.exe")
     assert game.folder == root / DEEP
     assert f"also installed in {root}" in game.warnings[0]
 
 
 @pytest.mark.parametrize("given", ["", f"{DEEP}/plugins", f"{DEEP}/plugins/d4r"])
 def test_an_unpacked_add_on_belongs_to_the_exe_above_it(root, given):
-    tree(root / DEEP / "plugins", {"d4r.asi": b"", "d4r/d4r-setup.exe": b""})
+    write_tree(root / DEEP / "plugins", {"d4r.asi": b"", "d4r/d4r-setup.exe": b""})
     game = locate(str(root / given))
     assert (game.folder, game.reason) == (root / DEEP, "a d4r release is unpacked there")
 
@@ -185,7 +185,7 @@ def test_an_unpacked_add_on_belongs_to_the_exe_above_it(root, given):
 @pytest.mark.parametrize("exe", [f"{DEEP}/Demo.exe", "one/two/three/game.exe"])
 @pytest.mark.parametrize("marker", ["EasyAntiCheat/", "start_protected_game.exe"])
 def test_anti_cheat_three_levels_above_the_given_folder_is_found(tmp_path, exe, marker):
-    root = tree(tmp_path / "Game", {exe: b"", marker: b""})
+    root = write_tree(tmp_path / "Game", {exe: b"", marker: b""})
     game = locate(str((root / exe).parent))
     assert game.root == root
     with pytest.raises(D4rError, match=r"Easy Anti-Cheat.*--allow-anti-cheat"):
@@ -212,7 +212,7 @@ def test_anti_cheat_anywhere_under_a_launchers_root_is_found(steam, path, system
 @pytest.mark.parametrize("parent", ["Program Files (x86)", "Games", "Collection"])
 def test_a_neighbours_anti_cheat_and_look_alike_names_do_not_count(tmp_path, parent):
     other = "Other/EasyAntiCheat/" if parent == "Collection" else "EasyAntiCheat/"
-    tree(tmp_path / parent, {other: None, "Reach/bin/Reach.exe": b"", "Reach/beach/peace.dll": b""})
+    write_tree(tmp_path / parent, {other: None, "Reach/bin/Reach.exe": b"", "Reach/beach/peace.dll": b""})
     game = locate(str(tmp_path / parent / "Reach/bin"))
     assert game.anti_cheat == ()
     refuse_anti_cheat(game)
@@ -222,7 +222,7 @@ def test_a_plain_folder_is_located_without_heavy_imports(tmp_path):
     script = (
         "import sys; from d4r_installer.games.locate import locate; locate(sys.argv[1]); print(*sys.modules)"
     )
-    folder = str(tree(tmp_path, {"game.exe": b"MZ"}))
+    folder = str(write_tree(tmp_path, {"game.exe": b"MZ"}))
     loaded = subprocess.run(
         [sys.executable, "-c", script, folder], input="", capture_output=True, text=True, check=True
     )

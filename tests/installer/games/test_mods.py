@@ -10,8 +10,8 @@ from d4r_installer.games.proxies import Chain, chain_for, free_names, proxies, u
 from d4r_kernels.errors import D4rError
 from d4r_runtime import config
 from d4r_runtime.kinds import KINDS
-from support.launchers import tree
 from support.pe import pe_file
+from support.trees import write_tree
 
 
 def dll(**strings):
@@ -37,12 +37,12 @@ RESHADE = dll(ProductName="ReShade")
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_proxys_owner_is_named_from_its_version_strings(tmp_path, content, owner):
-    [proxy] = proxies(tree(tmp_path, {"DXGI.dll": content, "other.dll": RESHADE}))
+    [proxy] = proxies(write_tree(tmp_path, {"DXGI.dll": content, "other.dll": RESHADE}))
     assert (proxy.name, proxy.owner) == ("dxgi.dll", owner)
 
 
 def test_free_names_ignore_letter_case_and_spare_linuxs_d3d12(tmp_path):
-    tree(tmp_path, dict.fromkeys(("DXGI.DLL", "winmm.dll", "wininet.dll", "WinHttp.dll"), b""))
+    write_tree(tmp_path, dict.fromkeys(("DXGI.DLL", "winmm.dll", "wininet.dll", "WinHttp.dll"), b""))
     assert free_names(tmp_path, KINDS["L"]) == ["version.dll", "dbghelp.dll"]
     assert free_names(tmp_path, KINDS["WN"]) == ["version.dll", "dbghelp.dll", "d3d12.dll"]
 
@@ -63,7 +63,9 @@ def test_free_names_ignore_letter_case_and_spare_linuxs_d3d12(tmp_path):
 def test_chain_loading_is_offered_only_where_it_works_and_overwrites_nothing(
     tmp_path, product, others, chain
 ):
-    [proxy] = proxies(tree(tmp_path, {"dxgi.dll": dll(ProductName=product), **dict.fromkeys(others, b"")}))
+    [proxy] = proxies(
+        write_tree(tmp_path, {"dxgi.dll": dll(ProductName=product), **dict.fromkeys(others, b"")})
+    )
     assert chain_for(proxy) == chain
 
 
@@ -74,13 +76,13 @@ def test_an_add_on_goes_where_the_existing_optiscaler_looks(tmp_path, written, p
         "winmm.dll": OPTISCALER,
         "OptiScaler.ini": f"[Plugins]\r\nPath={written}\r\n",
     }
-    host = find_optiscaler(locate(str(tree(tmp_path, files))))
+    host = find_optiscaler(locate(str(write_tree(tmp_path, files))))
     assert host == Host(tmp_path / "winmm.dll", tmp_path / "OptiScaler.ini", tmp_path / plugins)
 
 
 def test_protons_built_in_optiscaler_is_found_in_the_prefix(steam):
     steam.add_game(10, "Demo")
-    umu = tree(
+    umu = write_tree(
         steam.root / "steamapps/compatdata/10/pfx/drive_c/windows/system32/umu", {"OptiScaler.ini": ""}
     )
     assert find_optiscaler(locate("10")) == Host(None, umu / "OptiScaler.ini", umu / "plugins")
@@ -96,14 +98,14 @@ def test_protons_built_in_optiscaler_is_found_in_the_prefix(steam):
 )
 def test_an_add_on_without_a_usable_optiscaler_is_refused(tmp_path, files, message):
     with pytest.raises(D4rError, match=message):
-        find_optiscaler(locate(str(tree(tmp_path, files))))
+        find_optiscaler(locate(str(write_tree(tmp_path, files))))
 
 
 def test_fixes_are_found_by_app_id_exe_or_title(steam, tmp_path):
     roots = [
         steam.add_game(2561580, "Localised title"),
-        tree(tmp_path / "HZD", {"horizonzerodawnremastered.EXE": b""}),
-        tree(tmp_path / "Horizon Zero Dawn™ Remastered", {}),
+        write_tree(tmp_path / "HZD", {"horizonzerodawnremastered.EXE": b""}),
+        write_tree(tmp_path / "Horizon Zero Dawn™ Remastered", {}),
     ]
     assert [fixes_for(locate(str(root))).proxy for root in roots] == ["version.dll"] * 3
 

@@ -8,8 +8,8 @@ import pytest
 from d4r_installer.games import known
 from d4r_installer.games.locate import locate
 from d4r_kernels.errors import D4rError
-from support.launchers import tree
 from support.pe import pe_file, unreal_stub
+from support.trees import write_tree
 
 D3D12, D3D11, VULKAN = (pe_file(imports=[name]) for name in ("d3d12.dll", "d3d11.dll", "vulkan-1.dll"))
 PLAIN = pe_file(imports=["kernel32.dll"])
@@ -107,7 +107,7 @@ def test_evidence_alone_finds_nine_in_ten(steam, monkeypatch):
 
 
 def exe_in(tmp_path, files, name="Demo", **options):
-    root = tree(tmp_path / name, files)
+    root = write_tree(tmp_path / name, files)
     return locate(str(root), **options).exe.relative_to(root).as_posix()
 
 
@@ -117,14 +117,14 @@ def test_an_unreal_stub_names_the_exe_whatever_its_letter_case(tmp_path):
         "deep/inside/real.exe": PLAIN,
         "other/x.exe": D3D12,
     }
-    game = locate(str(tree(tmp_path, files)))
+    game = locate(str(write_tree(tmp_path, files)))
     assert game.folder == tmp_path / "deep/inside"
     assert "the Unreal stub Demo.exe starts it" in game.reason
 
 
 def test_the_program_that_imports_direct3d_beats_the_launchers_target(steam, tmp_path):
-    root = tree(tmp_path / "Demo", {"boot/start.exe": PLAIN, "game/main.exe": D3D12})
-    tree(
+    root = write_tree(tmp_path / "Demo", {"boot/start.exe": PLAIN, "game/main.exe": D3D12})
+    write_tree(
         steam.root.parents[2],
         {
             ".config/legendary/installed.json": {
@@ -137,7 +137,7 @@ def test_the_program_that_imports_direct3d_beats_the_launchers_target(steam, tmp
 
 
 def test_a_shortcut_to_a_launcher_beside_the_game_still_finds_the_game(steam, tmp_path):
-    root = tree(tmp_path / "Demo", {"boot/start.exe": PLAIN, "game/main.exe": D3D12})
+    root = write_tree(tmp_path / "Demo", {"boot/start.exe": PLAIN, "game/main.exe": D3D12})
     steam.set_shortcuts({"AppName": "Demo", "Exe": str(root / "boot/start.exe")})
     assert locate("demo").folder == root / "game"
 
@@ -190,14 +190,14 @@ def test_the_exe_option_overrules_the_evidence(tmp_path, exe):
     ],
 )
 def test_the_exe_option_must_name_one_file_in_the_game(tmp_path, exe, message):
-    tree(tmp_path, {"out.exe": b""})
+    write_tree(tmp_path, {"out.exe": b""})
     with pytest.raises(D4rError, match=message):
         exe_in(tmp_path, {"a/x.exe": b"", "b/x.exe": b""}, exe=exe)
 
 
 @pytest.mark.parametrize("others", [{}, {"gamelaunchhelper.exe": PLAIN}])
 def test_an_unreadable_exe_is_accepted_and_said_to_be_uninspected(tmp_path, monkeypatch, others):
-    tree(tmp_path, {"Demo.exe": D3D12, **others})
+    write_tree(tmp_path, {"Demo.exe": D3D12, **others})
     opening = Path.open
 
     def deny(path, *args, **kwargs):
@@ -224,7 +224,7 @@ def test_a_damaged_program_is_no_evidence_and_no_error(tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs links and pipes")
 def test_links_and_pipes_neither_hang_the_search_nor_lead_out_of_the_game(tmp_path):
-    tree(tmp_path, {"outside/Demo-Win64-Shipping.exe": D3D12, "Demo/game.exe": D3D11})
+    write_tree(tmp_path, {"outside/Demo-Win64-Shipping.exe": D3D12, "Demo/game.exe": D3D11})
     for name, target in (("out", "../outside"), ("up", "."), ("loop", "loop"), ("gone.exe", "nowhere")):
         (tmp_path / "Demo" / name).symlink_to(target)
     os.mkfifo(tmp_path / "Demo/pipe.exe")

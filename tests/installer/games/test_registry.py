@@ -7,7 +7,8 @@ import pytest
 
 from d4r_installer.games import launchers
 from d4r_installer.games.launchers import xbox
-from support.launchers import Steam, tree
+from support.launchers import Steam
+from support.trees import write_tree
 
 pytestmark = pytest.mark.skipif(os.name != "nt", reason="needs the Windows registry")
 
@@ -61,8 +62,8 @@ def test_steam_is_found_through_either_key(windows_registry, tmp_path, key, name
 
 
 def test_epics_manifests_are_found_through_its_key(windows_registry, tmp_path):
-    root = tree(tmp_path / "Demo", {})
-    manifests = tree(
+    root = write_tree(tmp_path / "Demo", {})
+    manifests = write_tree(
         tmp_path / "M", {"a.item": {"DisplayName": "Demo", "AppName": "a", "InstallLocation": str(root)}}
     )
     windows_registry(r"HKEY_CURRENT_USER\Software\Epic Games\EOS", ModSdkMetadataDir=manifests.as_posix())
@@ -70,10 +71,13 @@ def test_epics_manifests_are_found_through_its_key(windows_registry, tmp_path):
 
 
 def test_gog_games_are_listed_without_their_add_ons(windows_registry, tmp_path):
-    root, games = tree(tmp_path / "Folder", {}), r"HKEY_LOCAL_MACHINE\SOFTWARE\WOW6432Node\GOG.com\Games"
+    root, games = (
+        write_tree(tmp_path / "Folder", {}),
+        r"HKEY_LOCAL_MACHINE\SOFTWARE\WOW6432Node\GOG.com\Games",
+    )
     windows_registry(rf"{games}\1", gameID="1", gameName="Demo", path=root, dependsOn="")
     windows_registry(rf"{games}\2", gameID="2", gameName="Demo's add-on", path=root, dependsOn="1")
-    windows_registry(rf"{games}\3", path=tree(tmp_path / "Bare", {}))
+    windows_registry(rf"{games}\3", path=write_tree(tmp_path / "Bare", {}))
     windows_registry(rf"{games}\4")
     assert [game for game in listed() if game[1] == "gog"] == [
         ("Demo", "gog", "1", root),

@@ -8,7 +8,8 @@ from d4r_installer.games.launchers.accounts import config_folders
 from d4r_installer.games.launchers.reading import MAX_FILE_BYTES, Scan
 from d4r_installer.games.locate import locate
 from d4r_kernels.errors import D4rError
-from support.launchers import Steam, text_vdf, tree
+from support.launchers import Steam, text_vdf
+from support.trees import write_tree
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs links or pipes")
 
@@ -48,7 +49,7 @@ def test_roots_that_link_to_one_folder_are_read_once(home, steam):
 )
 def test_a_damaged_manifest_is_named_and_the_scan_goes_on(steam, damage):
     steam.add_game(30, "Good")
-    tree(steam.root, {"steamapps/appmanifest_20.acf": damage})
+    write_tree(steam.root, {"steamapps/appmanifest_20.acf": damage})
     scan = launchers.scan()
     assert names(scan) == ["Good"]
     [warning] = scan.warnings
@@ -57,7 +58,7 @@ def test_a_damaged_manifest_is_named_and_the_scan_goes_on(steam, damage):
 
 @posix
 def test_a_pipe_a_folder_or_a_huge_file_in_a_manifests_place_is_not_read(steam):
-    apps = tree(steam.root / "steamapps", {"appmanifest_1.acf/": None, "appmanifest_2.acf": b""})
+    apps = write_tree(steam.root / "steamapps", {"appmanifest_1.acf/": None, "appmanifest_2.acf": b""})
     os.truncate(apps / "appmanifest_2.acf", MAX_FILE_BYTES + 1)
     os.mkfifo(apps / "appmanifest_3.acf")
     causes = [warning.rpartition(": ")[2] for warning in launchers.scan().warnings]
@@ -66,7 +67,7 @@ def test_a_pipe_a_folder_or_a_huge_file_in_a_manifests_place_is_not_read(steam):
 
 def test_a_manifest_with_no_name_or_id_falls_back_on_its_folder_and_file_name(steam):
     manifest = text_vdf({"appstate": {"InstallDir": "some game"}})
-    tree(steam.root, {"steamapps/appmanifest_20.acf": manifest, "steamapps/common/Some Game/": None})
+    write_tree(steam.root, {"steamapps/appmanifest_20.acf": manifest, "steamapps/common/Some Game/": None})
     [entry] = launchers.scan().entries
     assert (entry.name.lower(), entry.id) == ("some game", "20")
 
@@ -87,7 +88,7 @@ def test_control_characters_in_a_title_never_reach_the_terminal(steam):
 
 def test_an_unknown_appinfo_format_changes_nothing(steam):
     steam.add_game(10, "Demo")
-    tree(steam.root, {"appcache/appinfo.vdf": b"\x99DV\x07" + bytes(64)})
+    write_tree(steam.root, {"appcache/appinfo.vdf": b"\x99DV\x07" + bytes(64)})
     scan = launchers.scan()
     assert (names(scan), scan.warnings) == (["Demo"], [])
 
@@ -97,7 +98,7 @@ def test_a_renamed_card_lists_its_games_once_and_its_old_path_as_unavailable(ste
     cards = {
         str(n): {"path": tmp_path / name, "contentid": "77"} for n, name in enumerate(("old", "new", "new"))
     }
-    listed = tree(steam.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": cards})})
+    listed = write_tree(steam.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": cards})})
     before = (listed / "steamapps/libraryfolders.vdf").read_bytes()
     scan = launchers.scan()
     assert names(scan) == ["Demo"]
@@ -110,7 +111,7 @@ def test_one_drive_under_two_letters_is_read_once(steam, tmp_path):
     steam.add_game(10, "Demo", library=tmp_path / "d")
     shutil.copytree(tmp_path / "d", tmp_path / "e")
     drives = {str(n): {"path": tmp_path / name, "contentid": "77"} for n, name in enumerate("de")}
-    tree(steam.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": drives})})
+    write_tree(steam.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": drives})})
     assert names() == ["Demo"]
 
 
@@ -119,13 +120,13 @@ def test_an_old_library_list_and_folder_spelling_are_understood(steam, tmp_path)
     steam.add_game(20, "Elsewhere", library=tmp_path)
     (tmp_path / "steamapps").rename(tmp_path / "SteamApps")
     old = {"LibraryFolders": {"ContentStatsID": "-5", "1": tmp_path, "2": ""}}
-    tree(steam.root, {"steamapps/libraryfolders.vdf": text_vdf(old)})
+    write_tree(steam.root, {"steamapps/libraryfolders.vdf": text_vdf(old)})
     assert names() == ["Elsewhere", "In the root"]
 
 
 def test_a_damaged_library_list_still_leaves_the_roots_games(steam):
     steam.add_game(10, "Demo")
-    tree(steam.root, {"steamapps/libraryfolders.vdf": b"}"})
+    write_tree(steam.root, {"steamapps/libraryfolders.vdf": b"}"})
     scan = launchers.scan()
     assert names(scan) == ["Demo"]
     assert "libraryfolders.vdf" in scan.warnings[0]
@@ -146,12 +147,12 @@ def test_the_account_that_logged_in_last_comes_first(steam):
     steam.add_account("3003")
     times = {1001: 5, 2002: 9, 3003: 7, 4004: 99}
     users = {str(76561197960265728 + account): {"Timestamp": time} for account, time in times.items()}
-    tree(steam.root, {"config/loginusers.vdf": text_vdf({"users": users})})
+    write_tree(steam.root, {"config/loginusers.vdf": text_vdf({"users": users})})
     assert [config.parent.name for config in config_folders(Scan(), steam.root)] == ["2002", "3003", "1001"]
 
 
 def shortcut(tmp_path, folder, **fields):
-    return {"Exe": f'"{tree(tmp_path / folder, {"game.exe": b""}) / "game.exe"}"', **fields}
+    return {"Exe": f'"{write_tree(tmp_path / folder, {"game.exe": b""}) / "game.exe"}"', **fields}
 
 
 def test_shortcut_keys_are_read_in_any_letter_case(steam, tmp_path):
@@ -161,7 +162,7 @@ def test_shortcut_keys_are_read_in_any_letter_case(steam, tmp_path):
 
 
 def test_a_shortcut_to_another_launcher_or_a_native_program_is_not_a_game(steam, tmp_path):
-    tree(tmp_path, {"powershell.exe": b"", "start.sh": b""})
+    write_tree(tmp_path, {"powershell.exe": b"", "start.sh": b""})
     steam.set_shortcuts({"Exe": str(tmp_path / "powershell.exe")}, {"Exe": str(tmp_path / "start.sh")}, {})
     scan = launchers.scan()
     assert (scan.entries, scan.warnings) == ([], [])

@@ -4,8 +4,8 @@ import zipfile
 import pytest
 
 from support.commands import d4r_install, make_game
+from support.elf import code_object
 from support.machines import plug_in
-from support.packages import code_object
 from support.trees import read_tree, snapshot
 
 ENC0 = "dltss_pwin_enc0_layer.hsaco"

@@ -11,13 +11,13 @@ from d4r_kernels.errors import D4rError
 from d4r_runtime.config import get_value, set_values
 from support.checking import by_hand, installed, problems
 from support.commands import d4r_install, make_game
-from support.packages import make_package, snapshot
+from support.packages import make_package
 from support.pe import pe_file
-from support.trees import write_tree
+from support.trees import contents, snapshot, write_tree
 
 
 def game_files(game):
-    return {name: data for name, data in snapshot(game).items() if not name.startswith(".d4r")}
+    return {name: data for name, data in contents(game).items() if not name.startswith(".d4r")}
 
 
 def test_many_faults_are_one_transaction_offline_and_without_the_zip(tmp_path, vendor):

@@ -4,29 +4,16 @@ import json
 
 import pytest
 
-from d4r_installer.commands import config
 from d4r_runtime.config import get_value
 from support.checking import by_hand, installed
-from support.commands import d4r_install, make_game
-from support.packages import KINDS, SHIM_INI, make_package, snapshot
-from support.trees import write_tree
-
-
-@pytest.fixture
-def d4r_config(capsys):
-    def run(*words, code=0):
-        returned = config.main([str(word) for word in words])
-        printed = capsys.readouterr()
-        assert returned == code, printed
-        assert "Unexpected" not in printed.err
-        return printed
-
-    return run
+from support.commands import d4r_config, d4r_install, make_game
+from support.packages import KINDS, SHIM_INI, make_package
+from support.trees import snapshot, write_tree
 
 
 @pytest.mark.parametrize("make", [installed, by_hand])
 @pytest.mark.parametrize("kind", KINDS)
-def test_set_changes_one_value_and_can_be_undone(tmp_path, vendor, d4r_config, make, kind):
+def test_set_changes_one_value_and_can_be_undone(tmp_path, vendor, make, kind):
     game = make(tmp_path, vendor, kind)
     (ini,) = game.rglob("d4r.ini")
     before = ini.read_bytes()
@@ -38,7 +25,7 @@ def test_set_changes_one_value_and_can_be_undone(tmp_path, vendor, d4r_config, m
     assert ini.read_bytes() == before
 
 
-def test_a_change_is_the_players_edit_through_upgrade_and_uninstall(tmp_path, vendor, d4r_config):
+def test_a_change_is_the_players_edit_through_upgrade_and_uninstall(tmp_path, vendor):
     game = installed(tmp_path, vendor)
     ini = game / "d4r/d4r.ini"
     d4r_config(game, "set", "DLSS.Model", "M")
@@ -53,14 +40,14 @@ def test_a_change_is_the_players_edit_through_upgrade_and_uninstall(tmp_path, ve
     assert ini.read_bytes() == merged
 
 
-def test_uninstall_keeps_a_file_that_only_this_command_changed(tmp_path, vendor, d4r_config):
+def test_uninstall_keeps_a_file_that_only_this_command_changed(tmp_path, vendor):
     game = installed(tmp_path, vendor)
     d4r_config(game, "set", "DLSS.Model", "M")
     d4r_install("--uninstall", game)
     assert get_value((game / "d4r/d4r.ini").read_bytes(), "DLSS.Model") == "M"
 
 
-def test_the_game_defaults_to_the_one_here(tmp_path, vendor, d4r_config, monkeypatch):
+def test_the_game_defaults_to_the_one_here(tmp_path, vendor, monkeypatch):
     monkeypatch.chdir(by_hand(tmp_path, vendor) / "d4r")
     d4r_config("--json", "unset", "Kernels.NativeFp8")
     reply = json.loads(d4r_config("get", "Kernels.NativeFp8", "--json").out)
@@ -77,21 +64,21 @@ def test_the_game_defaults_to_the_one_here(tmp_path, vendor, d4r_config, monkeyp
         ("Interop.AsyncInterop", "true"),
     ],
 )
-def test_a_refusal_leaves_the_game_untouched(tmp_path, vendor, d4r_config, key, value):
+def test_a_refusal_leaves_the_game_untouched(tmp_path, vendor, key, value):
     game = by_hand(tmp_path, vendor)
     before = snapshot(game)
     assert key in json.loads(d4r_config(game, "set", key, value, "--json", code=2).out)["error"]
     assert snapshot(game) == before
 
 
-def test_a_game_without_the_file_is_told_what_to_do(tmp_path, d4r_config):
+def test_a_game_without_the_file_is_told_what_to_do(tmp_path):
     game = make_game(tmp_path / "Game")
     before = snapshot(game)
     assert "d4r-install" in d4r_config(game, "set", "DLSS.Model", "M", code=1).err
     assert snapshot(game) == before
 
 
-def test_list_shows_each_source(tmp_path, vendor, d4r_config, monkeypatch):
+def test_list_shows_each_source(tmp_path, vendor, monkeypatch):
     monkeypatch.setenv("D4R_PROFILE", "1")
     rows = [line.split() for line in d4r_config(by_hand(tmp_path, vendor), "list").out.splitlines()]
     assert ["DLSS.Model", "K", "file"] in rows
@@ -99,7 +86,7 @@ def test_list_shows_each_source(tmp_path, vendor, d4r_config, monkeypatch):
     assert ["Debug.Profile", "true", "environment"] in rows
 
 
-def test_validate_fails_with_line_numbers(tmp_path, vendor, d4r_config):
+def test_validate_fails_with_line_numbers(tmp_path, vendor):
     game = by_hand(tmp_path, vendor)
     assert "is valid" in d4r_config(game, "validate").out
     write_tree(game, {"d4r/d4r.ini": b"[Kernels]\n\nNativeKernels = yes\n"})
@@ -127,38 +114,36 @@ def test_validate_fails_with_line_numbers(tmp_path, vendor, d4r_config):
         ("WH", {}, "RayReconstruction.Backend", "native", "--rr-preset"),
     ],
 )
-def test_a_setting_says_at_once_what_it_lacks(
-    tmp_path, vendor, d4r_config, kind, package, key, value, warning
-):
+def test_a_setting_says_at_once_what_it_lacks(tmp_path, vendor, kind, package, key, value, warning):
     game = by_hand(tmp_path, vendor, kind, files=package)
     assert warning in d4r_config(game, "set", key, value).err
     assert d4r_config(game, "get", key).out == f"{value}\n"
 
 
-def test_a_setting_that_lacks_nothing_says_nothing(tmp_path, vendor, d4r_config):
+def test_a_setting_that_lacks_nothing_says_nothing(tmp_path, vendor):
     game = installed(tmp_path, vendor)
     for key, value in (("Kernels.PreferAccuracy", "on"), ("RayReconstruction.Backend", "dlss")):
         assert d4r_config(game, "set", key, value).err == ""
 
 
-def test_without_a_gpu_the_releases_targets_stand_in(tmp_path, d4r_config):
+def test_without_a_gpu_the_releases_targets_stand_in(tmp_path):
     game = make_package(make_game(tmp_path / "Game"), "WH")
     assert "DLSS would turn off" in d4r_config(game, "set", "Kernels.NativeFp8", "true").err
 
 
-def test_a_variable_that_overrides_the_new_value_is_named(tmp_path, vendor, d4r_config, monkeypatch):
+def test_a_variable_that_overrides_the_new_value_is_named(tmp_path, vendor, monkeypatch):
     monkeypatch.setenv("D4R_DLSS_PRESET", "11")
     assert "D4R_DLSS_PRESET" in d4r_config(by_hand(tmp_path, vendor), "set", "DLSS.Model", "M").err
 
 
-def test_the_releases_own_file_says_which_new_keys_it_knows(tmp_path, vendor, d4r_config):
+def test_the_releases_own_file_says_which_new_keys_it_knows(tmp_path, vendor):
     game = installed(tmp_path, vendor, files={"d4r/d4r.ini": b"[DLSS]\nSharpness = 0\n"})
     assert "not checked" in d4r_config(game, "set", "DLSS.Sharpness", "1").err
     assert d4r_config(game, "get", "dlss.sharpness").out == "1\n"
     assert "may ignore it" in d4r_config(game, "set", "DLSS.LinearLighting", "full").err
 
 
-def test_optiscaler_goes_through_the_same_editor(tmp_path, vendor, d4r_config):
+def test_optiscaler_goes_through_the_same_editor(tmp_path, vendor):
     game = installed(tmp_path, vendor)
     before = (game / "OptiScaler.ini").read_bytes()
     assert d4r_config(game, "set", "menu.scale", "1.5", "--optiscaler").err == ""
@@ -172,7 +157,7 @@ def games(tmp_path, *kinds):
     return [make_package(make_game(tmp_path / f"Game {n}"), kind, targets=()) for n, kind in enumerate(kinds)]
 
 
-def test_copy_gives_others_the_values_but_not_the_paths(tmp_path, d4r_config, monkeypatch):
+def test_copy_gives_others_the_values_but_not_the_paths(tmp_path, monkeypatch):
     source, other = games(tmp_path, "L", "WN")
     write_tree(source, {"d4r/d4r.ini": b"[DLSS]\nModel = M\n[Engine]\nModelDir = mine\n"})
     before = (other / "d4r/d4r.ini").read_bytes()
@@ -182,7 +167,7 @@ def test_copy_gives_others_the_values_but_not_the_paths(tmp_path, d4r_config, mo
     assert (other / "d4r/d4r.ini").read_bytes() == before.replace(b"Model = K", b"Model = M")
 
 
-def test_copy_translates_between_dialects_and_names_what_it_cannot(tmp_path, d4r_config):
+def test_copy_translates_between_dialects_and_names_what_it_cannot(tmp_path):
     source, other = games(tmp_path, "L", "WH")
     text = b"[DLSS]\nModel = M\n[RayReconstruction]\nEnable = false\n[Kernels]\nPreferAccuracy = true\n"
     write_tree(source, {"d4r/d4r.ini": text})
@@ -192,7 +177,7 @@ def test_copy_translates_between_dialects_and_names_what_it_cannot(tmp_path, d4r
     assert (other / "d4r/d4r.ini").read_bytes() == before.replace(b"Model = K", b"Model = M")
 
 
-def test_copy_of_named_keys_goes_on_after_a_game_that_fails(tmp_path, d4r_config):
+def test_copy_of_named_keys_goes_on_after_a_game_that_fails(tmp_path):
     source, other = games(tmp_path, "L", "L")
     write_tree(source, {"d4r/d4r.ini": b"[DLSS]\nModel = M\nShowWatermark = true\n"})
     bare = make_game(tmp_path / "Bare")
@@ -201,7 +186,7 @@ def test_copy_of_named_keys_goes_on_after_a_game_that_fails(tmp_path, d4r_config
     assert reply["games"][1]["values"] == {"DLSS.Model": "M"}
 
 
-def test_copy_leaves_optiscalers_routing_alone(tmp_path, vendor, d4r_config):
+def test_copy_leaves_optiscalers_routing_alone(tmp_path, vendor):
     source, (other,) = installed(tmp_path, vendor), games(tmp_path, "WH")
     before = (other / "OptiScaler.ini").read_bytes()
     d4r_config(source, "set", "Menu.Scale", "1.5", "--optiscaler")

@@ -5,7 +5,8 @@ import pytest
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.gpu.selection import KernelRoot, KernelSetInvalid, KernelSetMissing, root_at, select_kernels
 from d4r_runtime.kinds import KINDS
-from support.machines import kernel_set, object_header
+from support.elf import code_object
+from support.machines import kernel_set
 
 ALL_GFX1201 = {
     path: data
@@ -78,8 +79,8 @@ def test_windows_accepts_a_crlf_marker():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({f"gfx1101/{ENC0}": object_header("gfx1100")}, f"{ENC0} is built for gfx1100"),
-        ({"gfx1101/stray.hsaco": object_header("gfx1201")}, "stray.hsaco is built for gfx1201"),
+        ({f"gfx1101/{ENC0}": code_object("gfx1100")}, f"{ENC0} is built for gfx1100"),
+        ({"gfx1101/stray.hsaco": code_object("gfx1201")}, "stray.hsaco is built for gfx1201"),
         ({f"gfx1101/{ENC0}": b"\x7fELF"}, f"{ENC0} is damaged"),
         ({f"gfx1101/{ENC0}": None}, "lacks dltss_pwin_enc0_layer"),
         ({"gfx1101/d4r-accuracy.txt": b"1\n"}, "uses accuracy arithmetic, not fast"),

@@ -6,7 +6,8 @@ import pytest
 
 from d4r_runtime.tools.run import TOOLS
 from support.commands import run_program
-from support.machines import kernel_set, object_header, plug_in
+from support.elf import code_object
+from support.machines import kernel_set, plug_in
 from support.trees import write_tree
 
 
@@ -79,7 +80,7 @@ def test_select_finds_the_game_that_it_stands_in(d4r_run, game, monkeypatch):
 
 
 def test_select_refuses_a_set_with_an_object_for_another_gpu(d4r_run, game):
-    (game / "d4r/runtime/kernels/gfx1101/rrlite_dec1_4x4.hsaco").write_bytes(object_header("gfx1100"))
+    (game / "d4r/runtime/kernels/gfx1101/rrlite_dec1_4x4.hsaco").write_bytes(code_object("gfx1100"))
     assert "built for gfx1100" in d4r_run("select", "--game", game, "--gfx", "gfx1101", code=1).err
 
 

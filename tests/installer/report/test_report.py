@@ -10,8 +10,7 @@ from d4r_installer.report.redaction import redactor
 from d4r_kernels.errors import D4rError
 from support.checking import installed
 from support.commands import d4r_install, make_game
-from support.packages import snapshot
-from support.trees import write_tree
+from support.trees import snapshot, write_tree
 from support.vendor import sha256
 
 
