@@ -23,8 +23,10 @@ def proxy_name(site: Site, suggested: str | None, options: Options) -> str | Non
             )
         return None
     if not options.proxy_name:
-        return current if site.record.proxy or current.lower() != DEFAULT_PROXY else suggested or current
-    name, usable = f"{options.proxy_name.lower().removesuffix('.dll')}.dll", proxies.usable_names(site.kind)
+        chosen_before = site.record.proxy or current.lower() != DEFAULT_PROXY
+        return suggested if suggested and not chosen_before else current
+    name = f"{options.proxy_name.lower().removesuffix('.dll')}.dll"
+    usable = proxies.usable_names(site.kind)
     if name not in usable:
         raise UsageError(f"d4r cannot load as {options.proxy_name!r}. Use one of: {', '.join(usable)}.")
     return name
