@@ -23,6 +23,7 @@ from d4r_runtime.kinds import RUNTIME
 _EXE = "DemoGame.exe"
 _EXE_CONTENT = b"This is no program. It marks the scratch game of `d4r-install --demo`.\n"
 _WITHOUT_RADEON = "gfx1101"
+_NO_GPU = ("--backend", "cpu")  # a Radeon without HIP must not fail a demo; --self-test is for that
 _SCENE_SIZE = (320, 180)
 
 
@@ -67,8 +68,10 @@ def run_demo(folder: Path | None, gfx: str | None, progress: Progress) -> Demo:
         return reply
 
     selection = run("Selecting kernels", "select")
-    self_test = run("Running the K network", "selftest", "--preset", "K")
-    upscale = run("Upscaling a picture", "upscale", frame, "-o", upscaled, "--side-by-side", picture)
+    self_test = run("Running the K network", "selftest", "--preset", "K", *_NO_GPU)
+    upscale = run(
+        "Upscaling a picture", "upscale", frame, "-o", upscaled, "--side-by-side", picture, *_NO_GPU
+    )
     return Demo(installed, findings, launcher, selection, self_test, upscale, picture)
 
 

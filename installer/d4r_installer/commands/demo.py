@@ -14,9 +14,7 @@ def demo_reply(demo: Demo) -> Reply:
     options = next(line for line in installed.summary if line.startswith("Options"))
     verdict = "passed" if test["ok"] else f"FAILED: {' '.join(test['findings'])}"
     check = "no problems" if healthy(demo.findings) else f"\n{findings_reply(demo.findings).text}"
-    untested = ["a real game", "a d4r release", "NVIDIA's downloads", "DLSS itself"]
-    if not test["gpu_tested"]:
-        untested.insert(0, "a GPU (the kernels were built and selected, but did not run)")
+    untested = ["a GPU", "a real game", "a d4r release", "NVIDIA's downloads", "DLSS itself"]
     lines = [
         f"1. Installed {installed.changed} files into a scratch game, in one transaction: {installed.folder}",
         f"2. Wrote d4r.ini. {options}",
@@ -28,6 +26,7 @@ def demo_reply(demo: Demo) -> Reply:
         f"   {demo.picture}",
         "",
         f"Not tested: {', '.join(untested)}.",
+        "The kernels were selected but did not run. On a Radeon, `d4r-run selftest` runs them.",
         "Next: `d4r-install --list` shows your games, and `d4r-install NAME` installs d4r into one.",
     ]
     data = {

@@ -1,8 +1,6 @@
 """Drives the real window on a virtual display. With D4R_SCREENSHOTS set to a folder, it saves each state."""
 
-import atexit
 import os
-import subprocess
 import sys
 import threading
 import time
@@ -15,9 +13,9 @@ from d4r_installer.planning.options import Options
 from d4r_installer.record import read_record
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
+from support.display import start_display
 from support.launchers import Steam, fake_processes
 from support.machines import plug_in
-from support.needs import need_program
 from support.packages import make_package
 from support.pe import pe_file
 from support.trees import snapshot
@@ -30,14 +28,7 @@ FINISHED = []
 
 @pytest.fixture(scope="module")
 def display():
-    read, write = os.pipe()
-    command = [need_program("Xvfb"), "-displayfd", str(write), "-screen", "0", "1280x800x24", "-dpi", "96"]
-    server = subprocess.Popen([*command, "-noreset"], pass_fds=[write], stderr=subprocess.DEVNULL)
-    os.close(write)
-    with os.fdopen(read) as announced:
-        yield f":{announced.readline().strip()}"
-    # Xlib ends a process whose server has gone, so this one is stopped only when the tests have run.
-    atexit.register(server.terminate)
+    return start_display()
 
 
 class Player:

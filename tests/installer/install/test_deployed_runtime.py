@@ -73,8 +73,7 @@ def test_our_objects_give_a_mixed_set_away_by_their_content(game):
 
 
 @compiles
-def test_the_demo_does_the_whole_job_and_says_what_it_left_out(tmp_path, monkeypatch):
-    monkeypatch.setenv("D4R_SYSFS", "nowhere")
+def test_the_demo_does_the_whole_job_without_hip_and_says_what_it_left_out(tmp_path):
     said = d4r_install("--demo", tmp_path / "demo").out
     for words in (
         "PreferAccuracy = true",
