@@ -40,8 +40,11 @@ class CpuNetwork:
     def last_milliseconds(self) -> float:
         return self._milliseconds
 
+    def read(self, buffer: str) -> Array:
+        return self._buffers[buffer].copy()
+
     def read_output(self) -> Array:
-        return self._buffers[OUTPUT]
+        return self.read(OUTPUT)
 
     def node_names(self, phase: int) -> list[str]:
         return [step.layer.kernel for step in self.plan.phases[phase]]

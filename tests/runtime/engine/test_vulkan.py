@@ -16,7 +16,7 @@ from d4r_runtime.engine import stages
 from d4r_runtime.engine.errors import NoVulkan
 from d4r_runtime.engine.handover import check_handover, pattern
 from d4r_runtime.engine.models import read_open_model
-from d4r_runtime.engine.networks import CpuNetwork, Runner
+from d4r_runtime.engine.networks import Runner
 from d4r_runtime.engine.upscalers import NumpyUpscaler, VulkanUpscaler
 from d4r_runtime.network.formats import decode
 from d4r_runtime.network.layers import Buffer
@@ -40,6 +40,13 @@ def noise(width, height, seed=0):
 
 def steps_apart(first, second):
     return np.abs(first.astype(int) - second).max()
+
+
+def fix_output(monkeypatch, value):
+    def run_network(model, plan, tokens, *_):
+        return {TOKENS: tokens, OUTPUT: np.full(plan.output.shape, value, np.float16)}
+
+    monkeypatch.setattr("d4r_runtime.network.cpu_network.run_network", run_network)
 
 
 def open_context(stack, device=None):
@@ -82,7 +89,7 @@ def test_front_simulated_kernels_and_back_match_numpy_on_changing_frames(mode):
 @pytest.mark.parametrize("kind", [VulkanUpscaler, NumpyUpscaler])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_an_output_that_is_not_finite_corrects_nothing(kind, value, monkeypatch):
-    monkeypatch.setattr("d4r_runtime.engine.networks.run_network", lambda *_: {OUTPUT: value})
+    fix_output(monkeypatch, value)
     frame = noise(9, 9)
     with kind(Runner(MODEL), 9, 9, PLAN) as upscaler:
         plain = stages.back(frame, np.zeros(PLAN.output.shape, np.float16))
@@ -127,18 +134,20 @@ def test_the_handover_is_proved_for_both_presets(preset, backend):
     ("private", "fault"), [(0, "does not see the tokens"), (1, "does not see the network's output")]
 )
 def test_memory_that_is_not_shared_fails_the_handover(private, fault, monkeypatch):
+    from d4r_runtime.engine.link import MappedNetwork
+
     def unshared(model, plan, *buffers):
-        return CpuNetwork(
+        return MappedNetwork(
             model, plan, *(each.copy() if i == private else each for i, each in enumerate(buffers))
         )
 
-    monkeypatch.setattr("d4r_runtime.engine.link.CpuNetwork", unshared)
+    monkeypatch.setattr("d4r_runtime.engine.link.MappedNetwork", unshared)
     with pytest.raises(D4rError, match=fault):
         check_handover(MODEL, PLAN)
 
 
-def test_a_network_that_does_not_run_fails_the_handover(monkeypatch):
-    monkeypatch.setattr(CpuNetwork, "launch", lambda network: network._buffers[OUTPUT].fill(1))
+def test_a_network_that_ignores_its_tokens_fails_the_handover(monkeypatch):
+    fix_output(monkeypatch, 1)
     with pytest.raises(D4rError, match="did not change"):
         check_handover(MODEL, PLAN)
 
