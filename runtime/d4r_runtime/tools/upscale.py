@@ -1,6 +1,7 @@
 """`d4r-run upscale`: a picture, or a folder of frames, at twice the size."""
 
 import argparse
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -32,8 +33,8 @@ class _Task(NamedTuple):
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", type=Path, metavar="IN", help="a PNG or JPEG picture, or a folder of them")
-    add("-o", "--output", type=Path, metavar="OUT", required=True, help="the picture or the folder to write")
-    add("--side-by-side", type=Path, metavar="PATH", help="also write the result beside bicubic's")
+    add("-o", "--output", metavar="OUT", required=True, help="the picture or the folder to write")
+    add("--side-by-side", metavar="PATH", help="also write the result beside bicubic's")
     add("--engine", type=str.lower, choices=_STAGES, help="default: vulkan, and numpy where there is none")
     add("--model", metavar="DIR", help="an open model that you trained (default: ours)")
     add_flags(parser)
@@ -57,11 +58,12 @@ def act(args: argparse.Namespace) -> Reply:
     return Reply("\n".join(lines), {**facts, "engine": engine, "frames": len(tasks), "files": written})
 
 
-def _plan(source: Path, output: Path, comparison: Path | None) -> list[_Task]:
+def _plan(source: Path, output: str, comparison: str | None) -> list[_Task]:
     """Refuses what it can before anything is written."""
 
-    def place(path: Path, frame: Path) -> Path:
-        is_folder = source.is_dir() or path.is_dir()
+    def place(typed: str, frame: Path) -> Path:
+        path = Path(typed)
+        is_folder = source.is_dir() or path.is_dir() or typed.endswith(("/", os.sep))
         blocker = next(
             each for each in (path if is_folder else path.parent, *path.absolute().parents) if each.exists()
         )
@@ -70,7 +72,10 @@ def _plan(source: Path, output: Path, comparison: Path | None) -> list[_Task]:
         return path / frame.name if is_folder else path
 
     frames = _frames(source) if source.is_dir() else [source]
-    tasks = [_Task(frame, place(output, frame), comparison and place(comparison, frame)) for frame in frames]
+    tasks = [
+        _Task(frame, place(output, frame), place(comparison, frame) if comparison else None)
+        for frame in frames
+    ]
     taken = {frame.resolve() for frame in frames}
     for task in tasks:
         transparent = pictures.has_alpha(task.source)

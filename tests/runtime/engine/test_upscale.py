@@ -143,6 +143,11 @@ def test_a_turned_photograph_comes_out_upright_with_its_profile(upscale):
     assert loaded("upright.png").info == {"icc_profile": profile}
 
 
+def test_a_trailing_slash_names_a_new_folder(upscale):
+    upscale("in.png -o new/large/")
+    assert loaded("new/large/in.png").size == (90, 62)
+
+
 def test_a_folder_goes_in_the_order_of_its_numbers_whatever_the_sizes(upscale, tmp_path):
     os.mkdir("frames")
     for name, size in (("f10.png", (1, 1)), ("f2.PNG", (7, 5)), ("f1.jpg", (7, 5))):
