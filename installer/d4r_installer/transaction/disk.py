@@ -9,14 +9,15 @@ import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
-from d4r_installer.transaction.content import Content, Digest
+from d4r_installer.transaction.content import CHUNK, Content, Digest
 from d4r_installer.transaction.errors import naming
 from d4r_installer.transaction.threads import parallel
 
 # Syncs wait on the device and not on a core, and a file system commits concurrent ones together.
 SYNC_WORKERS = 16
+_WRITE_BACK_BYTES = 8 * 2**20
 # What a file system answers when it has no such feature, as exFAT has no modes.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
 
@@ -50,7 +51,13 @@ class PosixDisk:
         # Never more readable than `mode`, even while it is being written.
         opener = functools.partial(os.open, mode=0o666 if mode is None else mode | 0o600)
         with naming(path), open(path, "xb", opener=opener) as file:
-            file.writelines(chunks)
+            unsent = 0
+            for chunk in chunks:
+                unsent += file.write(chunk)
+                if unsent >= _WRITE_BACK_BYTES:
+                    _start_write_back(file, unsent)
+                    unsent = 0
+            _start_write_back(file, unsent)
         with _if_supported(errno.EPERM):
             if mtime_ns is not None:
                 os.utime(path, ns=(mtime_ns, mtime_ns))
@@ -187,6 +194,14 @@ def _if_supported(*also: int) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (*_UNSUPPORTED, *also):
             raise
+
+
+def _start_write_back(file: BinaryIO, count: int) -> None:
+    """Let the device take the last `count` bytes while the cores go on, which shortens the sync."""
+    if sys.platform == "linux" and count >= CHUNK:
+        file.flush()
+        with _if_supported():
+            os.posix_fadvise(file.fileno(), file.tell() - count, count, os.POSIX_FADV_DONTNEED)
 
 
 def _rename_exclusively(source: Path, target: Path) -> None:

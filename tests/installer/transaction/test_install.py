@@ -72,6 +72,14 @@ def test_content_of_unknown_digest_is_read_once_per_run(game):
     assert len(reads) == 4
 
 
+def test_a_file_of_many_chunks_arrives_whole(game, tmp_path):
+    data = bytes(range(251)) * 40_000
+    install(
+        game, {"large.bin": Put(transaction.from_file(write_tree(tmp_path, {"source": data}) / "source"))}
+    )
+    assert (game / "large.bin").read_bytes() == data
+
+
 def test_content_of_the_same_size_still_replaces_a_file(game):
     assert install(game, {"libxess.dll": undigested(b"our xess", [])}).changed == 1
     assert read_tree(game)["libxess.dll"] == b"our xess"
