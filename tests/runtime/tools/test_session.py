@@ -10,4 +10,4 @@ from support.packages import make_package
 def test_a_damaged_release_is_still_the_games_release(tmp_path):
     game = make_package(tmp_path / "Game", "L", files={"d4r/nvngx.dll": None})
     with ExitStack() as stack:
-        assert Session(stack, Options(game=game)).install.kind.tag == "L"
+        assert Session(stack, Options(game=str(game))).install.kind.tag == "L"
