@@ -5,12 +5,13 @@ import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from d4r_installer.checks import Finding, check_game, healthy
 from d4r_installer.games.library import list_games
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.sources import own_payload
-from d4r_installer.record import read_record
+from d4r_installer.record import Record, read_record
 from d4r_installer.releases.published import find_newest
 from d4r_installer.releases.release import open_release
 from d4r_installer.releases.versions import compare_versions
@@ -56,8 +57,15 @@ def list_standings(added: Iterable[Path], options: Options) -> tuple[list[Standi
     return standings, warnings
 
 
-def checked(standing: Standing, offered: str | None, options: Options, progress: Progress) -> Standing:
-    """A game's standing after a check. `offered` is the version that an update would bring."""
+class Offer(NamedTuple):
+    """The release that an update would bring."""
+
+    version: str
+    kind: str | None  # None for a published one, which is chosen to suit each game
+
+
+def checked(standing: Standing, offer: Offer | None, options: Options, progress: Progress) -> Standing:
+    """A game's standing after a check."""
     if not standing.installed_in:
         return standing
     findings = check_game(
@@ -65,23 +73,21 @@ def checked(standing: Standing, offered: str | None, options: Options, progress:
     )
     state = State.NEEDS_REPAIR
     if healthy(findings):
-        record = read_record(standing.folder)
-        behind = (
-            offered and record and record.version and not record.held and _is_update(offered, record.version)
-        )
-        state = State.UPDATE_AVAILABLE if behind else State.HEALTHY
+        state = State.UPDATE_AVAILABLE if _is_behind(read_record(standing.folder), offer) else State.HEALTHY
     return replace(standing, state=state, findings=tuple(findings))
 
 
-def offered_version(release: Path | None, options: Options) -> str | None:
-    """The version of the release at hand, or else of the newest published one. None if that is not known."""
+def find_offer(release: Path | None, options: Options) -> Offer | None:
+    """The release at hand, or else the newest published one. None if that is not known."""
     if path := release or own_payload():
         with open_release(path) as opened:
-            return opened.version
+            return Offer(opened.version, opened.kind.tag)
     with contextlib.suppress(D4rError):
-        return None if options.offline else find_newest(HOST_SYSTEM).version
+        return None if options.offline else Offer(find_newest(HOST_SYSTEM).version, None)
     return None
 
 
-def _is_update(offered: str, installed: str) -> bool:
-    return compare_versions(offered, installed) == 1
+def _is_behind(record: Record | None, offer: Offer | None) -> bool:
+    if not (offer and record and record.version) or record.held or offer.kind not in (None, record.kind):
+        return False
+    return compare_versions(offer.version, record.version) == 1

@@ -18,6 +18,12 @@ _SET_DEPTH = 2  # as in accuracy/gfx1101
 SET_MANIFEST = "d4r-kernels.txt"
 _FP8_MARKER = "d4r-native-fp8.txt"
 
+_REMEDIES = {
+    "release": "Install an intact release that is built for {}",
+    "bundled": "Deploy ours with `d4r-install --runtime-only --kernels bundled --gfx {}`",
+    "folder": "Name a folder that has a whole set for {}",
+}
+
 
 class KernelSetMissing(D4rError):
     """There is no set for this GPU and these options. Some packages then translate NVIDIA's kernels."""
@@ -73,7 +79,7 @@ def select_kernels(root: KernelRoot, target: Target, prefer_accuracy: bool, nati
     if problems:
         raise KernelSetInvalid(
             f"The kernel set in {directory} cannot run on {target.name}: {first_few(problems, 2, '; ')}. "
-            f"Install an intact release that is built for {target.name}."
+            f"{_REMEDIES[root.origin].format(target.name)}."
         )
 
     fp8 = place.endswith("-fp8")
@@ -113,7 +119,7 @@ def _find_folder(root: KernelRoot, target: Target, mode: Mode, fp8: bool) -> tup
     way_out = ", or turn PreferAccuracy off" if mode == "accuracy" else ""
     raise KernelSetMissing(
         f"{root.location} has no {mode} kernels for {target.name}{others}. "
-        f"Install a release that is built for {target.name}{way_out}."
+        f"{_REMEDIES[root.origin].format(target.name)}{way_out}."
     )
 
 

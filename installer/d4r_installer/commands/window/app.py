@@ -15,7 +15,7 @@ from d4r_installer.commands.window.question import Question
 from d4r_installer.commands.window.status_bar import StatusBar
 from d4r_installer.commands.window.theme import COLOURS, STRONG, pixels
 from d4r_installer.commands.window.worker import Answer, Worker
-from d4r_installer.overview import Standing, checked, list_standings, offered_version
+from d4r_installer.overview import Offer, Standing, checked, find_offer, list_standings
 from d4r_installer.planning.options import Options
 from d4r_kernels.errors import Cancelled
 from d4r_kernels.progress import Step
@@ -30,7 +30,7 @@ class App:
         self.question: Question | None = None
         self._jobs = Jobs(release, options, self.worker.progress, self._ask)
         self._news: dict[Path | None, Page] = {}  # the last job's result, by its game's root
-        self._offered: str | None = None
+        self._offer: Offer | None = None
         self.closing = False
         self._lay_out()
         root.protocol("WM_DELETE_WINDOW", self.close)
@@ -106,9 +106,11 @@ class App:
             self.worker.post(lambda: self.gpu.configure(text=gpu))
             games, warnings = list_standings(self._added, self._jobs.options)
             self.worker.post(lambda: self.games.show(games, prefer))  # before the network, which may be slow
-            self._offered = offered_version(self._jobs.release, self._jobs.options)
+            self._offer = find_offer(self._jobs.release, self._jobs.options)
             source = self._jobs.release.name if self._jobs.release else "the newest available"
-            release = f"Release: d4r {self._offered} ({source})" if self._offered else f"Release: {source}"
+            release = (
+                f"Release: d4r {self._offer.version} ({source})" if self._offer else f"Release: {source}"
+            )
             self.worker.post(lambda: self._release.configure(text=release))
             return [Line(note, "warning") for note in (*detection.notes, *warnings)]
 
@@ -184,7 +186,7 @@ class App:
     def _look_again(self, only: Standing | None) -> None:
         for game in list_standings(self._added, self._jobs.options)[0]:
             if not only or game.root == only.root:
-                standing = checked(game, self._offered, self._jobs.options, self.worker.progress)
+                standing = checked(game, self._offer, self._jobs.options, self.worker.progress)
                 self.worker.post(partial(self.games.change, standing))
 
     def _show_game(self) -> None:
