@@ -66,7 +66,8 @@ def start():
 
 
 def python(*arguments, **options):
-    return run(PYTHON / "python.exe", *arguments, with_python=True, **options)
+    # With no drive letter in its own path, Python loses Tcl's files as soon as it works on C:.
+    return run(windows_path(PYTHON / "python.exe"), *arguments, with_python=True, **options)
 
 
 def environment(with_python=False):

@@ -84,14 +84,15 @@ def payload_zip(source: Path, scratch: Path) -> tuple[Content, Release]:
             source = scratch / "payload.zip"
             with zipfile.ZipFile(source, "w") as archive:
                 for path, content in sorted(release.files.items()):
-                    info = member_info(path, _with_mode(content), time.localtime(content.mtime or TIMESTAMP))
+                    info = member_info(path, _with_mode(path, content), time.localtime(content.mtime or TIMESTAMP))
                     with archive.open(info, "w") as member:
                         member.writelines(content.chunks())
     return replace(from_file(source), mode=0o644), release
 
 
-def _with_mode(content: Content) -> Content:
-    """Windows keeps no modes, so there a file's content tells whether Linux must be able to run it."""
-    if os.name == "nt" and next(content.chunks(), b"").startswith((b"#!", b"\x7fELF")):
-        return replace(content, mode=0o755)
-    return content
+def _with_mode(path: str, content: Content) -> Content:
+    """Windows keeps no modes, so there a file's name and content tell whether Linux must be able to run it."""
+    if os.name != "nt":
+        return content
+    runs = path.endswith(".sh") or next(content.chunks(), b"").startswith((b"#!", b"\x7fELF"))
+    return replace(content, mode=0o755 if runs else 0o644)

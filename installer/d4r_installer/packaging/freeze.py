@@ -26,6 +26,9 @@ from d4r_kernels.userdirs import cache_dir
 
 _SPEC = "import pathlib\nfrom d4r_installer.packaging.bundle import bundle\nbundle(pathlib.Path(SPECPATH))\n"
 
+# PyInstaller carries on after these, but the programs would fail.
+_FATAL_WARNINGS = ("Library not found", "tkinter installation is broken")
+
 
 class Programs(NamedTuple):
     """The first part of a release's zip, which the rest is appended to."""
@@ -116,8 +119,7 @@ def _run_pyinstaller(work: Path) -> list[Piece]:
         status = subprocess.call(command, cwd=work, env=os.environ | settings, stdout=log, stderr=log)
         log.seek(0)
         output = log.read()
-    # PyInstaller only warns of a library that it cannot find, but the program would fail for want of it.
-    if status or "Library not found" in output:
+    if status or any(warning in output for warning in _FATAL_WARNINGS):
         raise D4rError(f"PyInstaller failed. Put right what it says, then build again:\n{output[-3000:]}")
     return [Piece(*row) for row in json.loads((work / LISTING).read_text())]
 

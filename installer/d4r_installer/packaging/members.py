@@ -62,9 +62,9 @@ def members(path: Path) -> Iterator[Member]:
 def _on_disk(root: Path) -> Iterator[Member]:
     if not root.exists():
         raise D4rError(f"{root} does not exist. Name a folder, an archive or a file.")
-    base = root if root.is_dir() else root.parent
+    root = Path(os.path.abspath(root))  # its own name counts: it may be d4r, or a target
     for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-        name = path.relative_to(base).as_posix()
+        name = path.relative_to(root.parent).as_posix()
         if path.is_file():
             with path.open("rb") as file:
                 yield _read(name, file, None if os.name == "nt" else path.stat().st_mode)

@@ -7,6 +7,7 @@ import lzma
 import os
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -222,7 +223,12 @@ def test_a_script_zipped_on_windows_is_reported_for_its_line_ends_and_its_mode(t
 def test_a_linked_folder_or_a_pipe_is_refused_without_being_read(tmp_path):
     (tmp_path / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe")
-    assert [objection.path for objection in audit(tmp_path).objections] == ["loop", "pipe"]
+    assert [found.path.partition("/")[2] for found in audit(tmp_path).objections] == ["loop", "pipe"]
+
+
+def test_the_audited_folders_own_name_counts(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_package(tmp_path / "gfx1200", {"a.hsaco": gpu_object("gfx1201")}))
+    assert [objection.rule for objection in audit(Path(".")).objections] == ["wrong-target"]
 
 
 def test_a_missing_path_does_not_pass(tmp_path, capsys):
