@@ -68,13 +68,13 @@ def measure(target: Target, mode: Mode) -> list[Row]:
     return rows
 
 
-def build_seconds(target: Target) -> float:
-    """For all of a target's sets, from an empty cache, with two compilers at a time."""
+def build_seconds(target: Target) -> tuple[float, float]:
+    """Elapsed and CPU time for all of a target's sets, from an empty cache, with two jobs."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["D4R_KERNEL_CACHE"] = str(Path(folder, "cache"))
-        start = time.perf_counter()
+        start, used = time.perf_counter(), sum(os.times()[:4])
         build_sets([target], Path(folder, "out"), jobs=2)
-        return time.perf_counter() - start
+        return time.perf_counter() - start, sum(os.times()[:4]) - used
 
 
 def main() -> int:
@@ -86,7 +86,8 @@ def main() -> int:
     rows = []
     for target in args.targets:
         if args.build_time:
-            print(f"{target.name}: every set in {build_seconds(target):.1f} s")
+            elapsed, used = build_seconds(target)
+            print(f"{target.name}: every set in {elapsed:.1f} s, using {used:.1f} CPU-seconds")
             continue
         print(f"\n{target.name + ' ' + args.mode:16} tiling  VGPRs    LDS  scratch  executed  minimum  ratio")
         measured = measure(target, args.mode)
