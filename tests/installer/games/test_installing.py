@@ -342,6 +342,7 @@ class Terminal(io.StringIO):
 @pytest.mark.parametrize(
     ("typed", "chosen"), [("2\n", "Beta"), ("0\n3\n²\nsteam\nALPHA\n", "Alpha"), ("\n", None), ("", None)]
 )
+@pytest.mark.skipif(os.name == "nt", reason="Windows takes only a real console for a terminal")
 def test_with_no_game_around_a_terminal_user_picks_one(steam, home, monkeypatch, capsys, typed, chosen):
     roots = {name: steam.add_game(number, name) for number, name in ((20, "Beta"), (10, "Alpha"))}
     monkeypatch.chdir(home)
