@@ -66,8 +66,7 @@ def start():
 
 
 def python(*arguments, **options):
-    # With no drive letter in its own path, Python loses Tcl's files as soon as it works on C:.
-    return run(windows_path(PYTHON / "python.exe"), *arguments, with_python=True, **options)
+    return run(PYTHON / "python.exe", *arguments, with_python=True, **options)
 
 
 def environment(with_python=False):
@@ -89,6 +88,8 @@ def environment(with_python=False):
             windows_path(ROOT / part) for part in ("installer", "runtime", "kernels")
         )
         env["PYTHONPYCACHEPREFIX"] = windows_path(FOLDER / "bytecode")
+        # micromamba has written this path into Tcl without a drive letter.
+        env["TCL_LIBRARY"] = windows_path(next(PYTHON.glob("Library/lib/tcl*/init.tcl")).parent)
     return env
 
 

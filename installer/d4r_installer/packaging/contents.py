@@ -84,7 +84,9 @@ def payload_zip(source: Path, scratch: Path) -> tuple[Content, Release]:
             source = scratch / "payload.zip"
             with zipfile.ZipFile(source, "w") as archive:
                 for path, content in sorted(release.files.items()):
-                    info = member_info(path, _with_mode(path, content), time.localtime(content.mtime or TIMESTAMP))
+                    info = member_info(
+                        path, _with_mode(path, content), time.localtime(content.mtime or TIMESTAMP)
+                    )
                     with archive.open(info, "w") as member:
                         member.writelines(content.chunks())
     return replace(from_file(source), mode=0o644), release
