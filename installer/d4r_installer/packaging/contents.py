@@ -93,7 +93,7 @@ def payload_zip(source: Path, scratch: Path) -> tuple[Content, Release]:
 
 
 def _with_mode(path: str, content: Content) -> Content:
-    """Windows keeps no modes, so there a file's name and content tell whether Linux must be able to run it."""
+    """Windows keeps no modes, so there we judge by name and content whether Linux must run a file."""
     if os.name != "nt":
         return content
     runs = path.endswith(".sh") or next(content.chunks(), b"").startswith((b"#!", b"\x7fELF"))
