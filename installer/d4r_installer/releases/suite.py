@@ -65,7 +65,9 @@ def running_suite(
 ) -> Suite | None:
     """`open_suite` on this program's own release, if it has one."""
     root = own_root()
-    return root and open_suite(
+    if root is None:
+        return None
+    return open_suite(
         root,
         trust_new_key=trust_new_key,
         allow_downgrade=allow_downgrade,
