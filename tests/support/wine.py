@@ -21,6 +21,10 @@ PYTHON = FOLDER / "python"
 PROGRAMS = ("wine", "wineserver", "micromamba", "ld")
 VERSION = "3.11"  # later ones query WMI on start-up, which Wine 8 aborts on
 
+# Under Wine 8, Python dies if one of its streams is a plain file, as pytest's are.
+PIPES = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+NO_STREAMS = dict.fromkeys(PIPES, subprocess.DEVNULL)
+
 # Taken at import: each test then gets an empty home and no network, which package managers need.
 _OUTSIDE = dict(os.environ)
 
@@ -32,13 +36,11 @@ def windows_path(path):
 def run(*command, with_python=False, env=None, cwd=None):
     """Run a Windows program, with no input.
 
-    Its streams are pipes, since Wine 8 hands Python no other kind. They are read until it exits, not
-    until they close: Wine's desktop inherits them, and lives on for other programs.
+    Its pipes are read until it exits, not until they close: Wine's desktop inherits them, and lives on.
     """
     start()
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     env = environment(with_python) | (env or {})
-    with subprocess.Popen(["wine", *map(str, command)], env=env, cwd=cwd, **pipes) as process:
+    with subprocess.Popen(["wine", *map(str, command)], env=env, cwd=cwd, **PIPES) as process:
         process.stdin.close()
         output = {process.stdout: b"", process.stderr: b""}
         for stream in output:
@@ -58,7 +60,7 @@ def run(*command, with_python=False, env=None, cwd=None):
 
 def start():
     """Start Wine's services, and keep them for 30 idle seconds, so that no program pays for them."""
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | {"env": environment()}
+    quiet = NO_STREAMS | {"env": environment()}
     (FOLDER / "prefix").mkdir(exist_ok=True)
     with FileLock(FOLDER / "start.lock"):
         if subprocess.run(["wineserver", "-p30"], **quiet).returncode == 0:

@@ -85,8 +85,7 @@ def held_open(file, until_journal_in=None):
     """Another Windows process has the file open, as a launcher or a virus scanner may."""
     paths = [wine.windows_path(path) for path in (file, until_journal_in) if path]
     command = ["wine", wine.PYTHON / "python.exe", "-c", _HOLDER, *paths]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, env=wine.environment(with_python=True), **pipes) as holder:
+    with subprocess.Popen(command, env=wine.environment(with_python=True), **wine.PIPES) as holder:
         try:
             assert holder.stdout.readline().strip() == b"holding"
             yield
@@ -177,7 +176,8 @@ def test_the_window_opens(suite):
     wine.start()
     # A desktop of its own, since Wine's first one may have started with no display.
     command = ["wine", "explorer", "/desktop=d4r,1280x800", "d4r-window.exe"]
-    with subprocess.Popen(command, cwd=suite, env={**wine.environment(), "DISPLAY": display}) as desktop:
+    env = {**wine.environment(), "DISPLAY": display}
+    with subprocess.Popen(command, cwd=suite, env=env, **wine.NO_STREAMS) as desktop:
         try:
             assert shows_our_window(display, desktop)
         finally:
