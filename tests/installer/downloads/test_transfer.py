@@ -6,6 +6,7 @@ import gzip
 import ipaddress
 import os
 import shutil
+import signal
 import ssl
 import time
 from dataclasses import replace
@@ -178,11 +179,14 @@ def test_a_cancelled_transfer_keeps_its_part(cache, vendor):
     assert ranges(vendor)[1].startswith("bytes=")
 
 
-def test_ctrl_c_does_not_wait_for_a_silent_server(cache, vendor, monkeypatch):
+def test_ctrl_c_does_not_wait_for_a_silent_server(cache, vendor, monkeypatch, request):
     def interrupt(step):
         if step.done == 1:
             _thread.interrupt_main()
 
+    # A shell's background job starts with Ctrl+C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr(transfer, "SILENCE", 100_000)
     vendor.fail("dlss", Fault(stall_after=1))
     with pytest.raises(KeyboardInterrupt):
