@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import signal
 import socket
 import threading
 from pathlib import Path
@@ -20,6 +21,8 @@ settings.load_profile("seeded")
 os.environ.setdefault("D4R_KERNEL_CACHE", str(BUILD / "kernel-cache"))
 # Tests already run on every core, where spinning BLAS threads only get in each other's way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# A shell starts a background job with Ctrl-C ignored, and the children that we interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

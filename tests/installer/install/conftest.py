@@ -1,5 +1,6 @@
 import pytest
 
+from d4r_runtime.kinds import KINDS
 from support.commands import d4r_install, make_game
 from support.machines import plug_in
 from support.packages import make_package
@@ -20,7 +21,8 @@ def package(tmp_path, vendor):
     """Makes a release's zip."""
 
     def make(kind="L", version="0.1.5", **options):
-        return make_package(tmp_path / "zips" / f"d4r-{version}-{kind}.zip", kind, version, vendor, **options)
+        name = f"d4r-{version}-{kind}-{KINDS[kind].system}.zip"  # a published one is chosen by its name
+        return make_package(tmp_path / "zips" / name, kind, version, vendor, **options)
 
     return make
 
