@@ -11,7 +11,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 # Each entry is one Windows process. File calls are slow in Wine, so this is a choice, not all tests.
 SUITES = {
     "transaction": "installer/transaction --ignore=installer/transaction/test_power_cuts.py",
-    "install": "installer/commands/install/test_life_cycle.py installer/commands/install/test_deployed_runtime.py",
+    "install": "installer/commands/install/test_life_cycle.py "
+    "installer/commands/install/test_deployed_runtime.py",
     "releases": "installer/releases installer/downloads installer/packaging/test_build.py",
     "games": "installer/games",
     "config-and-selection": "runtime/config runtime/gpu runtime/test_child.py installer/settings",
