@@ -20,7 +20,7 @@ def demo_reply(demo: Demo) -> Reply:
         f"2. Wrote d4r.ini. {options}",
         f"3. Checked the install: {check}",
         f"4. The deployed runtime selected its {chosen['mode']} kernels for {chosen['target']}",
-        f"5. It ran the network ({network['workload']}): {verdict}",
+        f"5. It ran {network['workload']}: {verdict}",
         f"   on {network.get('ran_on', 'nothing')}",
         f"6. It upscaled a picture with our small open model, not DLSS ({demo.upscale['engine']} engine):",
         f"   {demo.picture}",
