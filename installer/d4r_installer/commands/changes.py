@@ -46,9 +46,9 @@ def count_line(result: Result) -> str:
 
 
 def plan_lines(actions: Mapping[str, str]) -> list[str]:
-    """A line for each file, but one for all that is added to a deep folder."""
+    """A line for each file, but one for all that changes alike in a deep folder."""
     rows = Counter(
-        (action, "/".join(path.split("/")[:2]) + "/" if action == "add" and path.count("/") > 2 else path)
+        (action, "/".join(path.split("/")[:2]) + "/" if path.count("/") > 2 else path)
         for path, action in sorted(actions.items())
     )
     return [

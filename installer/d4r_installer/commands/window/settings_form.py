@@ -2,6 +2,7 @@
 
 import tkinter as tk
 from collections.abc import Callable
+from dataclasses import replace
 from tkinter import ttk
 
 from d4r_installer.commands.window.theme import BACKGROUND, COLOURS, STRONG, pixels
@@ -15,6 +16,8 @@ _FIRST = {
     "RayReconstruction.Backend": "Ray Reconstruction",
 }
 _BACKEND = "RayReconstruction.Backend"
+# As with --rr-backend, this one field also stands for the shim's separate switch.
+_BACKEND_HELP = "Whose denoiser runs, if any: NVIDIA's or, with fsr, AMD's."
 
 
 class SettingsForm(ttk.Frame):
@@ -59,8 +62,11 @@ class SettingsForm(ttk.Frame):
         options = {option.name: option for option in config.options_for(install.dialect, install.tag)}
         for name, title in _FIRST.items():
             if option := options.pop(name, None):
-                choices = tuple(config.RR_BACKENDS[install.dialect]) if name == _BACKEND else option.choices
-                self._add_field(self._body, option, title, choices)
+                if name == _BACKEND:
+                    option = replace(
+                        option, choices=tuple(config.RR_BACKENDS[install.dialect]), help=_BACKEND_HELP
+                    )
+                self._add_field(option, title)
         self.advanced = ttk.Button(self._body, text="Advanced")
         self.advanced.configure(command=lambda: self._add_advanced(list(options.values())))
         self.advanced.pack(anchor="w", pady=pixels(self, 12))
@@ -72,13 +78,12 @@ class SettingsForm(ttk.Frame):
             anchor="w", pady=12
         )
         for option in options:
-            self._add_field(self._body, option, option.name, option.choices)
+            self._add_field(option, option.name)
         self.fields[options[0].name].focus_set()
 
-    def _add_field(
-        self, parent: ttk.Frame, option: config.Option, title: str, choices: tuple[str, ...]
-    ) -> None:
-        row = ttk.Frame(parent, padding=(0, pixels(self, 6), pixels(self, 8), pixels(self, 6)))
+    def _add_field(self, option: config.Option, title: str) -> None:
+        choices = option.choices
+        row = ttk.Frame(self._body, padding=(0, pixels(self, 6), pixels(self, 8), pixels(self, 6)))
         row.pack(fill="x")
         row.columnconfigure(0, weight=1)
         ttk.Label(row, text=title, font=STRONG).grid(row=0, column=0, sticky="w")

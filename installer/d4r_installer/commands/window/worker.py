@@ -62,7 +62,8 @@ class Worker:
         """The jobs' `Progress`."""
         if self._cancelled.is_set():
             raise Cancelled("Cancelled. What was unfinished has been rolled back.")
-        self._step = step
+        if step.total != 0:
+            self._step = step
 
     def ask(self, show: Callable[[Answer], None]) -> int:
         """From a job: put a question on the screen, and wait."""
