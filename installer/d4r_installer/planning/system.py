@@ -22,7 +22,12 @@ def check_system(site: Site, draft: Draft) -> None:
         draft.warnings.append(
             f"This release is for {kind.system.title()}, and this is {HOST_SYSTEM.title()}."
         )
-    if kind.addon and site.game.exe:
+    if kind.addon and site.record.proxy:
+        draft.warnings.append(
+            f"The add-on brings no OptiScaler, and the last release's {site.record.proxy} goes. "
+            "Make sure that the game has an OptiScaler of its own."
+        )
+    elif kind.addon and site.game.exe:
         try:
             find_optiscaler(site.game)
         except D4rError as missing:  # not a refusal: Proton may bring one that cannot be seen from here

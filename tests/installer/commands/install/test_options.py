@@ -130,3 +130,9 @@ def test_choices_carry_over_to_another_kind_or_are_named(game, install, package,
 
 def test_the_native_backend_without_a_model_draws_a_warning(game, install, package):
     assert "--rr-preset" in " ".join(install(game, package("WH"), "--rr-backend", "native").json["warnings"])
+
+
+def test_changing_over_to_the_addon_warns_that_optiscaler_goes(game, install, package):
+    install(game, package())
+    assert "dxgi.dll goes" in " ".join(install(game, package("A")).json["warnings"])
+    assert not (game / "dxgi.dll").exists()
