@@ -4,14 +4,20 @@ import atexit
 import os
 import subprocess
 import time
+from importlib.util import find_spec
 
 from PIL import ImageColor, ImageGrab
 
-from support.needs import need_program
+from support.needs import need, need_program
+
+
+def need_tk():
+    need(find_spec("tkinter") and find_spec("_tkinter"), "a Python with Tk")
 
 
 def start_display():
     """The name of a new, empty X display."""
+    need_tk()
     read, write = os.pipe()
     command = [need_program("Xvfb"), "-displayfd", str(write), "-screen", "0", "1280x800x24", "-dpi", "96"]
     server = subprocess.Popen([*command, "-noreset"], pass_fds=[write], stderr=subprocess.DEVNULL)

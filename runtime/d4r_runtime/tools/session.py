@@ -170,8 +170,11 @@ class Session:
 
     def _model_code(self, preset: Preset) -> Code | None:
         """A model directory's own objects come first, unless --kernels names others."""
-        directory = Path(self.options.model) if self.options.model and not self.options.kernels else None
-        if not (directory and self.target and find(directory, "hip")):
+        if self.options.kernels or not (self.options.model and self.target):
+            return None
+        named = Path(self.options.model)
+        directory = named if named.is_dir() else named.parent
+        if not find(directory, "hip"):
             return None
         mode: Mode = "accuracy" if self.options.accuracy else "fast"
         folder = "hip-accuracy" if self.options.accuracy else "hip"

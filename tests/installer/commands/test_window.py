@@ -13,7 +13,7 @@ from d4r_installer.planning.options import Options
 from d4r_installer.record import read_record
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
-from support.display import start_display
+from support.display import need_tk, start_display
 from support.launchers import Steam, fake_processes
 from support.machines import plug_in
 from support.packages import make_package
@@ -244,9 +244,13 @@ def test_an_added_folder_a_choice_and_an_error(tmp_path, vendor, open_window, mo
     player.look("error")
 
 
-def test_without_a_display_or_tk_it_says_what_to_do(monkeypatch):
+def test_without_a_display_it_says_what_to_do(monkeypatch):
+    need_tk()
     monkeypatch.delenv("DISPLAY", raising=False)
     assert "Start it from a desktop" in d4r_install_process("--gui", code=1).err
+
+
+def test_without_tk_it_says_what_to_do_and_the_commands_work(monkeypatch):
     monkeypatch.setitem(sys.modules, "tkinter", None)
     assert "python3-tk" in d4r_install("--gui", code=1).err
     assert d4r_install("--list", "--json").json["games"] == []

@@ -68,11 +68,11 @@ def test_a_release_s_kernels_are_not_passed_off_as_simulated(d4r_run, game):
     assert "not d4r-suite's own" in ran.err
 
 
-def test_a_model_directory_gives_the_preset_the_weights_and_the_kernels(d4r_run, tmp_path):
+@pytest.mark.parametrize("file", ["", "hipnet.bin"])
+def test_a_model_directory_gives_the_preset_the_weights_and_the_kernels(d4r_run, tmp_path, file):
     folder = model_directory(tmp_path / "model", synthetic_model("M", 3), code_objects(GFX1101, "M", "fast"))
-    (result,) = d4r_run("selftest", "--model", folder, "--backend", "sim", "--size", "32x32", "--json").json[
-        "presets"
-    ]
+    ran = d4r_run("selftest", "--model", folder / file, "--backend", "sim", "--size", "32x32", "--json")
+    (result,) = ran.json["presets"]
     assert (result["preset"], result["origin"], result["directory"]) == ("M", "model", str(folder / "hip"))
     assert "holds preset M, not K" in d4r_run("selftest", "--model", folder, "--preset", "k", code=2).err
 
