@@ -8,12 +8,13 @@ from support import wine
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
-# Each entry is one Windows process. File calls are slow in Wine, so this is a choice, not all tests.
+# Each entry is one Windows process. The power cuts are left out: their disk is a model, the same everywhere.
 SUITES = {
-    "transaction": "installer/transaction --ignore=installer/transaction/test_power_cuts.py",
-    "install": "installer/commands/install/test_life_cycle.py "
-    "installer/commands/install/test_deployed_runtime.py",
-    "releases": "installer/releases installer/downloads installer/packaging/test_build.py",
+    "transaction": "installer/transaction installer/stored "
+    "--ignore=installer/transaction/test_power_cuts.py",
+    "install": "installer/commands installer/models",
+    "checks": "installer/checks installer/repair installer/report",
+    "releases": "installer/releases installer/downloads installer/packaging",
     "games": "installer/games",
     "config-and-selection": "runtime/config runtime/gpu runtime/test_child.py installer/settings",
 }

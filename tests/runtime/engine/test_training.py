@@ -1,4 +1,4 @@
-"""PyTorch is an extra, so these skip without it."""
+"""The training script and the benchmarks' PyTorch peer, against the NumPy reference."""
 
 import importlib
 import sys
@@ -15,10 +15,16 @@ from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_model
 from d4r_runtime.network.tolerance import distance
 from support.commands import run_program
+from support.needs import need
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not find_spec("torch"), reason="needs PyTorch")]
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture(autouse=True)
+def _torch():
+    need(find_spec("torch"), "PyTorch")
 
 
 @pytest.fixture
