@@ -10,9 +10,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 # Each entry is one Windows process. The power cuts are left out: their disk is a model, the same everywhere.
 SUITES = {
-    "transaction": "installer/transaction installer/stored "
-    "--ignore=installer/transaction/test_power_cuts.py",
-    "install": "installer/commands installer/models",
+    "transaction": "installer/transaction --ignore=installer/transaction/test_power_cuts.py",
+    "install": "installer/commands installer/models installer/stored",
     "checks": "installer/checks installer/repair installer/report",
     "releases": "installer/releases installer/downloads installer/packaging",
     "games": "installer/games",
