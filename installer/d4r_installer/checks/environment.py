@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from d4r_installer.checks.finding import Finding, note, problem
 from d4r_installer.checks.inspection import Inspection
-from d4r_runtime.config import all_effective
+from d4r_runtime.config import effective_values
 from d4r_runtime.gpu.environment import environment_warnings
 
 _FATAL_FOR_HIP_PACKAGE = ("HSA_OVERRIDE_GFX_VERSION", "HSA_OVERRIDE_GFX_VERSION_0")
@@ -12,14 +12,13 @@ _FATAL_FOR_HIP_PACKAGE = ("HSA_OVERRIDE_GFX_VERSION", "HSA_OVERRIDE_GFX_VERSION_
 
 def gpu_variables(install: Inspection) -> Iterator[Finding]:
     detection = install.detection
-    for variable, message in environment_warnings(detection.gpus, install.environ):
+    for variable, message, hidden in environment_warnings(detection.gpus, install.environ):
         if variable.startswith("HSA_"):
             fatal = install.dialect == "hip" and variable in _FATAL_FOR_HIP_PACKAGE
             effect = " This package turns DLSS off when it is set." if fatal else ""
             yield (problem if fatal else note)("env.false-target", message + effect, _unset(variable))
         else:
-            hidden = message.rpartition(" hides ")[2]
-            hides_ours = detection.chosen is not None and str(detection.chosen) in hidden
+            hides_ours = detection.target is not None and detection.target in (gpu.target for gpu in hidden)
             yield (problem if hides_ours else note)("env.hidden-gpu", message, _unset(variable))
 
 
@@ -33,7 +32,7 @@ def d4r_variables(install: Inspection) -> Iterator[Finding]:
     if forced and install.target and forced != install.target.name:
         message = f"D4R_GPU_ARCH={forced} is not {install.target.name}, which turns the native kernels off."
         yield problem("env.wrong-arch", message, _unset("D4R_GPU_ARCH"))
-    in_file = {setting.key: setting.value for setting in all_effective(install.ini, install.dialect)}
+    in_file = effective_values(install.ini, install.dialect)
     for setting in install.settings.values():
         if setting.source == "environment" and setting.value != in_file[setting.key]:
             message = f"{setting.key} is {setting.value}, not {in_file[setting.key]}: {setting.note}"

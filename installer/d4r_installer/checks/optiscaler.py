@@ -5,7 +5,7 @@ from pathlib import Path
 
 from d4r_installer.checks.finding import Finding, note, problem
 from d4r_installer.checks.inspection import Inspection
-from d4r_runtime.kinds import ADDON_ENTRY
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS
 from d4r_runtime.paths import find, from_windows
 
 _UNSET = ("", "auto", "nofg")
@@ -16,8 +16,7 @@ _FRAME_LIBRARIES = {
         "FfxDx12Path": "amd_fidelityfx_loader_dx12.dll",
     },
 }
-_ADDON_PAIR = ("d3d12.dll", "d4r12core.dll")
-_ADDON_STATUS = "d4r/installation-status.txt"
+_ADDON_PAIR = ("d3d12.dll", ADDON_CORE)
 
 
 def frame_generation(install: Inspection) -> Iterator[Finding]:
@@ -79,7 +78,7 @@ def addon_setup(install: Inspection) -> Iterator[Finding]:
     if _word(install, "Hooks.HookOriginalNvngxOnly") != "true":
         faults.append("Hooks.HookOriginalNvngxOnly is not true")
     remedy = "Start the game once and quit it, so that the add-on's setup runs."
-    if faults and not install.find(_ADDON_STATUS) and not find(install.folder, _ADDON_PAIR[1]):
+    if faults and not install.find(ADDON_STATUS) and not find(install.folder, ADDON_CORE):
         yield note("addon.setup-pending", "The add-on has not set itself up yet.", remedy)
     elif faults:
         yield problem("addon.setup-undone", f"{'; '.join(faults)}.", remedy, install.optiscaler_name)

@@ -10,6 +10,7 @@ from d4r_installer.releases.release import Release
 from d4r_installer.transaction import Adopt, edit, hash_bytes, holds_edits
 from d4r_kernels.errors import UsageError
 from d4r_runtime import config
+from d4r_runtime.config import effective_values
 from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect
 
 _CLOCK_TICK = 0.05  # seconds
@@ -74,8 +75,10 @@ def _carry_over(site: Site, data: bytes, draft: Draft) -> bytes:
     if not site.kind or not (_dialect_changes(site) or (site.receipt and site.prefix != site.record.prefix)):
         return data
     dialect, old = _earlier_dialect(site), site.read(site.record.prefix + INI) or b""
-    unchosen = _values(site.record.shipped.get(INI, b""), dialect)
-    chosen = {key: value for key, value in _values(old, dialect).items() if value != unchosen.get(key)}
+    unchosen = effective_values(site.record.shipped.get(INI, b""), dialect)
+    chosen = {
+        key: value for key, value in effective_values(old, dialect).items() if value != unchosen.get(key)
+    }
     for key, value in chosen.items():
         backend = config.rr_backend(old, dialect) if key in config.RR_SWITCHES else None
         typed = {} if backend else {key: value}
@@ -121,7 +124,7 @@ def _looks_edited(site: Site, name: str, current: bytes) -> bool:
         return hash_bytes(current) not in listed
     if site.release and _saved_since_unpacking(site.release, name):
         return True
-    return name == INI and _values(current, site.dialect) != _values(b"", site.dialect)
+    return name == INI and effective_values(current, site.dialect) != effective_values(b"", site.dialect)
 
 
 def _saved_since_unpacking(release: Release, name: str) -> bool:
@@ -129,10 +132,6 @@ def _saved_since_unpacking(release: Release, name: str) -> bool:
     times = {path.lower(): file.mtime or 0 for path, file in release.files.items()}
     unpacked = max((time for path, time in times.items() if not path.endswith(".ini")), default=0)
     return times.get(name.lower(), 0) > unpacked + _CLOCK_TICK
-
-
-def _values(data: bytes, dialect: Dialect) -> dict[str, str]:
-    return {setting.key: setting.value for setting in config.all_effective(data, dialect)}
 
 
 def _earlier_dialect(site: Site) -> Dialect:

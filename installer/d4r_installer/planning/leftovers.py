@@ -5,10 +5,10 @@ import os
 from d4r_installer.planning.site import Site
 from d4r_installer.transaction import Adopt, Put, Remove, Wish, edit, from_file, hash_bytes, hash_file
 from d4r_runtime import config
-from d4r_runtime.kinds import ADDON_ENTRY, OPTISCALER_INI
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, OPTISCALER_INI
 from d4r_runtime.paths import find
 
-_D3D12, _CORE = "d3d12.dll", "d4r12core.dll"
+_D3D12 = "d3d12.dll"
 _SETUP_BACKUP = f"{_D3D12}.d4r-backup."  # followed by a process id and a Windows time
 _ROUTE = "Libraries.NvngxPath"
 
@@ -21,8 +21,8 @@ def leftovers(site: Site) -> dict[str, Wish]:
 def _of_addon_setup(site: Site) -> dict[str, Wish]:
     """When the game first starts, the add-on copies two DLLs beside the exe and reroutes OptiScaler."""
     folder, wishes = site.game.folder, dict[str, Wish]()
-    if find(folder, _CORE):
-        wishes[_CORE] = Remove(adopt=True)
+    if find(folder, ADDON_CORE):
+        wishes[ADDON_CORE] = Remove(adopt=True)
     if _is_addons(site, site.read(_D3D12)):
         saved = sorted(
             (name for name in os.listdir(folder) if name.lower().startswith(_SETUP_BACKUP)), key=_age
@@ -41,7 +41,9 @@ def _of_addon_setup(site: Site) -> dict[str, Wish]:
 def _is_addons(site: Site, dll: bytes | None) -> bool:
     """Any version's d3d12.dll names the core library that only the add-on has."""
     payload = site.receipt.entry(f"{site.prefix}d4r/{_D3D12}") if site.receipt else None
-    return dll is not None and (_CORE.encode() in dll or bool(payload and payload.digest == hash_bytes(dll)))
+    return dll is not None and (
+        ADDON_CORE.encode() in dll or bool(payload and payload.digest == hash_bytes(dll))
+    )
 
 
 def _age(backup: str) -> tuple[int, str]:

@@ -23,12 +23,12 @@ from d4r_installer.transaction import hash_file, parallel
 from d4r_kernels.errors import D4rError
 from d4r_kernels.progress import Progress, silent
 from d4r_kernels.version import __version__
-from d4r_runtime.kinds import ADDON_ENTRY, BOOT_DLL
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL
 
 FORMAT = 1
 
 _LOG_BYTES = 2 << 20
-_LOGS = (BOOT_LOG, "d4r/installation-status.txt", "d4r/fg/dlssg/dlssg_host.log", "d4r/fg/dlssg/nvxrt.log")
+_LOGS = (BOOT_LOG, ADDON_STATUS, "d4r/fg/dlssg/dlssg_host.log", "d4r/fg/dlssg/nvxrt.log")
 _VARIABLES = (
     "D4R_",
     "HSA_",
@@ -41,7 +41,7 @@ _VARIABLES = (
     "WINEDLL",
     "CUDA_VISIBLE",
 )
-_BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", "d4r12core.dll", BOOT_DLL, ADDON_ENTRY)
+_BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", ADDON_CORE, BOOT_DLL, ADDON_ENTRY)
 
 
 def write_report(

@@ -10,6 +10,7 @@ from d4r_runtime.config.reading import (
     Setting,
     all_effective,
     effective,
+    effective_values,
     kernel_choice,
     rr_backend,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "as_utf8",
     "default_ini",
     "effective",
+    "effective_values",
     "encoding_fault",
     "find_option",
     "get_value",

@@ -51,6 +51,11 @@ def all_effective(
     return [reader.read(option) for option in (*options_for(dialect, package), *filter(None, variables))]
 
 
+def effective_values(data: bytes, dialect: Dialect) -> dict[str, str]:
+    """By `Section.Key`, from the file and the defaults alone."""
+    return {setting.key: setting.value for setting in all_effective(data, dialect)}
+
+
 def kernel_choice(data: bytes, dialect: Dialect, environ: Environment = _NO_VARIABLES) -> KernelChoice:
     settings = {setting.key: setting for setting in all_effective(data, dialect, environ)}
     native_fp8 = settings["Kernels.NativeFp8"].enabled

@@ -11,7 +11,7 @@ from typing import Any
 
 from d4r_kernels.errors import D4rError
 from d4r_runtime.engine import OPEN_MODEL
-from d4r_runtime.network.hipnet import FILE_NAME, Model, model_bytes, read_model
+from d4r_runtime.network.hipnet import FILE_NAME, Model, directory_of, model_bytes, read_model
 from d4r_runtime.paths import find
 
 CARD = "open-model.json"
@@ -22,7 +22,7 @@ _LARGEST_CARD = 64 << 10
 
 def read_open_model(directory: Path = OPEN_MODEL) -> Model:
     model = read_model(directory)
-    card_path = find(directory if directory.is_dir() else directory.parent, CARD)
+    card_path = find(directory_of(directory), CARD)
     if card_path is None or not card_path.is_file() or model.preset != "K":
         raise D4rError(
             f"{directory} is not an open model. A DLSS model needs other stages than ours, "

@@ -10,6 +10,7 @@ from d4r_runtime.gpu.cards import Gpu
 class Override(NamedTuple):
     variable: str
     message: str
+    hidden: Sequence[Gpu] = ()
 
 
 def environment_warnings(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> list[Override]:
@@ -29,6 +30,7 @@ def environment_warnings(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> lis
             continue
         shown = {word.strip() for word in value.split(",")}
         if hidden := [gpu for index, gpu in enumerate(visible) if str(index) not in shown]:
-            warnings.append(Override(name, f"{name}={value} hides {', '.join(map(str, hidden))} from HIP."))
+            message = f"{name}={value} hides {', '.join(map(str, hidden))} from HIP."
+            warnings.append(Override(name, message, hidden))
         visible = [gpu for gpu in visible if gpu not in hidden]
     return warnings

@@ -17,7 +17,7 @@ from d4r_runtime.network.cases import Case
 from d4r_runtime.network.device_buffers import DeviceBuffer, allocate_buffer, upload_blob
 from d4r_runtime.network.formats import Array
 from d4r_runtime.network.hashes import RepeatHasher
-from d4r_runtime.network.hipnet import Model, read_model
+from d4r_runtime.network.hipnet import Model, directory_of, read_model
 from d4r_runtime.network.layers import INPUT_ROLES, Role
 from d4r_runtime.network.plans import OUTPUT, TOKENS, Launch, make_plan, parameter_block, plan_for_grid
 from d4r_runtime.network.programs import Kernels, load_program, model_kernels, set_kernels
@@ -263,8 +263,7 @@ def _parsed(model: Place | Model) -> Model:
 def _own_kernels(source: Place | Model, model: Model) -> Kernels:
     if isinstance(source, Model):
         raise UsageError("A model in memory has no kernels of its own. Pass `kernels`.")
-    path = Path(source)
-    return model_kernels(path if path.is_dir() else path.parent, model.preset)
+    return model_kernels(directory_of(Path(source)), model.preset)
 
 
 def _radeon_for(kernels: Kernels) -> Device:

@@ -76,6 +76,11 @@ def read_model(path: Path) -> Model:
         return _read(stream, str(file))
 
 
+def directory_of(model: Path) -> Path:
+    """A model may be named by its directory, or by the file in it."""
+    return model if model.is_dir() else model.parent
+
+
 def parse_model(data: bytes, name: str) -> Model:
     """Read a model from memory. `name` is for errors."""
     return _read(io.BytesIO(data), name)

@@ -25,6 +25,7 @@ from d4r_runtime.driver.hip import NO_GAME, GamePlaces
 from d4r_runtime.game import choose_kernels, install_in, refuse_interrupted
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.gpu.selection import KernelSet
+from d4r_runtime.network.hipnet import directory_of
 from d4r_runtime.network.plans import Plan
 from d4r_runtime.network.programs import Kernels, model_kernels
 from d4r_runtime.network.tuning import recall, tuning_key
@@ -172,8 +173,7 @@ class Session:
         """A model directory's own objects come first, unless --kernels names others."""
         if self.options.kernels or not (self.options.model and self.target):
             return None
-        named = Path(self.options.model)
-        directory = named if named.is_dir() else named.parent
+        directory = directory_of(Path(self.options.model))
         if not find(directory, "hip"):
             return None
         mode: Mode = "accuracy" if self.options.accuracy else "fast"

@@ -54,9 +54,7 @@ class SettingsForm(ttk.Frame):
         for child in self._body.winfo_children():
             child.destroy()
         self._install, self.fields = install, {}
-        self._loaded = {
-            setting.key: setting.value for setting in config.all_effective(install.ini, install.dialect)
-        }
+        self._loaded = config.effective_values(install.ini, install.dialect)
         self._loaded[_BACKEND] = config.rr_backend(install.ini, install.dialect)
         self.error.configure(text="")
         options = {option.name: option for option in config.options_for(install.dialect, install.tag)}
