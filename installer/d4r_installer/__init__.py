@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from d4r_kernels.errors import D4rError
-from d4r_kernels.exports import on_first_use
+from d4r_base.errors import D4rError
+from d4r_base.exports import on_first_use
 
 if TYPE_CHECKING:
     from d4r_installer.checks import Finding, check_game

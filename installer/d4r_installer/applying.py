@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from d4r_base.progress import Progress
 from d4r_installer.games.launch.options import LaunchPlan, apply_launch
 from d4r_installer.results import Result
 from d4r_installer.transaction import GameFolder, Plan, apply, open_game, preview, view_game
-from d4r_kernels.progress import Progress
 from d4r_runtime.wording import first_few
 
 _NAMED_AT_MOST = 8

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, Step
+from d4r_base.userdirs import cache_dir
 from d4r_installer.checks import check_game
 from d4r_installer.checks.finding import Finding
 from d4r_installer.dependencies import install_dependencies
@@ -14,9 +17,6 @@ from d4r_installer.games.model import Game
 from d4r_installer.history import uninstall
 from d4r_installer.planning.options import Options
 from d4r_installer.results import Result
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, Step
-from d4r_kernels.userdirs import cache_dir
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.kinds import RUNTIME
 

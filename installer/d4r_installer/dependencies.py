@@ -5,12 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from d4r_base.errors import Cancelled, D4rError
+from d4r_base.paths import from_windows
+from d4r_base.progress import Progress, silent
 from d4r_installer.applying import carry_out, managed, recovery_notes, with_launch_options
-from d4r_installer.downloads.pin import Pin, describe_downloads
 from d4r_installer.games.anticheat import describe, refuse_anti_cheat
 from d4r_installer.games.given import GameLike, as_game
 from d4r_installer.games.model import Chooser, Game
-from d4r_installer.models.plan import Builder
 from d4r_installer.planning.downloads import downloads_for, open_cache
 from d4r_installer.planning.layout import Layout, lay_out, settle_proxy
 from d4r_installer.planning.options import DEFAULTS, Options, refuse_roots_inside
@@ -19,14 +20,13 @@ from d4r_installer.planning.site import Site
 from d4r_installer.planning.sources import choose_release, own_suite, refuse_unasked_change
 from d4r_installer.planning.vendor import unfetched, vendor_files
 from d4r_installer.private_models import add_models, builders_for, describe_builders
-from d4r_installer.releases import kept
-from d4r_installer.releases.suite import Suite
 from d4r_installer.results import Consent, Proposal, Result
+from d4r_installer.sources.downloads.pin import Pin, describe_downloads
+from d4r_installer.sources.models.plan import Builder
+from d4r_installer.sources.releases import kept
+from d4r_installer.sources.releases.suite import Suite
 from d4r_installer.transaction import Content, plan_amend, plan_install, refuse_running
-from d4r_kernels.errors import Cancelled, D4rError
-from d4r_kernels.progress import Progress, silent
 from d4r_runtime.kinds import Role
-from d4r_runtime.paths import from_windows
 
 
 def install_dependencies(

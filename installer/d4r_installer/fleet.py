@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from d4r_base.errors import Cancelled, D4rError
+from d4r_base.progress import Progress
 from d4r_installer.applying import carry_out, managed
 from d4r_installer.games.given import as_game
 from d4r_installer.games.library import list_games
@@ -14,8 +16,6 @@ from d4r_installer.planning.sources import own_payload
 from d4r_installer.record import read_record, record_of
 from d4r_installer.results import Result
 from d4r_installer.transaction import known_games, plan_amend
-from d4r_kernels.errors import Cancelled, D4rError
-from d4r_kernels.progress import Progress
 
 Outcome = TypeVar("Outcome")
 

@@ -6,6 +6,7 @@ Of the `Options`, they heed `backup_root`, `dry_run` and `launch_options`.
 from collections.abc import Callable
 from dataclasses import replace
 
+from d4r_base.progress import Progress, silent
 from d4r_installer.applying import carry_out, managed, recovery_notes, with_launch_options
 from d4r_installer.games.given import GameLike, as_game
 from d4r_installer.games.launch.options import plan_launch, recorded_needs
@@ -15,7 +16,6 @@ from d4r_installer.planning.site import Site
 from d4r_installer.record import Record, record_from, record_of
 from d4r_installer.results import Result
 from d4r_installer.transaction import GameFolder, Plan, interrupted, plan_undo, plan_uninstall
-from d4r_kernels.progress import Progress, silent
 from d4r_runtime.config import merge
 from d4r_runtime.game import install_in
 

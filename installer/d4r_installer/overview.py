@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress
 from d4r_installer.checks import Finding, check_game, healthy
 from d4r_installer.games.library import list_games
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.sources import own_payload
 from d4r_installer.record import Record, read_record
-from d4r_installer.releases.published import find_newest
-from d4r_installer.releases.release import open_release
-from d4r_installer.releases.versions import compare_versions
+from d4r_installer.sources.releases.published import find_newest
+from d4r_installer.sources.releases.release import open_release
+from d4r_installer.sources.releases.versions import compare_versions
 from d4r_installer.transaction import known_games
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress
 from d4r_runtime.kinds import HOST_SYSTEM
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress
 from d4r_installer.applying import carry_out, managed
-from d4r_installer.downloads.cache import Cache
-from d4r_installer.models.plan import Builder, ModelOptions, model_paths, plan_models
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Site
 from d4r_installer.results import Result
+from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.models.plan import Builder, ModelOptions, model_paths, plan_models
 from d4r_installer.transaction import Adopt, Content, Put, Wish, edit, holds_edits, plan_amend
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress
 from d4r_runtime.config import apply_settings
 from d4r_runtime.kinds import INI, Role
 
@@ -49,7 +49,7 @@ def add_models(
     progress: Progress,
 ) -> Result:
     """Build, then deploy in a second transaction, so that a failed build leaves a working install."""
-    from d4r_installer.models.build import build_models
+    from d4r_installer.sources.models.build import build_models
 
     if not (builders and site.release):
         return installed

@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from d4r_installer.downloads.pin import Pin
-from d4r_installer.releases.text import read_small_file
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
+from d4r_installer.sources.downloads.pin import Pin
+from d4r_installer.sources.releases.text import read_small_file
 from d4r_installer.transaction import Receipt, read_receipt
-from d4r_kernels.errors import D4rError
 from d4r_runtime.game import install_in, with_layout
 from d4r_runtime.kinds import KINDS, OPTISCALER_INI, Kind, Role
-from d4r_runtime.paths import find
 
 FORMAT = 1
 

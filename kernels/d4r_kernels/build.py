@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from d4r_base.errors import D4rError, UsageError
+from d4r_base.progress import Progress, counter, silent
+from d4r_base.userdirs import kernel_cache_dir
+from d4r_base.version import __version__
 from d4r_kernels.cache import cache_path
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError, UsageError
-from d4r_kernels.progress import Progress, counter, silent
 from d4r_kernels.sets import ACCURACY_MARKER, ACCURACY_MARKER_CONTENT, KERNEL_NAMES, set_folder
 from d4r_kernels.targets import MODES, Mode, Preset, Target
 from d4r_kernels.toolchain import compile_source, provenance, require_buildable
 from d4r_kernels.units import Tiling, Unit, source_digest, unit_of
-from d4r_kernels.userdirs import kernel_cache_dir
-from d4r_kernels.version import __version__
 
 MANIFEST = "manifest.json"
 _MANIFEST_FORMAT = "d4r-suite kernels"

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from d4r_kernels.userdirs import kernel_cache_dir
+from d4r_base.userdirs import kernel_cache_dir
 
 _FORMAT = "v1"
 

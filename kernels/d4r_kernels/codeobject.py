@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.sets import MODE_CODES, MODE_SYMBOL
 from d4r_kernels.targets import TARGETS, Mode, Target
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from d4r_base.errors import D4rError
 from d4r_kernels.cache import cached
-from d4r_kernels.errors import D4rError
 from d4r_kernels.toolchain import ZIGLANG_VERSION, zig
 from d4r_kernels.units import source_digest
 

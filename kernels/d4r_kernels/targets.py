@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 
 Preset = Literal["K", "M"]
 Mode = Literal["fast", "accuracy"]

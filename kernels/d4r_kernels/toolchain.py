@@ -7,8 +7,8 @@ from functools import cache
 from importlib import metadata, util
 from pathlib import Path
 
+from d4r_base.errors import D4rError
 from d4r_kernels.cache import cached
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
 from d4r_kernels.units import source_digest
 

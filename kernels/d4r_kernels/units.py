@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
+from d4r_base.errors import D4rError, UsageError
 from d4r_kernels.codeobject import CodeObject
-from d4r_kernels.errors import D4rError, UsageError
 from d4r_kernels.sets import KERNEL_NAMES, MODE_CODES
 from d4r_kernels.targets import Family, Mode, Preset, Target
 

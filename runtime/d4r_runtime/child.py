@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 
 CHILD_FLAG = "--as-child"
 """A frozen exe has no `python -m`, so every command serves a call when this is its only argument."""
@@ -32,7 +32,7 @@ def call_in_child(function: Callable[..., Any], *arguments: Any, timeout: float)
         last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise ChildFailed(f"it crashed with exit code {child.returncode} {last_words}".strip()) from None
     if "error" in reply:
-        raise D4rError(reply["error"])
+        raise D4rError(**reply["error"])
     return reply["result"]
 
 
@@ -44,7 +44,7 @@ def serve() -> int:
         try:
             reply = {"result": getattr(importlib.import_module(module), name)(*arguments)}
         except D4rError as error:
-            reply = {"error": str(error)}
+            reply = {"error": {"message": error.message, "id": error.id, "remedy": error.remedy}}
         json.dump(reply, replies)
     return 0
 

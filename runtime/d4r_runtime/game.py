@@ -5,13 +5,13 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, silent
+from d4r_base.errors import D4rError
+from d4r_base.paths import find, from_windows
+from d4r_base.progress import Progress, silent
 from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.gpu.selection import KernelRoot, KernelSet, root_at, select_kernels
 from d4r_runtime.kinds import BUNDLED_KERNELS, INI, OPTISCALER_INI, RUNTIME, Dialect, Kind, kind_in, traced_in
-from d4r_runtime.paths import find, from_windows
 
 JOURNAL = ".d4r/journal"
 _ADDON_DEPTH = 3  # how far a plugin folder may lie below the exe

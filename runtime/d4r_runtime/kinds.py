@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from d4r_runtime.paths import find
+from d4r_base.paths import find
 
 Dialect = Literal["shim", "hip"]
 System = Literal["linux", "windows"]

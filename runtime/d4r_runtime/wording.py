@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 
 
 def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:

@@ -1,6 +1,6 @@
 import pytest
 
-from d4r_installer.downloads.cache import Cache
+from d4r_installer.sources.downloads.cache import Cache
 from support.vendor import Vendor
 
 

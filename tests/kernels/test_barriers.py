@@ -2,7 +2,7 @@
 
 import pytest
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.network.layers import LAYERS, Tiling
 from d4r_runtime.network.single_layer import run_layer

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from d4r_installer.commands.release import main
+from d4r_base.errors import Cancelled, D4rError, UsageError
+from d4r_base.userdirs import kernel_cache_dir
+from d4r_installer.cli.release import main
 from d4r_kernels import toolchain
 from d4r_kernels.build import build_sets, cached_sets, check_object, compile_unit, compile_units, set_units
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import Cancelled, D4rError, UsageError
 from d4r_kernels.sets import kernel_names
 from d4r_kernels.targets import TARGETS
 from d4r_kernels.units import Tiling, Unit, unit_of
-from d4r_kernels.userdirs import kernel_cache_dir
 from support.kernel_paths import copy_of_sources
 
 GFX1101 = TARGETS["gfx1101"]

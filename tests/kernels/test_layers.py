@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import MODES
 from d4r_kernels.units import tilings
 from d4r_runtime.driver.backends import open_device

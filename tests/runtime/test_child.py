@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.targets import target_named
 from d4r_runtime.child import ChildFailed, call_in_child
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from d4r_installer.commands import config, install
+from d4r_installer.cli import config, install
 from support.trees import write_tree
 
 GAME_FILES = {

@@ -30,7 +30,7 @@ def start_display():
 
 def shows_our_window(display, process, patience=180):
     """Whether the themed window, with text on it, comes to fill the screen while the process lives."""
-    from d4r_installer.commands.window.theme import BACKGROUND, COLOURS
+    from d4r_installer.window.theme import BACKGROUND, COLOURS
 
     deadline = time.monotonic() + patience
     while process.poll() is None and time.monotonic() < deadline:

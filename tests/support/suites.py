@@ -2,7 +2,7 @@
 
 import hashlib
 
-from d4r_installer.releases.suite_manifest import Entry, Manifest, manifest_files
+from d4r_installer.sources.releases.suite_manifest import Entry, Manifest, manifest_files
 
 _FILES = {
     "d4r-install": b"the installer",

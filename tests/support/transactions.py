@@ -1,9 +1,9 @@
 """One call for each kind of transaction, on files given as plain bytes."""
 
+from d4r_base.progress import silent
 from d4r_installer import transaction
 from d4r_installer.transaction.disk import local_disk
 from d4r_installer.transaction.store import default_root
-from d4r_kernels.progress import silent
 
 
 def puts(files, **flags):

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from d4r_installer.downloads.pin import Pin
+from d4r_installer.sources.downloads.pin import Pin
 
 FILE_NAMES = {
     "dlss": "nvngx_dlss.dll",

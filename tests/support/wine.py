@@ -87,7 +87,7 @@ def environment(with_python=False):
     if with_python:
         env["WINEPATH"] = f"{windows_path(PYTHON)};{windows_path(PYTHON / 'Library' / 'bin')}"
         env["PYTHONPATH"] = ";".join(
-            windows_path(ROOT / part) for part in ("installer", "runtime", "kernels")
+            windows_path(ROOT / part) for part in ("installer", "runtime", "kernels", "base")
         )
         env["PYTHONPYCACHEPREFIX"] = windows_path(FOLDER / "bytecode")
         # micromamba has written this path into Tcl without a drive letter.

@@ -53,7 +53,7 @@ def built(tmp_path_factory, vendor):
     kernels = wine.windows_path(cached_sets(TARGETS["gfx1101"]))
     flags = ["--kernels", kernels, "--payload", "d4r.zip", "--key", "signing.key", "--out", "dist", "--json"]
     home = {"D4R_SUITE_HOME": wine.windows_path(wine.FOLDER / "home")}  # keeps the frozen programs
-    reply = answer(wine.python("-m", "d4r_installer.commands.release", "build", *flags, cwd=folder, env=home))
+    reply = answer(wine.python("-m", "d4r_installer.cli.release", "build", *flags, cwd=folder, env=home))
     assert reply["warnings"] == []
     [archive] = folder.glob("dist/*.zip")
     assert verify_release(archive, key).manifest.platform == "windows-x86_64"

@@ -8,8 +8,8 @@ import hashlib
 import json
 import sys
 
+from d4r_base.errors import D4rError
 from d4r_kernels.build import code_objects
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.shared import HostMemory

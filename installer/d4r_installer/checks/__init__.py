@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from d4r_base.errors import Cancelled, D4rError
+from d4r_base.progress import Progress, silent
 from d4r_installer.checks import (
     dlls,
     environment,
@@ -21,8 +23,6 @@ from d4r_installer.checks import (
 from d4r_installer.checks.finding import SEVERITIES, Finding, healthy, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_installer.games.given import GameLike, as_game
-from d4r_kernels.errors import Cancelled, D4rError
-from d4r_kernels.progress import Progress, silent
 from d4r_runtime.wording import cause_and_remedy
 
 __all__ = ["Finding", "Inspection", "check_game", "healthy", "run_checks"]

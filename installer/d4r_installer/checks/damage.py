@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from d4r_installer.releases.manifests import manifests_in
-from d4r_installer.releases.membership import DEFAULT_PROXY
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress
 from d4r_installer.settings.installation import Installation
+from d4r_installer.sources.releases.manifests import manifests_in
+from d4r_installer.sources.releases.membership import DEFAULT_PROXY
 from d4r_installer.transaction import Digest, Receipt, drift, hash_files
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress
 from d4r_runtime.kinds import INI, OPTISCALER_INI
 
 

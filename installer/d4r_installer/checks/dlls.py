@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from d4r_base.errors import D4rError
 from d4r_installer.checks.finding import REPAIR, Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_installer.games.pe import read_program
-from d4r_installer.releases.pins import DLL_PINS, Row, parse_dll_pins
-from d4r_installer.releases.text import read_small_file
 from d4r_installer.settings.shortfalls import dlls_in_use, fsr_shortfall
-from d4r_kernels.errors import D4rError
+from d4r_installer.sources.releases.pins import DLL_PINS, Row, parse_dll_pins
+from d4r_installer.sources.releases.text import read_small_file
 from d4r_runtime.kinds import Role
 
 _VERIFIED_LINES = ("310.7.", "310.9.")

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterator
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find, spellings
 from d4r_installer.checks.damage import Damage
 from d4r_installer.checks.finding import REPAIR, Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection, mentions
-from d4r_installer.releases.membership import WINE_DIRECT3D_WORDS
+from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
 from d4r_runtime.kinds import DIRECT3D, INI, RUNTIME
-from d4r_runtime.paths import find, spellings
 
 _DAY = 24 * 60 * 60
 

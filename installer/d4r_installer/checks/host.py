@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from d4r_base.paths import find
 from d4r_installer.checks.finding import Finding, note, problem
 from d4r_installer.checks.glibc import Version, host_glibc, needed_glibc
 from d4r_installer.checks.inspection import Inspection
 from d4r_runtime.kinds import HOST_SYSTEM
-from d4r_runtime.paths import find
 
 _HIP = "libamdhip64.so.7"
 _HIP_FOLDERS = ("/opt/rocm/lib", "/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")

@@ -4,15 +4,19 @@ import contextlib
 from functools import cached_property
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import from_windows, spellings
+from d4r_base.progress import Progress, silent
 from d4r_installer.checks import damage
 from d4r_installer.checks.finding import REPAIR
-from d4r_installer.downloads.pin import Pin
 from d4r_installer.games.model import Game
 from d4r_installer.games.proxies import OPTISCALER, Proxy, owner_of, usable_names
-from d4r_installer.models.plan import model_paths
-from d4r_installer.releases import membership
-from d4r_installer.releases.membership import DEFAULT_PROXY
-from d4r_installer.releases.pins import (
+from d4r_installer.settings.installation import Installation
+from d4r_installer.sources.downloads.pin import Pin
+from d4r_installer.sources.models.plan import model_paths
+from d4r_installer.sources.releases import membership
+from d4r_installer.sources.releases.membership import DEFAULT_PROXY
+from d4r_installer.sources.releases.pins import (
     DLL_PINS,
     SCRIPTS,
     Overrides,
@@ -20,16 +24,12 @@ from d4r_installer.releases.pins import (
     parse_dll_pins,
     resolve_pins,
 )
-from d4r_installer.releases.text import read_small_file
-from d4r_installer.settings.installation import Installation
+from d4r_installer.sources.releases.text import read_small_file
 from d4r_installer.transaction import Digest, from_file, hash_file, hash_files
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, silent
 from d4r_kernels.targets import target_named
 from d4r_runtime import config
 from d4r_runtime.config.ini import Ini
 from d4r_runtime.kinds import BUNDLED_KERNELS, Role
-from d4r_runtime.paths import from_windows, spellings
 
 
 class Inspection(Installation):

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from d4r_base.errors import D4rError
 from d4r_installer.checks.finding import Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_installer.settings.shortfalls import kernels_in_use, served_targets
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
 from d4r_runtime.gpu.selection import SET_MANIFEST, KernelSet
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_installer.checks.finding import Finding, note, problem
 from d4r_installer.checks.inspection import Inspection
-from d4r_installer.models.plan import ENGINE_SCRIPTS
-from d4r_installer.models.products import ENGINE, ENGINE_LISTING, RR_LISTING, listed_files, verified
-from d4r_kernels.errors import D4rError
-from d4r_runtime.paths import find
+from d4r_installer.sources.models.plan import ENGINE_SCRIPTS
+from d4r_installer.sources.models.products import ENGINE, ENGINE_LISTING, RR_LISTING, listed_files, verified
 
 _BUILD_ENGINE = "Run `d4r-install --engine-only`."
 _BUILD_RR = "Run `d4r-install --rr-preset D --enable-rr`, or choose another --rr-backend."

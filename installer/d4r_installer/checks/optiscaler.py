@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from d4r_base.paths import find, from_windows
 from d4r_installer.checks.finding import Finding, note, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS
-from d4r_runtime.paths import find, from_windows
 
 _UNSET = ("", "auto", "nofg")
 _FRAME_LIBRARIES = {

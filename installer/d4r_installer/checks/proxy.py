@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from d4r_base.errors import D4rError
 from d4r_installer.checks.finding import Finding, note, problem
 from d4r_installer.checks.inspection import Inspection, mentions
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.proxies import OPTISCALER, Proxy, free_names
-from d4r_kernels.errors import D4rError
 from d4r_runtime.kinds import BOOT_DLL
 from d4r_runtime.wording import cause_and_remedy
 

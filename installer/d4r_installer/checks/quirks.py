@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from d4r_base.paths import find
 from d4r_installer.checks.finding import REPAIR, Finding, note, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_installer.games.anticheat import describe
 from d4r_installer.games.fixes import fixes_for
-from d4r_runtime.paths import find
 
 
 def anti_cheat(install: Inspection) -> Iterator[Finding]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from d4r_base.errors import D4rError
 from d4r_installer.checks.finding import Finding, note, ok, problem
 from d4r_installer.checks.inspection import Inspection
 from d4r_installer.planning.site import Site
 from d4r_installer.transaction import Busy, interrupted, missing_backups, refuse_running
 from d4r_installer.transaction.names import STATE_FOLDER
-from d4r_kernels.errors import D4rError
 from d4r_runtime.game import JOURNAL
 from d4r_runtime.kinds import RUNTIME
 from d4r_runtime.wording import cause_and_remedy

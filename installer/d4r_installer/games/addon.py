@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_installer.games.model import Game
 from d4r_installer.games.proxies import OPTISCALER, proxies
-from d4r_kernels.errors import D4rError
 from d4r_runtime.game import plugin_folder
 from d4r_runtime.kinds import OPTISCALER_INI
-from d4r_runtime.paths import find
 
 _BUILT_IN = f"drive_c/windows/system32/umu/{OPTISCALER_INI}"
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from d4r_base.errors import D4rError
 from d4r_installer.games.model import Game, Marker
-from d4r_kernels.errors import D4rError
 
 _SYSTEMS = {
     "Easy Anti-Cheat": (

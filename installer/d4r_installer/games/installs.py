@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from d4r_base.paths import find
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import kind_in
-from d4r_runtime.paths import find
 
 
 def has_receipt(folder: Path) -> bool:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from d4r_base.userdirs import cache_dir
+from d4r_base.version import __version__
 from d4r_installer.games import launchers
 from d4r_installer.games.installs import installed_folders
 from d4r_installer.games.model import Entry
@@ -15,8 +17,6 @@ from d4r_installer.games.roots import root_of
 from d4r_installer.games.scoring import rank
 from d4r_installer.games.survey import survey
 from d4r_installer.transaction.names import STATE_FOLDER
-from d4r_kernels.userdirs import cache_dir
-from d4r_kernels.version import __version__
 
 FOLDER = "folder"  # in place of a launcher
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from d4r_base.errors import D4rError
 from d4r_installer.games import launchers
 from d4r_installer.games.model import Chooser, Entry, Game
 from d4r_installer.games.names import mentions, squash
@@ -10,7 +11,6 @@ from d4r_installer.games.placement import with_best_exe, with_named_exe
 from d4r_installer.games.roots import holds_many_games, root_of
 from d4r_installer.games.surroundings import game_around, outside_d4r
 from d4r_installer.games.survey import survey
-from d4r_kernels.errors import D4rError
 
 
 class NoGame(D4rError):

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_installer.games.installs import has_receipt, installed_folders
 from d4r_installer.games.model import Chooser, Game
 from d4r_installer.games.scoring import CLOSE, Candidate, contenders, rank
 from d4r_installer.games.survey import Survey
-from d4r_kernels.errors import D4rError
 from d4r_runtime.kinds import kind_in
-from d4r_runtime.paths import find
 
 
 def with_named_exe(game: Game, exe: str, found: Survey) -> Game:

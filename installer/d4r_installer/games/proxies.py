@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from d4r_base.paths import find
 from d4r_installer.games.pe import read_program
-from d4r_installer.releases.membership import PROXY_NAMES
+from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_runtime.kinds import Kind
-from d4r_runtime.paths import find
 
 OPTISCALER = "OptiScaler"
 

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from d4r_base.paths import find
 from d4r_installer.games.anticheat import system_of
-from d4r_runtime.paths import find
 
 MAX_CLIMB = 5
 

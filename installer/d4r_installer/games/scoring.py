@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.paths import find
 from d4r_installer.games.known import known_by_exe
 from d4r_installer.games.names import squash
 from d4r_installer.games.pe import Program, read_program
 from d4r_installer.games.roots import BINARY_FOLDER
 from d4r_installer.games.survey import DLSS_FILES
-from d4r_runtime.paths import find
 
 CLOSE = 10  # a smaller lead is no reason to prefer one folder
 MAX_INSPECTED = 24  # programs opened per game, the likeliest first

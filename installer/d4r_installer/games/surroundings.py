@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from d4r_base.paths import find
 from d4r_installer.games import launchers
 from d4r_installer.games.installs import has_receipt
 from d4r_installer.games.model import Entry
@@ -12,7 +13,6 @@ from d4r_installer.games.scoring import is_decoy
 from d4r_installer.games.survey import SUITE_FOLDER
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import INI, RUNTIME, kind_in
-from d4r_runtime.paths import find
 
 
 def outside_d4r(folder: Path) -> Path:

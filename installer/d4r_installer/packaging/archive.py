@@ -8,11 +8,11 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from d4r_installer.releases import signing
-from d4r_installer.releases.suite_manifest import PAYLOAD, PRODUCT, Entry, exact_signature
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, counter, silent
+from d4r_installer.sources.releases import signing
+from d4r_installer.sources.releases.suite_manifest import PAYLOAD, PRODUCT, Entry, exact_signature
 from d4r_installer.transaction.content import CHUNK, Content
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, counter, silent
 
 TIMESTAMP = 1_767_225_600
 """The date of every member, 1 January 2026: the clock must not reach a release's bytes."""

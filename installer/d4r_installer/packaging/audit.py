@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, Step, silent
 from d4r_installer.packaging.audit_rules import RULES, is_code_object
 from d4r_installer.packaging.members import Member, members
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, Step, silent
 from d4r_kernels.sets import ACCURACY_MARKER
 from d4r_kernels.targets import Mode
 

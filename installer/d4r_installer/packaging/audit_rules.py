@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from d4r_installer.packaging.bundle import package_folder
 from d4r_installer.packaging.members import Member
-from d4r_installer.releases.pins import known_pins
+from d4r_installer.sources.releases.pins import known_pins
 
 GLIBC_CEILING = (2, 41)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 ASSETS = Path(__file__).with_name("assets")
 CHECKOUT = Path(__file__).parents[3]  # if we run from one
 LISTING = "bundle.json"
-PACKAGES = ("d4r_kernels", "d4r_runtime", "d4r_installer")
+PACKAGES = ("d4r_base", "d4r_kernels", "d4r_runtime", "d4r_installer")
 
 
 class Start(NamedTuple):

@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.version import __version__
 from d4r_installer.packaging.archive import TIMESTAMP, member_info
 from d4r_installer.packaging.bundle import ASSETS
-from d4r_installer.releases.release import Release, open_release
-from d4r_installer.releases.suite_manifest import DEFAULT_INI, KERNELS, digest_of
+from d4r_installer.sources.releases.release import Release, open_release
+from d4r_installer.sources.releases.suite_manifest import DEFAULT_INI, KERNELS, digest_of
 from d4r_installer.transaction.content import Content, from_bytes, from_file
 from d4r_kernels import build as kernel_build
-from d4r_kernels.errors import D4rError
 from d4r_kernels.sets import set_folder
 from d4r_kernels.targets import MODES, Target
-from d4r_kernels.version import __version__
 from d4r_runtime import config
 from d4r_runtime.gpu.selection import root_at, select_kernels
 

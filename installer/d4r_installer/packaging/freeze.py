@@ -14,15 +14,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, counter
+from d4r_base.userdirs import cache_dir
 from d4r_installer.packaging.archive import TIMESTAMP, add_files
 from d4r_installer.packaging.bundle import LISTING, PACKAGES, Piece, package_files, package_folder
 from d4r_installer.packaging.licences import find_licences
-from d4r_installer.releases.suite_manifest import Entry
+from d4r_installer.sources.releases.suite_manifest import Entry
 from d4r_installer.transaction.content import Content, from_file
 from d4r_kernels.cache import content_key
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, counter
-from d4r_kernels.userdirs import cache_dir
 
 _SPEC = "import pathlib\nfrom d4r_installer.packaging.bundle import bundle\nbundle(pathlib.Path(SPECPATH))\n"
 

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from d4r_installer.releases.signing import MAX_SIZE, PublicKey, SecretKey
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
+from d4r_installer.sources.releases.signing import MAX_SIZE, PublicKey, SecretKey
 
 
 def create_key_pair(secret: Path, password: str | None) -> tuple[PublicKey, Path]:

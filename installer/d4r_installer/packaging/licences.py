@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.errors import D4rError
 from d4r_installer.packaging.bundle import CHECKOUT, PACKAGES, package_folder
 from d4r_installer.transaction.content import Content, from_file
-from d4r_kernels.errors import D4rError
 
 _LICENCE_NAME = re.compile(r"(licen[cs]e|copying|notice)(?!.*\.pyc?$)", re.IGNORECASE)
 _PUBLIC_DOMAIN = ("libsqlite",)  # and so shipped with no text

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, silent
 from d4r_installer.packaging.archive import check_seal
-from d4r_installer.releases.archive import open_zip
-from d4r_installer.releases.signing import PublicKey
-from d4r_installer.releases.suite import folder_files
-from d4r_installer.releases.suite_manifest import MANIFEST, PRODUCT, Verified, verify_files
+from d4r_installer.sources.releases.archive import open_zip
+from d4r_installer.sources.releases.signing import PublicKey
+from d4r_installer.sources.releases.suite import folder_files
+from d4r_installer.sources.releases.suite_manifest import MANIFEST, PRODUCT, Verified, verify_files
 from d4r_installer.transaction.content import Content
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, silent
 
 
 def verify_release(path: Path, required: PublicKey | None = None, progress: Progress = silent) -> Verified:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from d4r_installer.downloads.cache import Cache, Key
-from d4r_installer.downloads.pin import Pin
+from d4r_base.progress import Progress
 from d4r_installer.planning.options import Options
-from d4r_installer.releases.pins import known_pins
+from d4r_installer.sources.downloads.cache import Cache, Key
+from d4r_installer.sources.downloads.pin import Pin
+from d4r_installer.sources.releases.pins import known_pins
 from d4r_installer.transaction import hash_file
-from d4r_kernels.progress import Progress
 
 
 def open_cache(

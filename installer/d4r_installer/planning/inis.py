@@ -3,12 +3,12 @@
 import contextlib
 from collections.abc import Mapping
 
+from d4r_base.errors import UsageError
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
-from d4r_installer.releases.manifests import read_manifests
-from d4r_installer.releases.release import Release
+from d4r_installer.sources.releases.manifests import read_manifests
+from d4r_installer.sources.releases.release import Release
 from d4r_installer.transaction import Adopt, edit, hash_bytes, holds_edits
-from d4r_kernels.errors import UsageError
 from d4r_runtime import config
 from d4r_runtime.config import effective_values
 from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect

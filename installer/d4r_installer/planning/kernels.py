@@ -4,11 +4,11 @@ import os
 import re
 from functools import partial
 
+from d4r_base.errors import D4rError
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
-from d4r_installer.releases.release import Release
+from d4r_installer.sources.releases.release import Release
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS, Target, target_named
 from d4r_runtime.config import kernel_choice
 from d4r_runtime.game import Install

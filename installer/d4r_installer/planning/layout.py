@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, replace
 
+from d4r_base.progress import Progress
 from d4r_installer.games.fixes import fixes_for
 from d4r_installer.games.launch.options import LaunchPlan
 from d4r_installer.games.model import Chooser
-from d4r_installer.models.plan import frame_generation_command
 from d4r_installer.planning import inis, kernels, package, proxy, runtime, system, vendor
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.record import Record
-from d4r_installer.releases import kept
-from d4r_installer.releases.release import Release
-from d4r_installer.releases.suite import Suite
-from d4r_kernels.progress import Progress
+from d4r_installer.sources.models.plan import frame_generation_command
+from d4r_installer.sources.releases import kept
+from d4r_installer.sources.releases.release import Release
+from d4r_installer.sources.releases.suite import Suite
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,11 +2,11 @@
 
 import os
 
+from d4r_base.paths import find
 from d4r_installer.planning.site import Site
 from d4r_installer.transaction import Adopt, Put, Remove, Wish, edit, from_file, hash_bytes, hash_file
 from d4r_runtime import config
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, OPTISCALER_INI
-from d4r_runtime.paths import find
 
 _D3D12 = "d3d12.dll"
 _SETUP_BACKUP = f"{_D3D12}.d4r-backup."  # followed by a process id and a Windows time

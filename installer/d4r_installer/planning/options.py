@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,7 +1,7 @@
 """The release's own files."""
 
-from d4r_installer.models.plan import model_paths
 from d4r_installer.planning.site import Draft, Site
+from d4r_installer.sources.models.plan import model_paths
 from d4r_installer.transaction import Adopt, Keep, Put, Remove, Restore, from_file
 from d4r_runtime.kinds import ADDON_ENTRY
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from d4r_base.errors import D4rError, UsageError
+from d4r_base.paths import find
 from d4r_installer.games import proxies
 from d4r_installer.games.model import Chooser
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
-from d4r_installer.releases.membership import DEFAULT_PROXY
+from d4r_installer.sources.releases.membership import DEFAULT_PROXY
 from d4r_installer.transaction import Keep, Put, Remove, from_bytes, from_file, hash_content, hash_file
-from d4r_kernels.errors import D4rError, UsageError
-from d4r_runtime.paths import find
 
 
 def proxy_name(site: Site, suggested: str | None, options: Options) -> str | None:

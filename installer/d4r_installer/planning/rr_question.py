@@ -6,7 +6,7 @@ from typing import Any
 from d4r_installer.games.model import Chooser
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Site
-from d4r_installer.releases.manifests import RR_TOOLS
+from d4r_installer.sources.releases.manifests import RR_TOOLS
 from d4r_runtime.kinds import Dialect
 
 _FSR = {"AMD's FSR denoiser (14 MB more to download)": {"rr_backend": "fsr"}}

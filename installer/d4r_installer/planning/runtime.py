@@ -4,17 +4,18 @@ import shlex
 import sys
 from pathlib import Path
 
+import d4r_base
 import d4r_kernels
 import d4r_runtime
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress
+from d4r_base.version import __version__
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
-from d4r_installer.releases.suite import Suite
+from d4r_installer.sources.releases.suite import Suite
 from d4r_installer.transaction import Adopt, Content, Put, from_bytes, from_file
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress
 from d4r_kernels.sets import set_folder
 from d4r_kernels.targets import MODES, Target
-from d4r_kernels.version import __version__
 from d4r_runtime.game import own_kernels
 from d4r_runtime.kinds import BUNDLED_KERNELS, HOST_SYSTEM, RUNTIME
 
@@ -82,7 +83,7 @@ def runtime_files(suite: Suite | None) -> dict[str, Content]:
         files = dict(suite.runtime_files())
     else:
         files = {"lib/__main__.py": from_bytes(_START), **_launcher()}
-        for package in (d4r_runtime, d4r_kernels):
+        for package in (d4r_runtime, d4r_kernels, d4r_base):
             tree = _tree(Path(package.__path__[0]))
             files |= {f"lib/{package.__name__}/{path}": content for path, content in tree.items()}
     return {f"{RUNTIME}/{path}": content for path, content in files.items()}

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
 from d4r_installer.record import Record, installed_kind, record_of
-from d4r_installer.releases.membership import PROXY_NAMES
-from d4r_installer.releases.release import UNKNOWN_VERSION, Release, unpacked_release
+from d4r_installer.sources.releases.membership import PROXY_NAMES
+from d4r_installer.sources.releases.release import UNKNOWN_VERSION, Release, unpacked_release
 from d4r_installer.transaction import Adopt, Receipt, Wish, hash_bytes
-from d4r_kernels.errors import D4rError
 from d4r_runtime.game import install_in, plugin_folder
 from d4r_runtime.kinds import VERSION_FILES, Dialect, Kind, kind_in
-from d4r_runtime.paths import find
 
 
 @dataclass(slots=True)

@@ -3,18 +3,18 @@
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from d4r_installer.downloads.cache import Cache
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Site
-from d4r_installer.releases import kept
-from d4r_installer.releases.pins import read_overrides
-from d4r_installer.releases.published import newest_release
-from d4r_installer.releases.release import Release, open_release, unpacked_release
-from d4r_installer.releases.suite import Suite, own_root, running_suite
-from d4r_installer.releases.suite_manifest import PAYLOAD
-from d4r_installer.releases.versions import compare_versions
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress
+from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.releases import kept
+from d4r_installer.sources.releases.pins import read_overrides
+from d4r_installer.sources.releases.published import newest_release
+from d4r_installer.sources.releases.release import Release, open_release, unpacked_release
+from d4r_installer.sources.releases.suite import Suite, own_root, running_suite
+from d4r_installer.sources.releases.suite_manifest import PAYLOAD
+from d4r_installer.sources.releases.versions import compare_versions
 from d4r_runtime.kinds import HOST_SYSTEM, KINDS
 
 

@@ -1,15 +1,15 @@
 """What a package expects of the system around the game."""
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.launch.needs import needed_by_files
 from d4r_installer.games.launch.options import LaunchPlan, plan_launch
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
-from d4r_installer.releases.membership import DEFAULT_PROXY, WINE_DIRECT3D_WORDS, mentions
+from d4r_installer.sources.releases.membership import DEFAULT_PROXY, WINE_DIRECT3D_WORDS, mentions
 from d4r_installer.transaction import from_file
-from d4r_kernels.errors import D4rError
 from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM
-from d4r_runtime.paths import find
 
 _LARGEST_D3D12 = 64 << 20  # the game looks no further either
 

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from d4r_installer.downloads.pin import Pin
-from d4r_installer.models.products import ENGINE
+from d4r_base.errors import D4rError, UsageError
+from d4r_base.paths import find
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
-from d4r_installer.releases.pins import builtin_pins
+from d4r_installer.sources.downloads.pin import Pin
+from d4r_installer.sources.models.products import ENGINE
+from d4r_installer.sources.releases.pins import builtin_pins
 from d4r_installer.transaction import Content, Put, Wish
-from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime.config import rr_backend
 from d4r_runtime.kinds import Role
-from d4r_runtime.paths import find
 
 FSR_PAYLOAD = ("d4r/fsr/d4r_vkd3d_core.dll", "d4r/fsr/amdxc64.dll")
 

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from d4r_base.progress import Progress, silent
 from d4r_installer.applying import carry_out, managed, recovery_notes
 from d4r_installer.checks import Finding, Inspection, healthy, run_checks
 from d4r_installer.games.anticheat import refuse_anti_cheat
@@ -17,7 +18,6 @@ from d4r_installer.repair.launch import plan_launch_options, write_launch_option
 from d4r_installer.results import Consent, Result
 from d4r_installer.settings.installation import FILES
 from d4r_installer.transaction import plan_amend
-from d4r_kernels.progress import Progress, silent
 
 
 @dataclass(frozen=True, slots=True)

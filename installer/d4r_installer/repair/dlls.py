@@ -1,13 +1,13 @@
 """Restores NVIDIA's and AMD's DLLs. One that cannot be had does not stop the repair."""
 
-from d4r_installer.downloads.cache import Cache
-from d4r_installer.downloads.pin import Pin, describe_downloads
+from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.planning.downloads import downloads_for, open_cache
 from d4r_installer.planning.vendor import unfetched
-from d4r_installer.releases.pins import read_overrides
 from d4r_installer.repair.job import DLL_DAMAGE, Job
 from d4r_installer.results import Consent, Proposal
-from d4r_kernels.errors import Cancelled, D4rError
+from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.downloads.pin import Pin, describe_downloads
+from d4r_installer.sources.releases.pins import read_overrides
 
 
 def restore_dlls(job: Job, consent: Consent) -> None:

@@ -5,23 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_installer.checks import Inspection
-from d4r_installer.downloads.cache import Cache
 from d4r_installer.games.fixes import fixes_for
 from d4r_installer.planning import runtime
 from d4r_installer.planning.proxy import rename_for_game
 from d4r_installer.planning.site import Site
 from d4r_installer.planning.sources import own_suite
-from d4r_installer.releases import kept
-from d4r_installer.releases.pins import read_overrides
-from d4r_installer.releases.release import Release, open_release
 from d4r_installer.repair.job import DAMAGE, DLL_DAMAGE, Job
 from d4r_installer.settings.installation import FILES
+from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.releases import kept
+from d4r_installer.sources.releases.pins import read_overrides
+from d4r_installer.sources.releases.release import Release, open_release
 from d4r_installer.transaction import Adopt, Put, Restore, hash_content
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.kinds import ADDON_ENTRY, RUNTIME, VERSION_FILES
-from d4r_runtime.paths import find
 
 
 @contextlib.contextmanager

@@ -1,8 +1,8 @@
 """Makes an INI file readable, and sets the routing keys. A player's other edits stay."""
 
-from d4r_installer.releases.release import Release
 from d4r_installer.repair.job import Job
 from d4r_installer.settings.installation import FILES, File
+from d4r_installer.sources.releases.release import Release
 from d4r_installer.transaction import edit, hash_bytes
 from d4r_runtime import config
 

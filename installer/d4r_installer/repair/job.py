@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from d4r_base.paths import find
+from d4r_base.progress import Progress
 from d4r_installer.checks import Finding, Inspection
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft
 from d4r_installer.record import Record
 from d4r_installer.transaction import Adopt, Content, GameFolder, Put
-from d4r_kernels.progress import Progress
-from d4r_runtime.paths import find
 
 DAMAGE = (
     "file.missing",

@@ -12,17 +12,17 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, silent
+from d4r_base.version import __version__
 from d4r_installer.checks import Inspection, healthy, run_checks
 from d4r_installer.checks.glibc import host_glibc
 from d4r_installer.checks.log import BOOT_LOG, read_ends
 from d4r_installer.games.given import GameLike, as_game
-from d4r_installer.releases.membership import PROXY_NAMES
 from d4r_installer.report.redaction import redactor
 from d4r_installer.settings import FILES
+from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_installer.transaction import hash_file, parallel
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, silent
-from d4r_kernels.version import __version__
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL
 
 FORMAT = 1

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.errors import D4rError, UsageError
 from d4r_installer.games.model import Game
 from d4r_installer.settings.installation import FILES, File, Installation
 from d4r_installer.settings.shortfalls import lacking
 from d4r_installer.transaction import apply, edit, open_game, plan_amend
-from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime import config
 from d4r_runtime.config.ini import Ini, fold
 from d4r_runtime.config.lookup import SUGGESTION, closest

@@ -7,18 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find, from_windows
 from d4r_installer.games.addon import find_optiscaler
 from d4r_installer.games.model import Game
-from d4r_installer.models.products import ENGINE
 from d4r_installer.record import Record, installed_kind, record_of
+from d4r_installer.sources.models.products import ENGINE
 from d4r_installer.transaction import Receipt, read_receipt
-from d4r_kernels.errors import D4rError
 from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.game import install_in
 from d4r_runtime.gpu.detection import Detection, detect_gpus
 from d4r_runtime.kinds import INI, OPTISCALER_INI, Dialect, Kind, Role
-from d4r_runtime.paths import find, from_windows
 
 File = Literal["d4r", "optiscaler"]
 FILES: dict[File, str] = {"d4r": INI, "optiscaler": OPTISCALER_INI}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from d4r_base.progress import Progress, counter, silent
 from d4r_installer.transaction.errors import naming
 from d4r_installer.transaction.threads import parallel
-from d4r_kernels.progress import Progress, counter, silent
 
 Digest = str
 """A SHA-256 in lower-case hexadecimal."""

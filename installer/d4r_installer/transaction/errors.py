@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 
 
 class BadPath(D4rError):

@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, counter, silent
 from d4r_installer.transaction.content import Digest, hash_files
 from d4r_installer.transaction.disk import Disk, make_folders, names_in, plain, random_name, write_content
 from d4r_installer.transaction.errors import ConcurrentEdit, Damaged
@@ -17,8 +19,6 @@ from d4r_installer.transaction.space import shortage
 from d4r_installer.transaction.state import TRASH_PREFIX
 from d4r_installer.transaction.swap import swap
 from d4r_installer.transaction.threads import on_ctrl_c, parallel
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, counter, silent
 
 
 def apply(plan: Plan, progress: Progress = silent) -> Outcome:

@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, silent
 from d4r_installer.transaction.disk import Disk, local_disk, plain
 from d4r_installer.transaction.locks import lock_game
 from d4r_installer.transaction.records import Receipt
 from d4r_installer.transaction.recovery import Recovery, needs_recovery, recover
 from d4r_installer.transaction.state import DamagedReceipt, State, interrupted, read_receipt
 from d4r_installer.transaction.store import Store, default_root
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, silent
 
 
 @dataclass(slots=True)

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from d4r_base.progress import Progress, Step
+from d4r_base.userdirs import data_dir
 from d4r_installer.transaction.content import hash_bytes
 from d4r_installer.transaction.disk import plain
 from d4r_installer.transaction.errors import Busy
-from d4r_kernels.progress import Progress, Step
-from d4r_kernels.userdirs import data_dir
 
 GAME_WAIT_SECONDS = 30.0
 STORE_WAIT_SECONDS = 1800.0

@@ -4,6 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Callable
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, counter, silent
 from d4r_installer.transaction.content import Digest, from_bytes, hash_bytes, hash_content
 from d4r_installer.transaction.errors import ConcurrentEdit, NothingToUndo
 from d4r_installer.transaction.folder import GameFolder
@@ -12,8 +14,6 @@ from d4r_installer.transaction.plan import Plan, state_of
 from d4r_installer.transaction.records import UNKNOWN, Change, Entry, FileState, Notes, digest_of
 from d4r_installer.transaction.threads import parallel
 from d4r_installer.transaction.wishes import Adopt, Keep, Put, Remove, Restore, Wanted, Wish
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, counter, silent
 
 Merge = Callable[[GamePath, bytes, bytes, bytes], bytes]
 """(path, base, theirs, new): `new` with the edits that turned `base` into `theirs`."""

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from d4r_base.errors import D4rError
 from d4r_installer.transaction.content import hash_bytes
 from d4r_installer.transaction.disk import plain
 from d4r_installer.transaction.errors import BadPath
-from d4r_kernels.errors import D4rError
 
 Record = TypeVar("Record")
 

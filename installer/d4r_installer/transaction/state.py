@@ -4,13 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from d4r_base.errors import D4rError
 from d4r_installer.transaction.disk import names_in, plain, unlimited
 from d4r_installer.transaction.errors import Damaged
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_installer.transaction.records import Journal, Receipt
 from d4r_installer.transaction.sealed import unseal
 from d4r_installer.transaction.survey import Survey
-from d4r_kernels.errors import D4rError
 
 TRASH_PREFIX = "trash-"
 

@@ -15,6 +15,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress
+from d4r_base.userdirs import data_dir
 from d4r_installer.transaction.content import Content, Digest, from_file, hash_file
 from d4r_installer.transaction.disk import (
     Disk,
@@ -30,9 +33,6 @@ from d4r_installer.transaction.locks import folder_key, lock_store
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_installer.transaction.records import Receipt
 from d4r_installer.transaction.sealed import seal, unseal
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress
-from d4r_kernels.userdirs import data_dir
 
 UNINSTALL_KEPT_SECONDS = 14 * 24 * 3600
 

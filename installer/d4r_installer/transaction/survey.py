@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from d4r_base.progress import Progress, counter, silent
 from d4r_installer.transaction.content import Digest, hash_file
 from d4r_installer.transaction.disk import names_in, unlimited
 from d4r_installer.transaction.names import GamePath, parent_of
 from d4r_installer.transaction.records import Entry, FileState, Receipt, digest_of
 from d4r_installer.transaction.threads import parallel
-from d4r_kernels.progress import Progress, counter, silent
 
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 
 BLANKS = " \t\r"
 Identity = tuple[str, str]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime.config.ini import Identity, fold, identity, split_name
 from d4r_runtime.config.option import Option
 from d4r_runtime.config.table import OPTIONS

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from d4r_base.paths import find, from_windows
 from d4r_runtime.config.encoding import as_utf8
 from d4r_runtime.config.ini import Ini, Line, fold
 from d4r_runtime.kinds import INI, Kind
-from d4r_runtime.paths import find, from_windows
 
 _NGX_PATH = "Libraries.NvngxPath"
 _FRAME_GENERATION_ROUTE = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll"

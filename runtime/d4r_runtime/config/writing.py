@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from d4r_kernels.errors import D4rError, UsageError
+from d4r_base.errors import D4rError, UsageError
 from d4r_runtime.config.advice import value_fault
 from d4r_runtime.config.encoding import MAX_BYTES, encoding_fault
 from d4r_runtime.config.ini import Ini, fold, require_writable, set_values

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_kernels.targets import Target, target_named
 from d4r_runtime.driver.device import Device, DeviceBackend, Identity
 from d4r_runtime.driver.hip import NO_GAME, GamePlaces, open_hip

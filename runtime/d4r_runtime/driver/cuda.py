@@ -3,7 +3,7 @@
 import ctypes
 import os
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.toolchain import NVIDIA_ARCHITECTURE
 from d4r_runtime.driver.binding import Binding
 from d4r_runtime.driver.device import Description, Device, Identity

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from d4r_kernels.progress import Progress, silent
+from d4r_base.progress import Progress, silent
 from d4r_runtime.driver import calls
 from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.shared import SharedMemory

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_kernels.targets import Target
 from d4r_runtime.driver import calls
 from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.device import Description, Device, Identity
-from d4r_runtime.paths import find
 
 LIBRARY_VARIABLE = "D4R_HIP_LIBRARY"
 

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from ctypes import c_char_p, c_int, c_size_t, c_uint, c_uint64
 
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, counter, silent
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, counter, silent
 from d4r_kernels.simulator import build_library, build_twin
 from d4r_kernels.targets import Target
 from d4r_kernels.units import unit_of

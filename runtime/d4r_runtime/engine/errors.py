@@ -1,6 +1,6 @@
 """The one failure that the engine's callers may carry on after."""
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 
 
 class NoVulkan(D4rError):

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.targets import Preset
 from d4r_runtime.driver.device import Device
 from d4r_runtime.engine.networks import Runner

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.engine.errors import NoVulkan
 
 try:

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_runtime.engine import OPEN_MODEL
 from d4r_runtime.network.hipnet import FILE_NAME, Model, directory_of, model_bytes, read_model
-from d4r_runtime.paths import find
 
 CARD = "open-model.json"
 CARD_VERSION = 1  # also the version of the stages

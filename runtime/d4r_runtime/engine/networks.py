@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime.driver.device import Device
 from d4r_runtime.driver.shared import SharedMemory
 from d4r_runtime.network.cpu_network import CpuNetwork

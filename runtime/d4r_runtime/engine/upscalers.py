@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.engine import stages
 from d4r_runtime.engine.networks import Runner
 from d4r_runtime.network.formats import Array

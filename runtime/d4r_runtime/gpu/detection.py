@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.targets import TARGETS, Target, target_named
 from d4r_runtime.gpu.cards import Gpu
 from d4r_runtime.gpu.linux import sysfs_gpus

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from d4r_base.errors import D4rError
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
 from d4r_kernels.sets import ACCURACY_MARKER, ACCURACY_MARKER_CONTENT, kernel_names
 from d4r_kernels.targets import Mode, Target
 from d4r_runtime.kinds import Kind

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.child import call_in_child
 from d4r_runtime.gpu.cards import Gpu, architecture_of_device
 

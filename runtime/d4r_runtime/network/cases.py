@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.network.formats import Array
 from d4r_runtime.network.layers import BLOCK, INPUT_ROLES, LAYERS, RESULT_ROLES, Buffer, Layer, Role, Tiling
 from d4r_runtime.network.layouts import blob_size

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.driver.device import Device
 from d4r_runtime.network.formats import Array, as_array
 from d4r_runtime.network.layers import Buffer

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime.network.hip_network import LAUNCHES_PER_ROUND, HipNetwork
 
 _PROFILE_TRIALS = 30

@@ -7,8 +7,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
+from d4r_base.errors import D4rError, UsageError
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.device import Device
 from d4r_runtime.driver.shared import SharedMemory

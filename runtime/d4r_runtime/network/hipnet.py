@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_kernels.targets import Preset
 from d4r_runtime.network.layers import BLOCK, Layer
 from d4r_runtime.network.layouts import blob_size
 from d4r_runtime.network.wiring import STAGES, Shift, Stage
-from d4r_runtime.paths import find
 
 FILE_NAME = "hipnet.bin"
 

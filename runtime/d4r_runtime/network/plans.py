@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_kernels.targets import Preset
 from d4r_runtime.network.hipnet import Model
 from d4r_runtime.network.layers import Buffer, Layer, Role, Tiling

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError
 from d4r_kernels.sets import KERNEL_NAMES
 from d4r_kernels.targets import Preset
 from d4r_runtime.driver.binding import DriverError
 from d4r_runtime.driver.device import Device
 from d4r_runtime.driver.stream import Dim3, Node
 from d4r_runtime.network.layers import Tiling
-from d4r_runtime.paths import find
 
 Kernels = Mapping[str, bytes]
 """Code objects, or PTX modules, by kernel name."""

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
+from d4r_base.userdirs import cache_dir
 from d4r_kernels.sets import KERNEL_NAMES
 from d4r_kernels.targets import Preset
 from d4r_kernels.units import Tiling, source_digest, tilings
-from d4r_kernels.userdirs import cache_dir
 from d4r_runtime.driver.device import Device
 from d4r_runtime.network.cases import Case
 from d4r_runtime.network.plans import Plan

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d4r_kernels.progress import Progress, counter
+from d4r_base.progress import Progress, counter
 from d4r_runtime.tools.console import Reply
 from d4r_runtime.tools.options import add_network_flags, number_from
 from d4r_runtime.tools.progress_bars import show_progress

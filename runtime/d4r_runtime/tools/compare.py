@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import counter
+from d4r_base.errors import D4rError
+from d4r_base.progress import counter
 from d4r_kernels.targets import MODES
 from d4r_runtime.network.formats import Array, decode
 from d4r_runtime.tools.console import Reply

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from d4r_kernels.errors import D4rError, UsageError
+from d4r_base.errors import D4rError, UsageError
 
 INTERRUPTED = 130
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime.network import reference, single_layer
 from d4r_runtime.network.cases import Case, read_case, write_case
 from d4r_runtime.network.tolerance import Distance, distance

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from d4r_kernels.progress import Progress, Step
+from d4r_base.progress import Progress, Step
 
 if TYPE_CHECKING:
     import rich.progress

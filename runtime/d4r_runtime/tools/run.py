@@ -4,7 +4,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from d4r_kernels.version import __version__
+from d4r_base.version import __version__
 from d4r_runtime.tools import console
 
 TOOLS = {

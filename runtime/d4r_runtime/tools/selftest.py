@@ -10,8 +10,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from d4r_kernels.errors import D4rError
-from d4r_kernels.progress import Progress, counter, silent
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, counter, silent
 from d4r_kernels.targets import Preset
 from d4r_runtime.child import ChildFailed, call_in_child
 from d4r_runtime.gpu.environment import environment_warnings

@@ -10,10 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from d4r_base.errors import D4rError, UsageError
+from d4r_base.paths import find
+from d4r_base.progress import Progress, silent
 from d4r_kernels.build import compile_units
 from d4r_kernels.codeobject import read_code_object
-from d4r_kernels.errors import D4rError, UsageError
-from d4r_kernels.progress import Progress, silent
 from d4r_kernels.sets import KERNEL_NAMES
 from d4r_kernels.targets import TARGETS, Mode, Preset, Target, target_named
 from d4r_kernels.toolchain import compiler_available
@@ -30,7 +31,6 @@ from d4r_runtime.network.plans import Plan
 from d4r_runtime.network.programs import Kernels, model_kernels
 from d4r_runtime.network.tuning import recall, tuning_key
 from d4r_runtime.network.verification import Build, build_of
-from d4r_runtime.paths import find
 from d4r_runtime.tools.options import Backend, Options, add_flags
 
 __all__ = ["Code", "Session", "add_flags", "open_session"]

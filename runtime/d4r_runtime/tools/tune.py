@@ -4,9 +4,9 @@ import argparse
 from dataclasses import replace
 from typing import Any
 
+from d4r_base.errors import D4rError, UsageError
+from d4r_base.progress import counter
 from d4r_kernels.build import compile_units
-from d4r_kernels.errors import D4rError, UsageError
-from d4r_kernels.progress import counter
 from d4r_kernels.toolchain import compiler_available
 from d4r_kernels.units import Tiling, Unit, default_tiling, tilings
 from d4r_runtime.network.cases import Case

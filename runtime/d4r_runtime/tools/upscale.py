@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from d4r_kernels.errors import D4rError, UsageError
-from d4r_kernels.progress import Progress, counter
+from d4r_base.errors import D4rError, UsageError
+from d4r_base.progress import Progress, counter
 from d4r_runtime.engine import OPEN_MODEL, pictures
 from d4r_runtime.engine.errors import NoVulkan
 from d4r_runtime.engine.models import read_open_model

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_kernels.targets import Preset
 from d4r_runtime.network.arithmetic import Arithmetic
 from d4r_runtime.network.cpu_network import CpuNetwork

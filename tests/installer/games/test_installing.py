@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from d4r_installer.commands.install import main
+from d4r_installer.cli.install import main
 from d4r_runtime.config import get_value
 from support.commands import d4r_install
 from support.machines import plug_in

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from d4r_base.errors import D4rError
+from d4r_base.userdirs import data_dir
 from d4r_installer.games.launch import running
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.options import apply_launch, plan_launch, recorded_needs
 from d4r_installer.games.launch.store import KEPT_BACKUPS
 from d4r_installer.games.locate import locate
-from d4r_kernels.errors import D4rError
-from d4r_kernels.userdirs import data_dir
 from support.launchers import APPS, nested, text_vdf
 from support.machines import plug_in
 from support.trees import write_tree

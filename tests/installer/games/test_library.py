@@ -1,8 +1,8 @@
 import pytest
 
+from d4r_base.userdirs import cache_dir
 from d4r_installer.games import library
 from d4r_installer.games.library import Listed, list_games
-from d4r_kernels.userdirs import cache_dir
 from support.trees import write_tree
 
 FILES = {"bin/game.exe": b"", "Launcher.exe": b"", "deep/er/NVNGX_DLSS.dll": b"", "BattlEye/": None}

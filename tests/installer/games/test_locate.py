@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer.games.anticheat import refuse_anti_cheat
 from d4r_installer.games.locate import NoGame, locate
-from d4r_kernels.errors import D4rError
 from support.trees import write_tree
 
 DEEP = "Demo/Binaries/Win64"

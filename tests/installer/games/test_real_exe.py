@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer.games import known
 from d4r_installer.games.locate import locate
-from d4r_kernels.errors import D4rError
 from support.pe import pe_file, unreal_stub
 from support.trees import write_tree
 

@@ -3,11 +3,11 @@ import shutil
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer.games import launchers
 from d4r_installer.games.launchers.accounts import config_folders
 from d4r_installer.games.launchers.reading import MAX_FILE_BYTES, Scan
 from d4r_installer.games.locate import locate
-from d4r_kernels.errors import D4rError
 from support.launchers import Steam, text_vdf
 from support.trees import write_tree
 

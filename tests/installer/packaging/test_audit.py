@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d4r_installer.commands.release import main
+from d4r_base.errors import D4rError
+from d4r_installer.cli.release import main
 from d4r_installer.packaging import audit_rules, members
 from d4r_installer.packaging.audit import audit
-from d4r_installer.releases.pins import known_pins
-from d4r_kernels.errors import D4rError
+from d4r_installer.sources.releases.pins import known_pins
 from d4r_runtime.engine import OPEN_MODEL
 from support.elf import elf_file, gpu_object, shared_library
 from support.packages import KINDS, make_package, write_package

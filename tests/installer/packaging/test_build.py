@@ -7,12 +7,12 @@ import zipfile
 
 import pytest
 
-from d4r_installer.commands.release import main
+from d4r_installer.cli.release import main
 from d4r_installer.packaging import build, contents
 from d4r_installer.packaging.archive import add_files
 from d4r_installer.packaging.freeze import Programs
-from d4r_installer.releases.release import open_release
-from d4r_installer.releases.suite import open_suite
+from d4r_installer.sources.releases.release import open_release
+from d4r_installer.sources.releases.suite import open_suite
 from d4r_installer.transaction.content import from_bytes, hash_file
 from d4r_kernels import build as kernel_build
 from d4r_kernels.targets import TARGETS

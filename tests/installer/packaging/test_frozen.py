@@ -34,7 +34,7 @@ class Maintainer(NamedTuple):
     def build(self, out, *flags, home=ROOT / "build" / "linux-home"):
         """`home` holds the cache of frozen programs, which outlives a test run unless it is replaced."""
         inputs = ["--targets", "gfx1101", "--payload", "d4r.zip", "--key", "signing.key", "--sequence", "2"]
-        command = [sys.executable, "-m", "d4r_installer.commands.release", "build", "--json", *inputs]
+        command = [sys.executable, "-m", "d4r_installer.cli.release", "build", "--json", *inputs]
         env = {**os.environ, "D4R_SUITE_HOME": str(home)}
         return run_program(*command, "--out", out, *flags, cwd=self.folder, env=env)
 

@@ -2,11 +2,11 @@ import subprocess
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer.packaging.archive import add_files, seal
 from d4r_installer.packaging.verify import verify_release
-from d4r_installer.releases.signing import SecretKey
-from d4r_installer.releases.suite import folder_files
-from d4r_kernels.errors import D4rError
+from d4r_installer.sources.releases.signing import SecretKey
+from d4r_installer.sources.releases.suite import folder_files
 from support.needs import need_program
 from support.suites import make_suite
 

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from d4r_installer.downloads.cache import Cache
+from d4r_base.errors import D4rError
 from d4r_installer.planning.options import Options
 from d4r_installer.repair import repair_game
-from d4r_kernels.errors import D4rError
+from d4r_installer.sources.downloads.cache import Cache
 from d4r_runtime.config import get_value, set_values
 from support.checking import by_hand, installed, problems
 from support.commands import d4r_install, make_game

@@ -5,9 +5,9 @@ import zipfile
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer.report import write_report
 from d4r_installer.report.redaction import redactor
-from d4r_kernels.errors import D4rError
 from support.checking import installed
 from support.commands import d4r_install, make_game
 from support.trees import snapshot, write_tree

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from d4r_base.errors import Cancelled
 from d4r_installer.transaction import Busy, drift, locks, open_game, parallel, read_receipt
-from d4r_kernels.errors import Cancelled
 from support.transactions import install, stored, undo, uninstall
 from support.trees import snapshot
 

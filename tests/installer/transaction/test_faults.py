@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from d4r_base.errors import Cancelled, D4rError
 from d4r_installer import transaction
 from d4r_installer.transaction import Damaged, interrupted, read_receipt, replace_file
 from d4r_installer.transaction.records import Receipt
 from d4r_installer.transaction.sealed import seal, unseal
 from d4r_installer.transaction.store import default_root
-from d4r_kernels.errors import Cancelled, D4rError
 from support import crashes
 from support.power_cuts import RecordingDisk, UnsyncedDisk, Volume, capture, materialise
 from support.transactions import HookedDisk, install, recover, stored, uninstall

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer import transaction
 from d4r_installer.transaction import (
     Adopt,
@@ -19,7 +20,6 @@ from d4r_installer.transaction import (
     holds_edits,
     read_receipt,
 )
-from d4r_kernels.errors import D4rError
 from support.transactions import HookedDisk, amend, install, puts, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer import transaction
 from d4r_installer.transaction.store import Store
-from d4r_kernels.errors import D4rError
 from support import crashes
 from support.power_cuts import Operation, RecordingDisk, UnsyncedDisk, Volume, capture, materialise
 

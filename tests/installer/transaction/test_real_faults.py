@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer.transaction import Adopt, Put, drift, from_bytes, interrupted, read_receipt
-from d4r_kernels.errors import D4rError
 from support import crashes
 from support.commands import d4r_install, make_game, run_program
 from support.machines import plug_in

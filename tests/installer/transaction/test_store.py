@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer import transaction
 from d4r_installer.transaction import Damaged, hash_bytes, known_games, missing_backups, read_receipt, store
-from d4r_kernels.errors import D4rError
 from support.transactions import amend, install, recover, stored, undo, uninstall
 from support.trees import snapshot, write_tree
 

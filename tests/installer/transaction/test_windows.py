@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_installer.transaction import Busy, interrupted
-from d4r_kernels.errors import D4rError
 from support.transactions import install, recover
 from support.trees import read_tree, snapshot
 

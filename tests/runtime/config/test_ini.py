@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime.config import as_utf8, encoding_fault, get_value, set_values
 from d4r_runtime.config.ini import Ini
 from support.needs import reference_data

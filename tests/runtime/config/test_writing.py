@@ -2,7 +2,7 @@
 
 import pytest
 
-from d4r_kernels.errors import D4rError, UsageError
+from d4r_base.errors import D4rError, UsageError
 from d4r_runtime import config
 from d4r_runtime.kinds import KINDS
 from support.packages import HIP_INI, SHIM_INI

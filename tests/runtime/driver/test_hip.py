@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.simulator import build_library
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.driver.backends import open_device

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.toolchain import zig
 from d4r_runtime.driver import calls, cuda
 from d4r_runtime.driver.binding import Binding

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.simulator import build_library, build_twin
 from d4r_kernels.targets import TARGETS
 from d4r_kernels.toolchain import compile_source

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.engine import OPEN_MODEL, stages
 from d4r_runtime.engine.models import CARD, read_open_model, write_open_model
 from d4r_runtime.engine.networks import Runner

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.engine import upscalers
 from d4r_runtime.engine.pictures import bicubic, read_picture
 from d4r_runtime.engine.scene import draw_scene

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_kernels.targets import MODES
 from d4r_runtime import engine
 from d4r_runtime.driver.device import Identity

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d4r_kernels.errors import D4rError, UsageError
+from d4r_base.errors import D4rError, UsageError
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.gpu.detection import choose_target, detect_gpus
 from d4r_runtime.gpu.environment import environment_warnings

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.network.cases import read_case, write_case
 from d4r_runtime.network.layers import LAYERS, Tiling
 from d4r_runtime.network.reference import run_layer

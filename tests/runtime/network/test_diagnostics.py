@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime.driver.shared import HostMemory
 from d4r_runtime.network.diagnostics import requested_diagnostics
 from d4r_runtime.network.hashes import repeat_hash

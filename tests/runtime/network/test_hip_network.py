@@ -5,8 +5,8 @@ import os
 import numpy as np
 import pytest
 
+from d4r_base.errors import D4rError, UsageError
 from d4r_kernels.build import code_objects
-from d4r_kernels.errors import D4rError, UsageError
 from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.shared import HostMemory, SharedMemory
 from d4r_runtime.network.formats import as_array

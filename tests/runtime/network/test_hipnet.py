@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 from d4r_runtime.network.hipnet import Model, model_bytes, parse_model, read_model
 from d4r_runtime.network.synthetic import synthetic_model
 

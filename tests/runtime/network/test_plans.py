@@ -3,7 +3,7 @@ import struct
 
 import pytest
 
-from d4r_kernels.errors import UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime.network.hipnet import Model
 from d4r_runtime.network.layers import LAYERS, Tiling
 from d4r_runtime.network.plans import make_plan, parameter_block, plan_for_grid

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_kernels.build import code_objects
-from d4r_kernels.errors import D4rError
 from d4r_runtime.network.layers import LAYERS, Tiling
 from d4r_runtime.network.programs import load_program
 from d4r_runtime.network.single_layer import run_layer

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from d4r_base.errors import D4rError
 from d4r_kernels.build import compile_unit
-from d4r_kernels.errors import D4rError
 from d4r_kernels.units import Unit, default_tiling, tilings
 from d4r_runtime.network import tuning
 from d4r_runtime.network.layers import LAYERS, Tiling

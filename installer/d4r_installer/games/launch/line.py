@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 
 COMMAND = "%command%"
 OVERRIDES = "WINEDLLOVERRIDES"

@@ -3,8 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from d4r_base.errors import D4rError
 from d4r_installer.games.launch.needs import CONFLICTS, Needs
-from d4r_kernels.errors import D4rError
 
 VERSION = 1
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from d4r_base.userdirs import data_dir
 from d4r_installer.games.launchers.accounts import config_folders, steam_root
 from d4r_installer.games.launchers.reading import Scan, read_bytes
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
@@ -15,7 +16,6 @@ from d4r_installer.games.model import SHORTCUT, Entry
 from d4r_installer.games.vdf import binary, text
 from d4r_installer.games.vdf.tree import Node, VdfError
 from d4r_installer.transaction.disk import replace_file
-from d4r_kernels.userdirs import data_dir
 
 KEPT_BACKUPS = 10
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from d4r_base.errors import D4rError
 from d4r_installer.games.model import Entry
 from d4r_installer.games.roots import is_shared
 from d4r_installer.games.vdf import text
 from d4r_installer.games.vdf.tree import Node, encode
-from d4r_kernels.errors import D4rError
 
 MAX_FILE_BYTES = 64 << 20
 

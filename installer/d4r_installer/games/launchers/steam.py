@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from d4r_base.paths import find
 from d4r_installer.games.launchers import registry
 from d4r_installer.games.launchers.reading import (
     Scan,
@@ -16,7 +17,6 @@ from d4r_installer.games.launchers.reading import (
 )
 from d4r_installer.games.model import STEAM, Entry
 from d4r_installer.games.vdf.tree import Node, encode
-from d4r_runtime.paths import find
 
 REGISTRY_VALUES = (
     (r"HKCU\Software\Valve\Steam", "SteamPath"),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from d4r_kernels.errors import D4rError
+from d4r_base.errors import D4rError
 
 MAX_DEPTH = 64
 

@@ -6,4 +6,4 @@ import sys
 command, arguments = "install", sys.argv[1:]
 if arguments[:2] in (["--as-command", "config"], ["--as-command", "release"]):
     command, arguments = arguments[1], arguments[2:]
-sys.exit(importlib.import_module(f"d4r_installer.commands.{command}").main(arguments))
+sys.exit(importlib.import_module(f"d4r_installer.cli.{command}").main(arguments))

@@ -1,0 +1,1 @@
+"""What every part of the suite shares: errors, progress, user folders and files."""

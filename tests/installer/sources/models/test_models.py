@@ -1,0 +1,242 @@
+"""The release's own builders, played by stand-ins."""
+
+import json
+import os
+import re
+import shlex
+import time
+from pathlib import Path
+
+import pytest
+
+from d4r_base.errors import Cancelled, D4rError, UsageError
+from d4r_installer.sources.models import products, workshop
+from d4r_installer.sources.models.build import build_models
+from d4r_installer.sources.models.plan import ModelOptions, frame_generation_command, model_paths, plan_models
+from d4r_installer.sources.releases.release import open_release
+from d4r_installer.transaction import from_bytes
+from support.packages import make_package
+from support.vendor import DLLS, sha256
+
+posix = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
+RR_MODELS, SR_MODELS = {"rr-d", "rr-e", "rr-f"}, {"k", "k-ldr", "m", "m-ldr", "l", "l-ldr"}
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    """Gives the arguments of each run of a builder so far."""
+    (tmp_path / "runs").touch()
+    monkeypatch.setenv("STAND_IN_RUNS", str(tmp_path / "runs"))
+    return lambda: [json.loads(line) for line in (tmp_path / "runs").read_text().splitlines()]
+
+
+@pytest.fixture
+def build(tmp_path, cache):
+    def build(kind="WN", dlls=DLLS, progress=lambda step: None, package=(), **options):
+        path = make_package(
+            tmp_path / "r.zip", kind, **{"builders": True, "targets": ["gfx1101"], **dict(package)}
+        )
+        with open_release(path) as release:
+            contents = {role: from_bytes(data) for role, data in dlls.items()}
+            return build_models(
+                plan_models(release, ModelOptions(**options)), release, contents, cache, progress
+            )
+
+    return build
+
+
+def names(models):
+    return {path.split("/")[2] for path in models.files}
+
+
+def contents(models):
+    return {path: content.read() for path, content in models.files.items()}
+
+
+@pytest.mark.parametrize("kind", [pytest.param("L", marks=posix), pytest.param("A", marks=posix), "WN"])
+def test_engine_models_are_built_in_a_scratch_copy_and_cached(build, runs, cache, kind):
+    steps = []
+    models = build(kind, progress=steps.append)
+    assert (names(models), models.settings, models.failures) == (RR_MODELS | SR_MODELS, {}, [])
+    assert all(Path(run[place]).is_relative_to(cache.root) for run in runs() for place in (0, -1))
+    assert not any((cache.root / "partial").iterdir())
+    assert "building k-ldr" in (cache.root / "logs/engine-sr.log").read_text()
+    assert steps[-1].done == steps[-1].total
+    assert contents(build(kind, package={"version": "0.1.6"})) == contents(models)
+    assert len(runs()) == 2
+
+
+@posix
+def test_whatever_decides_a_models_bytes_builds_it_again(build, runs, cache):
+    first = contents(build("L"))
+    assert contents(build("L", exact=True)) != first
+    assert contents(build("L", dlls=DLLS | {"dlss": b"newer"})) != first
+    assert contents(build("L", package={"files": {"d4r/tools/models/new.py": b""}})) == first
+    assert contents(build("L", rebuild=True)) == first
+    assert len(runs()) == 10
+    for weights in cache.root.glob("models/*/d4r/engine/k/weights.bin"):
+        weights.write_bytes(b"damaged")
+    assert contents(build("L")) == first
+    assert len(runs()) == 11
+
+
+def test_a_machine_that_cannot_render_still_gets_the_other_models(build, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAULT", "no-proton")
+    models = build()
+    assert names(models) == RR_MODELS
+    [failure] = models.failures
+    assert re.search(
+        r'upscaling models .*exit code 1.*"no Proton found".*engine-sr\.log.*--engine-only', failure
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("fail", "gave up"),
+        ("nothing", "made no model"),
+        ("corrupt", "listed hash"),
+        ("invalid", "model_tools.py"),
+    ],
+)
+def test_a_failed_build_is_reported_and_leaves_nothing(build, cache, monkeypatch, fault, cause):
+    monkeypatch.setenv("STAND_IN_FAULT", fault)
+    models = build()
+    assert not models.files
+    assert [cause in failure for failure in models.failures] == [True, True]
+    assert not list(cache.root.rglob("weights.bin"))
+
+
+def test_the_time_limit_stops_a_builder(build, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAULT", "hang")
+    monkeypatch.setattr(workshop, "TIME_LIMIT", 0.01)
+    assert "stopped after 0.01 seconds" in build().failures[0]
+
+
+@posix
+def test_cancelling_ends_the_builders_children_too(build, cache, monkeypatch):
+    def cancel_once_started(step):
+        if step.total is None and "child" in (cache.root / "logs/engine-rr.log").read_text().split():
+            raise Cancelled("Stopped.")
+
+    monkeypatch.setenv("STAND_IN_FAULT", "hang")
+    with pytest.raises(Cancelled):
+        build(progress=cancel_once_started)
+    command_line = Path("/proc", (cache.root / "logs/engine-rr.log").read_text().split()[-1], "cmdline")
+    deadline = time.monotonic() + 60
+    while is_running(command_line):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def is_running(command_line):
+    try:
+        return bool(command_line.read_bytes())
+    except OSError:
+        return False
+
+
+@posix
+@pytest.mark.parametrize("enable", [False, True])
+def test_the_rr_model_gets_a_versioned_name_and_can_be_selected(build, enable):
+    models = build("WH", rr_preset="e", enable_rr=enable)
+    [name] = names(models)
+    files = {path.rpartition("/")[2]: data for path, data in contents(models).items()}
+    marker = json.loads(files.pop("d4r-private-rr.json"))
+    assert name == f"rr-e-{marker['cacheSha256'][:12]}"
+    assert marker["products"] == {product: sha256(data) for product, data in files.items()}
+    selection = {"RayReconstruction.Backend": "native", "RayReconstruction.ModelDir": f"engine/{name}"}
+    assert models.settings == (selection if enable else {})
+    assert model_paths([*models.files, "d4r/engine/k/README.txt", "d4r/d4r.ini"]) == set(models.files)
+
+
+@posix
+def test_a_bad_rr_model_is_not_selected(build, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAULT", "corrupt")
+    models = build("WH", rr_preset="D", enable_rr=True)
+    assert (models.files, models.settings) == ({}, {})
+    assert "enc0.args does not have its listed hash" in models.failures[0]
+
+
+def test_an_altered_tool_is_never_run(build, runs):
+    tamper = {"d4r/model-tools/recipe/engine/rr/native_kernels.txt": b"altered"}
+    assert "does not have the hash" in build("WH", package={"tamper": tamper}, rr_preset="D").failures[0]
+    assert not runs()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("D4RR0001", "D4RR0002", "does not start"),
+        ("preset 4", "preset 5", "preset 4"),
+        ("gfx11", "gfx12", "arithmetic gfx11"),
+        ("stage dec4", "stage dec3", "12 stages"),
+        ("hkpn a 1 b", "hkpn a", "12 stages"),
+        ("hkpn a 1 b", "hkpn a 1 c", "needs c"),
+    ],
+)
+def test_an_rr_description_must_be_whole(old, new, cause):
+    stages = "enc0 enc1 enc2 enc3 enc4 enc5 dec0 dec1 dec2 dec3 dec4 hkpn"
+    text = "D4RR0001\r\npreset 4\r\narithmetic gfx11\r\n" + "".join(
+        f"stage {s} a 1 b\r\n" for s in stages.split()
+    )
+    products.check_rr_description(text.encode(), {"a": "", "b": ""}, "D")
+    with pytest.raises(D4rError, match=cause):
+        products.check_rr_description(text.replace(old, new).encode(), {"a": "", "b": ""}, "D")
+
+
+@pytest.mark.parametrize(
+    ("listed", "cause"),
+    [
+        ({"model.json": sha256(b"")}, "does not list"),
+        ({"weights.bin": sha256(b""), "model.json": sha256(b""), "../x": sha256(b"")}, "leads out"),
+        ({"weights.bin": sha256(b""), "model.json": sha256(b""), "gone": sha256(b"")}, "missing"),
+        ({"model.json": 1}, "not a list"),
+    ],
+)
+def test_an_engine_models_list_must_equal_its_folder(tmp_path, listed, cause):
+    for name, text in {"model.json": "", "weights.bin": "", "files.sha256.json": json.dumps(listed)}.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(D4rError, match=cause):
+        products.engine_model(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "package", "options"),
+    [("L", {}, {"engine": False}), ("L", {"builders": False}, {}), ("WH", {}, {})],
+)
+def test_nothing_runs_unless_it_is_wanted_and_there(build, cache, kind, package, options):
+    assert not build(kind, package=package, **options).files
+    assert not cache.root.exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "package", "options", "error", "cause"),
+    [
+        ("WH", {}, {"enable_rr": True}, UsageError, "Give both"),
+        ("WH", {}, {"rr_preset": "F"}, UsageError, "D or E"),
+        ("WH", {}, {"rr_preset": "D", "engine": False}, UsageError, "--no-engine"),
+        ("WN", {}, {"exact": True}, UsageError, "Linux model builder"),
+        ("L", {}, {"rr_preset": "D"}, UsageError, "RayReconstruction.Model=D"),
+        ("WH", {"builders": False}, {"rr_preset": "D"}, D4rError, "no tools"),
+        ("WH", {"targets": ["gfx1101", "gfx1201"]}, {"rr_preset": "D"}, D4rError, "gfx1101 alone"),
+    ],
+)
+def test_a_request_that_cannot_be_met_is_refused(build, kind, package, options, error, cause):
+    with pytest.raises(error, match=cause):
+        build(kind, package=package, **options)
+
+
+def test_the_frame_generation_command_fits_the_release_and_quotes_the_folder(tmp_path):
+    game = tmp_path / "Go, Team! 100% & Söhne's (2)"
+
+    def command(kind, *extra, root=None):
+        with open_release(make_package(tmp_path / "r.zip", kind, files=dict.fromkeys(extra, b""))) as release:
+            return frame_generation_command(release, game, root)
+
+    start = ["python3", str(game / "d4r/d4r-features.py"), str(game)]
+    assert shlex.split(command("L", "d4r/fg/dlssg/README.md")) == [*start, "--fg", "dlssg"]
+    assert shlex.split(command("L")) == [*start, "--fg", "fsrfg", "--input", "upscaler"]
+    assert shlex.split(command("A", root=game / "plugins"))[3:5] == ["--runtime", str(game / "plugins/d4r")]
+    assert f'fg_install.py" "{game / "d4r"}" --check' in command("WN", "d4r/tools/fg_install.py")
+    assert command("WH") is None

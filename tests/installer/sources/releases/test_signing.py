@@ -1,0 +1,141 @@
+import base64
+import contextlib
+import os
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from d4r_base.errors import D4rError
+from d4r_installer.sources.releases import signing
+from d4r_installer.sources.releases.signing import (
+    PasswordNeeded,
+    PublicKey,
+    SecretKey,
+    Signature,
+    sign,
+    verify,
+)
+from support.needs import need_program
+
+KEY = SecretKey(b"12345678", bytes(range(32)))
+MESSAGE = b"the manifest"
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="uses the system's minisign")
+
+
+@pytest.fixture
+def minisign(tmp_path):
+    program = need_program("minisign")
+    (tmp_path / "file").write_bytes(MESSAGE)
+
+    def run(*arguments, typed=""):
+        return subprocess.run(
+            [program, *arguments], cwd=tmp_path, input=typed, capture_output=True, text=True
+        )
+
+    return run
+
+
+@posix_only
+def test_minisign_accepts_our_signature_and_refuses_it_for_another_file(minisign, tmp_path):
+    (tmp_path / "our.pub").write_bytes(KEY.public.encode())
+    (tmp_path / "file.minisig").write_bytes(sign(KEY, [MESSAGE], "release 7").encode())
+    accepted = minisign("-Vm", "file", "-p", "our.pub")
+    assert accepted.returncode == 0
+    assert "release 7" in accepted.stdout
+    (tmp_path / "file").write_bytes(MESSAGE + b"!")
+    assert minisign("-Vm", "file", "-p", "our.pub").returncode == 1
+
+
+@posix_only
+def test_we_accept_minisigns_signature_and_refuse_it_for_another_file(minisign, tmp_path):
+    minisign("-GW", "-s", "their.key", "-p", "their.pub").check_returncode()
+    minisign("-Sm", "file", "-s", "their.key").check_returncode()
+    key = PublicKey.parse((tmp_path / "their.pub").read_bytes(), "their.pub")
+    signature = Signature.parse((tmp_path / "file.minisig").read_bytes(), "file.minisig")
+    verify(key, signature, [MESSAGE], "file")
+    assert SecretKey.parse((tmp_path / "their.key").read_bytes(), "their.key").public == key
+    with pytest.raises(D4rError, match="does not match its signature"):
+        verify(key, signature, [MESSAGE, b"!"], "file")
+
+
+@posix_only
+@pytest.mark.parametrize("limits", [None, (2**15, 2**24), (2**19, 2**22)])
+def test_minisign_signs_with_our_secret_key_exactly_as_we_do(minisign, tmp_path, monkeypatch, limits):
+    if limits:
+        monkeypatch.setattr(signing, "_SCRYPT_LIMITS", limits)
+    (tmp_path / "our.key").write_bytes(KEY.encode("sesame" if limits else None))
+    minisign("-Sm", "file", "-s", "our.key", "-t", "release 7", typed="sesame\n").check_returncode()
+    assert (tmp_path / "file.minisig").read_bytes() == sign(KEY, [MESSAGE], "release 7").encode()
+
+
+@posix_only
+@pytest.mark.slow
+def test_minisigns_encrypted_key_opens_with_its_password(minisign, tmp_path):
+    minisign("-G", "-s", "their.key", "-p", "their.pub", typed="sesame\nsesame\n").check_returncode()
+    key = SecretKey.parse((tmp_path / "their.key").read_bytes(), "their.key", "sesame")
+    assert key.public == PublicKey.parse((tmp_path / "their.pub").read_bytes(), "their.pub")
+
+
+@posix_only
+def test_a_legacy_signature_is_refused(minisign, tmp_path):
+    (tmp_path / "our.key").write_bytes(KEY.encode())
+    minisign("-Slm", "file", "-s", "our.key").check_returncode()
+    with pytest.raises(D4rError, match="without -l"):
+        Signature.parse((tmp_path / "file.minisig").read_bytes(), "file.minisig")
+
+
+def test_an_encrypted_key_needs_the_right_password(monkeypatch):
+    monkeypatch.setattr(signing, "_SCRYPT_LIMITS", (2**15, 2**24))
+    stored = KEY.encode("sesame")
+    assert KEY.seed not in base64.b64decode(stored.splitlines()[1])
+    assert SecretKey.parse(stored, "k", "sesame") == KEY
+    with pytest.raises(PasswordNeeded):
+        SecretKey.parse(stored, "k")
+    with pytest.raises(D4rError, match="password is wrong"):
+        SecretKey.parse(stored, "k", "barley")
+    monkeypatch.setattr(signing, "_SCRYPT_LIMITS", (2**15, 2**20))
+    with pytest.raises(D4rError, match="would take more"):
+        SecretKey.parse(stored, "k", "sesame")
+
+
+def test_a_changed_trusted_comment_is_refused():
+    forged = sign(KEY, [MESSAGE], "release 7").encode().replace(b"release 7", b"release 8")
+    with pytest.raises(D4rError, match="does not match"):
+        verify(KEY.public, Signature.parse(forged, "s"), [MESSAGE], "file")
+
+
+def test_another_key_with_the_same_id_is_refused():
+    impostor = SecretKey(KEY.key_id, bytes(32))
+    with pytest.raises(D4rError, match="does not match"):
+        verify(KEY.public, sign(impostor, [MESSAGE], ""), [MESSAGE], "file")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: f"\n  {text.splitlines()[1]}  ".encode(),
+    ],
+    ids=["crlf", "bom", "utf-16", "bare"],
+)
+def test_a_public_key_is_read_however_it_was_saved(save):
+    assert PublicKey.parse(save(KEY.public.encode().decode()), "k") == KEY.public
+
+
+def test_one_kind_of_key_is_not_taken_for_the_other():
+    with pytest.raises(D4rError, match="not a minisign public key"):
+        PublicKey.parse(KEY.encode(), "k")
+    with pytest.raises(D4rError, match="not a minisign secret key"):
+        SecretKey.parse(KEY.public.encode(), "k")
+
+
+@given(st.integers(0, 250), st.integers(0, 4), st.binary(max_size=4))
+def test_a_damaged_secret_key_is_refused_or_unharmed(start, length, noise):
+    stored = KEY.encode()
+    with contextlib.suppress(D4rError):
+        assert SecretKey.parse(stored[:start] + noise + stored[start + length :], "k") == KEY
