@@ -13,6 +13,8 @@ from typing import IO
 from d4r_base.errors import D4rError
 
 _TICK = 0.2
+GRACE = 5.0
+"""Seconds that a program has to end by itself, once it is asked to."""
 
 
 class TimedOut(D4rError):
@@ -48,19 +50,28 @@ def run_program(
         raise TimedOut(f"it was stopped after {limit:g} seconds")
     finally:
         if process.poll() is None:
-            _kill_tree(process)
+            _stop(process)
 
 
-def _kill_tree(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(OSError):
-        if sys.platform == "win32":
-            subprocess.run(
-                ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False
-            )
-        else:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End a program and all that it started, also in process groups of their own."""
+    import psutil
+
+    # Listed first, because a child can no longer be traced once its parent has gone.
+    family = psutil.Process(process.pid).children(recursive=True)
+    try:
+        if sys.platform != "win32":
+            # A builder that is asked to stop shuts down its Proton, which no list of children shows.
+            os.killpg(process.pid, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(GRACE)
+    finally:
+        process.kill()
+        for member in family:
+            with contextlib.suppress(psutil.Error):
+                family += [child for child in member.children() if child not in family]
+                member.kill()
+        process.wait()
 
 
 def _system_environment() -> dict[str, str]:
