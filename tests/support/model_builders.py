@@ -31,11 +31,23 @@ def derive(dll, *words):
 
 
 if fault == "hang":
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
+    # Each step of the real ones has a session of its own.
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"], start_new_session=True)
     print("child", child.pid)
     child.wait()
 if fault == "fail":
-    sys.exit("the stand-in gave up")
+    kept = Path(os.environ.get("D4R_MODEL_LOG_DIR") or Path.home() / ".cache/d4r/model-builds", "build.x1")
+    write(kept, {"capture.log": b"the step's own words", "weights.bin": b"captured"})
+    print("build-engine-models: the stand-in gave up", file=sys.stderr)
+    print(f"build-engine-models: kept {kept}", file=sys.stderr)
+    sys.exit(f"Model build diagnostics: {kept}")
+if os.environ.get("STAND_IN_LIKE_THE_REAL_ONE"):
+    import concurrent.futures, decimal, filecmp, sqlite3, xml.dom.minidom
+    import numpy, zstandard
+
+    assert zstandard.decompress(zstandard.compress(b"weights")) == b"weights"
+    step = "import sys, numpy; print(numpy.linalg.norm([int(n) for n in sys.argv[1:]]))"
+    assert float(subprocess.check_output([sys.executable, "-B", "-c", step, "3", "4"])) == 5
 """
 
 _ENGINE = """
@@ -53,7 +65,7 @@ for model in [] if fault == "nothing" else (options.models or ",".join(groups.va
     print("building", model)
     folder = options.runtime / "engine" / model
     dll = options.runtime / ("nvngx_dlssd.dll" if is_rr else "nvngx_dlss.dll")
-    weights = derive(dll, model, options.exact)
+    weights = derive(dll, model, options.exact, os.environ.get("D4R_GPU_ARCH"))
     listed = write(folder, {"rr.txt" if is_rr else "model.json": b"{}", "weights.bin": weights})
     write(folder, {"files.sha256.json": json.dumps(listed, indent=2).encode()})
     if fault == "corrupt":
@@ -106,5 +118,5 @@ def builder_files(kind):
     files = {"d4r/tools/models/model_tools.py": _VALIDATOR.encode()}
     if kind == "WN":
         return files | {"d4r/tools/build-engine-models.py": builder}
-    script = b'#!/bin/bash\nexec python3 -S "$(dirname "$0")/models/engine/build.py" "$@"\n'
+    script = b'#!/bin/bash\nexec python3 "$(dirname "$0")/models/engine/build.py" "$@"\n'
     return files | {"d4r/tools/build-engine-models.sh": script, "d4r/tools/models/engine/build.py": builder}

@@ -1,15 +1,14 @@
 """Built models in the cache, each under a key of all that went into it."""
 
-import hashlib
 import json
 import os
 import shutil
 from collections.abc import Mapping
-from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.models.products import listed_files, verified
+from d4r_installer.sources.workshop import write_files
 from d4r_installer.transaction.content import Content
 
 MAX_KEPT = 8
@@ -40,19 +39,3 @@ def save(cache: Cache, key: str, files: Mapping[str, Content]) -> dict[str, Cont
     for old in others[MAX_KEPT - 1 :]:
         shutil.rmtree(old, ignore_errors=True)
     return verified(folder, digests)
-
-
-def write_files(folder: Path, files: Mapping[str, Content]) -> None:
-    """Write each file, and check the hash that it promises."""
-    for name, content in files.items():
-        path, digest = folder / name, hashlib.sha256()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file:
-            for chunk in content.chunks():
-                digest.update(chunk)
-                file.write(chunk)
-        if content.digest not in (None, digest.hexdigest()):
-            raise D4rError(f"{name} does not have the hash that its manifest lists")
-        path.chmod(content.mode)
-        if content.mtime is not None:
-            os.utime(path, (content.mtime, content.mtime))

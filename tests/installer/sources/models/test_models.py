@@ -1,5 +1,6 @@
 """The release's own builders, played by stand-ins."""
 
+import contextlib
 import json
 import os
 import re
@@ -7,15 +8,25 @@ import shlex
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
-from d4r_base.errors import Cancelled, D4rError, UsageError
-from d4r_installer.sources.models import products, workshop
+from d4r_base.errors import Cancelled, D4rError
+from d4r_installer.sources import workshop
+from d4r_installer.sources.models import products
 from d4r_installer.sources.models.build import build_models
-from d4r_installer.sources.models.plan import ModelOptions, frame_generation_command, model_paths, plan_models
+from d4r_installer.sources.models.plan import (
+    ModelOptions,
+    frame_generation_command,
+    model_paths,
+    plan_models,
+    runnable,
+)
 from d4r_installer.sources.releases.release import open_release
 from d4r_installer.transaction import from_bytes
+from d4r_kernels.targets import TARGETS
 from support.packages import make_package
+from support.trees import write_tree
 from support.vendor import DLLS, sha256
 
 posix = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
@@ -32,14 +43,18 @@ def runs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def build(tmp_path, cache):
-    def build(kind="WN", dlls=DLLS, progress=lambda step: None, package=(), **options):
+    def build(kind="WN", dlls=DLLS, progress=lambda step: None, package=(), gpu="gfx1101", **options):
         path = make_package(
             tmp_path / "r.zip", kind, **{"builders": True, "targets": ["gfx1101"], **dict(package)}
         )
         with open_release(path) as release:
             contents = {role: from_bytes(data) for role, data in dlls.items()}
             return build_models(
-                plan_models(release, ModelOptions(**options)), release, contents, cache, progress
+                plan_models(release, ModelOptions(**options), TARGETS[gpu]),
+                release,
+                contents,
+                cache,
+                progress,
             )
 
     return build
@@ -80,20 +95,66 @@ def test_whatever_decides_a_models_bytes_builds_it_again(build, runs, cache):
     assert len(runs()) == 11
 
 
+def test_models_are_cached_by_the_gpu_and_by_its_kernels_alone(build, runs):
+    def with_kernel(folder):
+        return build(package={"files": {f"d4r/kernels/{folder}/new.hsaco": b""}})
+
+    first = contents(build())
+    assert contents(with_kernel("gfx1100")) == first
+    assert len(runs()) == 2
+    assert contents(build(gpu="gfx1100")) != first
+    for count, folder in enumerate(("accuracy/gfx1101", "gfx1101-swin-hip", "rr-hip/gfx1101"), 3):
+        with_kernel(folder)
+        assert len(runs()) == 2 * count
+
+
+def test_rdna2_gets_only_the_models_that_it_can_run(build):
+    assert names(build(gpu="gfx1030")) == {"k", "k-ldr"}
+
+
+@posix
+def test_a_builder_that_cannot_run_here_is_known_before_anything_runs(tmp_path, home, monkeypatch):
+    def judge(gpu="gfx1101"):
+        with open_release(make_package(tmp_path / "r.zip", "L", builders=True)) as release:
+            ready, warnings = runnable(plan_models(release, ModelOptions(), TARGETS.get(gpu)))
+        return [builder.name for builder in ready], " ".join(warnings)
+
+    monkeypatch.delenv("D4R_PROTON", raising=False)
+    assert judge()[0] == ["engine-rr"]
+    assert "needs a Proton" in judge()[1]
+    write_tree(home, {".steam/root/compatibilitytools.d/GE-Proton11-3/proton": b""})
+    assert judge() == (["engine-rr", "engine-sr"], "")
+    assert "no supported Radeon" in judge(gpu=None)[1]
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert judge()[1].count("needs bash") == 2
+
+
+def test_a_builder_gets_numpy_zstd_and_an_interpreter_that_starts_again(build, monkeypatch):
+    monkeypatch.setenv("STAND_IN_LIKE_THE_REAL_ONE", "1")
+    assert build("WN" if os.name == "nt" else "L", gpu="gfx1030").failures == []
+
+
+def test_a_failed_build_keeps_its_steps_logs_and_none_of_the_weights_that_it_captured(
+    build, cache, home, monkeypatch
+):
+    monkeypatch.setenv("STAND_IN_FAULT", "fail")
+    build(gpu="gfx1030")
+    assert "the step's own words" in (cache.root / "logs/engine-sr.log").read_text()
+    assert [*home.rglob("weights.bin"), *cache.root.rglob("weights.bin")] == []
+
+
 def test_a_machine_that_cannot_render_still_gets_the_other_models(build, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "no-proton")
     models = build()
     assert names(models) == RR_MODELS
     [failure] = models.failures
-    assert re.search(
-        r'upscaling models .*exit code 1.*"no Proton found".*engine-sr\.log.*--engine-only', failure
-    )
+    assert re.search(r'upscaling models .*exit code 1.*"no Proton found".*engine-sr\.log', failure)
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("fail", "gave up"),
+        ("fail", 'said "the stand-in gave up"'),
         ("nothing", "made no model"),
         ("corrupt", "listed hash"),
         ("invalid", "model_tools.py"),
@@ -113,27 +174,24 @@ def test_the_time_limit_stops_a_builder(build, monkeypatch):
     assert "stopped after 0.01 seconds" in build().failures[0]
 
 
-@posix
-def test_cancelling_ends_the_builders_children_too(build, cache, monkeypatch):
+@pytest.mark.parametrize("interruption", [Cancelled("Stopped."), KeyboardInterrupt()])
+def test_cancelling_ends_a_step_that_has_its_own_process_group(build, cache, monkeypatch, interruption):
+    steps = []
+
     def cancel_once_started(step):
-        if step.total is None and "child" in (cache.root / "logs/engine-rr.log").read_text().split():
-            raise Cancelled("Stopped.")
+        said = (cache.root / "logs/engine-rr.log").read_text().split()
+        if step.total is None and said[-2:-1] == ["child"]:
+            steps.append(psutil.Process(int(said[-1])))
+            raise interruption
 
     monkeypatch.setenv("STAND_IN_FAULT", "hang")
-    with pytest.raises(Cancelled):
+    with pytest.raises(type(interruption)):
         build(progress=cancel_once_started)
-    command_line = Path("/proc", (cache.root / "logs/engine-rr.log").read_text().split()[-1], "cmdline")
-    deadline = time.monotonic() + 60
-    while is_running(command_line):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def is_running(command_line):
-    try:
-        return bool(command_line.read_bytes())
-    except OSError:
-        return False
+    deadline = time.monotonic() + 30
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while steps[0].is_running() and steps[0].status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 @posix
@@ -211,20 +269,21 @@ def test_nothing_runs_unless_it_is_wanted_and_there(build, cache, kind, package,
 
 
 @pytest.mark.parametrize(
-    ("kind", "package", "options", "error", "cause"),
+    ("kind", "package", "options", "error"),
     [
-        ("WH", {}, {"enable_rr": True}, UsageError, "Give both"),
-        ("WH", {}, {"rr_preset": "F"}, UsageError, "D or E"),
-        ("WH", {}, {"rr_preset": "D", "engine": False}, UsageError, "--no-engine"),
-        ("WN", {}, {"exact": True}, UsageError, "Linux model builder"),
-        ("L", {}, {"rr_preset": "D"}, UsageError, "RayReconstruction.Model=D"),
-        ("WH", {"builders": False}, {"rr_preset": "D"}, D4rError, "no tools"),
-        ("WH", {"targets": ["gfx1101", "gfx1201"]}, {"rr_preset": "D"}, D4rError, "gfx1101 alone"),
+        ("WH", {}, {"enable_rr": True}, "model.no-preset"),
+        ("WH", {}, {"rr_preset": "F"}, "model.unknown-preset"),
+        ("WH", {}, {"rr_preset": "D", "engine": False}, "model.contradiction"),
+        ("WN", {}, {"exact": True}, "model.no-exact"),
+        ("L", {}, {"rr_preset": "D"}, "model.other-package"),
+        ("WH", {"builders": False}, {"rr_preset": "D"}, "model.no-tools"),
+        ("WH", {"targets": ["gfx1101", "gfx1201"]}, {"rr_preset": "D"}, "model.other-gpu"),
     ],
 )
-def test_a_request_that_cannot_be_met_is_refused(build, kind, package, options, error, cause):
-    with pytest.raises(error, match=cause):
+def test_a_request_that_cannot_be_met_is_refused(build, kind, package, options, error):
+    with pytest.raises(D4rError) as refusal:
         build(kind, package=package, **options)
+    assert refusal.value.id == error
 
 
 def test_the_frame_generation_command_fits_the_release_and_quotes_the_folder(tmp_path):
