@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
+from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError, UsageError
 from d4r_base.progress import Progress, counter, silent
 from d4r_base.userdirs import kernel_cache_dir
@@ -37,7 +40,9 @@ def check_object(data: bytes, unit: Unit) -> None:
     """Refuse an object whose target, mode, entry points or argument size are not the unit's."""
     if fault := _fault_of(data, unit):
         raise D4rError(
-            f"{unit.name}.hsaco {fault}. Delete the cache in {kernel_cache_dir()}, then try again."
+            f"{unit.name}.hsaco {fault}.",
+            id="kernels.cache-damaged",
+            remedy=f"Delete the cache in {kernel_cache_dir()}, then try again.",
         )
 
 
@@ -118,7 +123,7 @@ def build_sets(
     """Write every set of these targets under `out`, and return their folders. Other sets there stay."""
     targets = list(dict.fromkeys(targets))
     if jobs is not None and jobs < 1:
-        raise UsageError(f"{jobs} jobs would build nothing. Ask for at least 1.")
+        raise UsageError(f"{jobs} jobs would build nothing.", id="usage.jobs", remedy="Ask for at least 1.")
     for target in targets:
         require_buildable(target)
     sets = {folder: units for target in targets for folder, units in set_units(target).items()}
@@ -137,14 +142,12 @@ def build_sets(
             "files": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
         }
     manifest = {"format": _MANIFEST_FORMAT, "version": _MANIFEST_VERSION, "sets": listed}
-    _write(out / MANIFEST, (json.dumps(manifest, indent=2, sort_keys=True) + "\n").encode())
+    write_atomically(out / MANIFEST, (json.dumps(manifest, indent=2, sort_keys=True) + "\n").encode())
     return list(sets)
 
 
 def cached_sets(target: Target, progress: Progress = silent) -> Path:
     """A kernel root in the cache with every set of this target, built on first need."""
-    from filelock import FileLock
-
     require_buildable(target)
     defines = [define for units in set_units(target).values() for unit in units for define in unit.defines]
     root = cache_path((target.name, __version__, source_digest(), *provenance().values(), *defines), ".sets")
@@ -177,26 +180,24 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         if manifest["format"] != _MANIFEST_FORMAT:
             raise ValueError(manifest["format"])
         if manifest["version"] > _MANIFEST_VERSION:
-            raise D4rError(f"{path} comes from a newer d4r-suite. Upgrade, or build into another folder.")
+            raise D4rError(
+                f"{path} comes from a newer d4r-suite.",
+                id="kernels.manifest-newer",
+                remedy="Upgrade, or build into another folder.",
+            )
         return dict(manifest["sets"])
     except FileNotFoundError:
         return {}
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise D4rError(f"{path} is not a kernel manifest. Move it, or build into another folder.") from None
+        raise D4rError(
+            f"{path} is not a kernel manifest.",
+            id="kernels.manifest-foreign",
+            remedy="Move it, or build into another folder.",
+        ) from None
 
 
 def _write_set(folder: Path, files: Mapping[str, bytes]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     # The marker goes first and comes back last, so a half-written folder never passes for an accuracy set.
     (folder / ACCURACY_MARKER).unlink(missing_ok=True)
     for name in sorted(files, key=lambda name: name == ACCURACY_MARKER):
-        _write(folder / name, files[name])
-
-
-def _write(path: Path, data: bytes) -> None:
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        write_atomically(folder / name, files[name], durable=False)

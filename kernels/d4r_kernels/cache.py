@@ -1,17 +1,20 @@
 """Compiler products, named by a hash of all that went into them and shared between processes."""
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from filelock import FileLock
+
+from d4r_base.atomic import write_atomically
 from d4r_base.userdirs import kernel_cache_dir
 
 _FORMAT = "v1"
 
 
 def content_key(parts: Iterable[str | bytes]) -> str:
+    """A hash that tells ("ab", "c") from ("a", "bc")."""
     digest = hashlib.sha256()
     for part in parts:
         data = part.encode() if isinstance(part, str) else part
@@ -20,6 +23,7 @@ def content_key(parts: Iterable[str | bytes]) -> str:
 
 
 def cache_path(key_parts: Iterable[str | bytes], suffix: str) -> Path:
+    """Where the product with this key belongs, whether or not it is there."""
     return kernel_cache_dir().absolute() / _FORMAT / f"{content_key(key_parts)}{suffix}"
 
 
@@ -28,8 +32,6 @@ def cached(key_parts: Iterable[str | bytes], suffix: str, make: Callable[[Path],
     path = cache_path(key_parts, suffix)
     if path.exists():
         return path
-    from filelock import FileLock
-
     path.parent.mkdir(parents=True, exist_ok=True)
     # The lock only saves work: whoever comes second finds the file there.
     with FileLock(f"{path}.lock"):
@@ -37,8 +39,5 @@ def cached(key_parts: Iterable[str | bytes], suffix: str, make: Callable[[Path],
             with tempfile.TemporaryDirectory(dir=path.parent, prefix="making-") as scratch:
                 made = Path(scratch, path.name)
                 make(made)
-                with made.open("r+b") as file:
-                    os.fsync(file.fileno())
-                # Only a whole, durable file ever has the final name.
-                made.replace(path)
+                write_atomically(path, made.read_bytes())
     return path

@@ -80,11 +80,17 @@ class CodeObject:
                     zeroed = section["sh_type"] == "SHT_NOBITS"
                     found[symbol.name] = bytes(size) if zeroed else self.data[start : start + size]
         except Exception as error:  # pyelftools raises many types on damaged input
-            raise D4rError(f"{self.name} is a damaged code object ({error}). Get a fresh copy.") from error
+            raise D4rError(
+                f"{self.name} is a damaged code object ({error}).",
+                id="kernels.damaged",
+                remedy="Get a fresh copy.",
+            ) from error
         return found
 
 
 def read_code_object(data: bytes, name: str) -> CodeObject:
     if len(data) < _HEADER_SIZE or not data.startswith(_ELF64_LITTLE_ENDIAN) or data[18:20] != _EM_AMDGPU:
-        raise D4rError(f"{name} is not an AMD GPU code object. Get a fresh copy.")
+        raise D4rError(
+            f"{name} is not an AMD GPU code object.", id="kernels.damaged", remedy="Get a fresh copy."
+        )
     return CodeObject(name, data)

@@ -93,4 +93,6 @@ def _host_processor() -> str:
 
 
 def _unsupported(what: str) -> D4rError:
-    return D4rError(f"The simulator does not run on {what}. Use --backend cpu.")
+    return D4rError(
+        f"The simulator does not run on {what}.", id="simulator.unsupported", remedy="Use --backend cpu."
+    )

@@ -71,4 +71,8 @@ def target_named(name: str) -> Target:
     try:
         return TARGETS[name.strip().lower()]
     except KeyError:
-        raise UsageError(f"{name!r} is not a Radeon target. Use one of: {', '.join(TARGETS)}.") from None
+        raise UsageError(
+            f"{name!r} is not a Radeon target.",
+            id="usage.target",
+            remedy=f"Use one of: {', '.join(TARGETS)}.",
+        ) from None

@@ -62,9 +62,13 @@ def _zig_program() -> Path:
     remedy = f"Install the suite from source, or run `pip install ziglang=={ZIGLANG_VERSION}`."
     spec = util.find_spec("ziglang")
     if spec is None or spec.origin is None:
-        raise D4rError(f"The kernel compiler is not installed. {remedy}")
+        raise D4rError("The kernel compiler is not installed.", id="kernels.no-compiler", remedy=remedy)
     if (version := metadata.version("ziglang")) != ZIGLANG_VERSION:
-        raise D4rError(f"The kernels need ziglang {ZIGLANG_VERSION}, and {version} is installed. {remedy}")
+        raise D4rError(
+            f"The kernels need ziglang {ZIGLANG_VERSION}, and {version} is installed.",
+            id="kernels.wrong-compiler",
+            remedy=remedy,
+        )
     return Path(spec.origin).with_name("zig.exe" if os.name == "nt" else "zig")
 
 
@@ -75,18 +79,21 @@ def zig(*arguments: str | Path) -> str:
         command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
     )
     if result.returncode:
-        report = (
-            result.stderr.strip()[:_LONGEST_REPORT] or "It printed nothing; it may have run out of memory."
+        report = result.stderr.strip()[:_LONGEST_REPORT] or "It printed nothing."
+        raise D4rError(
+            f"The kernel compiler failed with status {result.returncode}:\n{report}",
+            id="kernels.compiler-failed",
+            remedy="Check that memory and disk space are free, and undo any change to the source.",
         )
-        raise D4rError(f"The kernel compiler failed with status {result.returncode}:\n{report}")
     return result.stdout
 
 
 def require_buildable(target: Target) -> None:
     if not target.buildable:
         raise D4rError(
-            f"The pinned compiler (clang {CLANG_VERSION}) cannot build for {target.name}. "
-            "Use the kernels of a d4r release that has this target."
+            f"The pinned compiler (clang {CLANG_VERSION}) cannot build for {target.name}.",
+            id="kernels.unbuildable",
+            remedy="Use the kernels of a d4r release that has this target.",
         )
 
 

@@ -42,7 +42,11 @@ class Tiling(NamedTuple):
     def parse(cls, text: str) -> Self:
         tiles, _, shares = text.partition("x")
         if not (tiles.isdecimal() and shares.isdecimal()):
-            raise UsageError(f"{text!r} is not a tiling. Write it as TILESxSHARES, such as 2x1.")
+            raise UsageError(
+                f"{text!r} is not a tiling.",
+                id="usage.tiling",
+                remedy="Write it as TILESxSHARES, such as 2x1.",
+            )
         return cls(int(tiles), int(shares))
 
 
@@ -123,14 +127,26 @@ class Unit:
         gpu = self.target.name if self.target else "NVIDIA"
         if self.layer not in KERNEL_NAMES[self.preset]:
             known = ", ".join(KERNEL_NAMES[self.preset])
-            raise UsageError(f"Preset {self.preset} has no layer {self.layer!r}. Use one of: {known}.")
+            raise UsageError(
+                f"Preset {self.preset} has no layer {self.layer!r}.",
+                id="usage.layer",
+                remedy=f"Use one of: {known}.",
+            )
         if self.target and self.preset not in self.target.presets:
-            raise D4rError(f"Preset {self.preset} needs matrix instructions, which {gpu} lacks. Use K.")
+            raise D4rError(
+                f"Preset {self.preset} needs matrix instructions, which {gpu} lacks.",
+                id="kernels.no-matrix-units",
+                remedy="Use K.",
+            )
         if self.fp8 and not (self.target and self.target.has_fp8):
-            raise D4rError(f"There are no FP8 kernels for {gpu}. Use its f16 set.")
+            raise D4rError(
+                f"There are no FP8 kernels for {gpu}.", id="kernels.no-fp8", remedy="Use its f16 set."
+            )
         if self.tiling and self.tiling not in (offered := tilings(self.preset, self.layer)):
             known = ", ".join(map(str, offered))
-            raise UsageError(f"{self.name} has no tiling {self.tiling}. Use one of: {known}.")
+            raise UsageError(
+                f"{self.name} has no tiling {self.tiling}.", id="usage.tiling", remedy=f"Use one of: {known}."
+            )
 
     @property
     def name(self) -> str:

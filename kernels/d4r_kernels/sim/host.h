@@ -60,8 +60,7 @@ inline void* map_shared(u64 handle, usize size) {
   return MapViewOfFile(reinterpret_cast<void*>(handle), MAP_READ_WRITE, 0, 0, size);
 }
 
-// The handle is still the caller's.
-inline void unmap_shared(void* start, usize, u64) { UnmapViewOfFile(start); }
+inline void unmap_shared(void* start, usize) { UnmapViewOfFile(start); }
 
 inline void* start_thread(Job job, void* argument) {
   return CreateThread(nullptr, 0, job, argument, 0, nullptr);
@@ -96,7 +95,6 @@ void* mmap(void*, usize, int, int, int, long);
 int munmap(void*, usize);
 int mprotect(void*, usize, int);
 long lseek(int, long, int);
-int close(int);
 int pthread_create(void**, const void*, Job, void*);
 int pthread_join(void*, void**);
 int clock_gettime(int, Timespec*);
@@ -117,11 +115,7 @@ inline void* map_shared(u64 handle, usize size) {
   return or_null(mmap(nullptr, size, READ_WRITE, SHARED, int(handle), 0));
 }
 
-// A successful import made the descriptor ours.
-inline void unmap_shared(void* start, usize size, u64 handle) {
-  munmap(start, size);
-  close(int(handle));
-}
+inline void unmap_shared(void* start, usize size) { munmap(start, size); }
 
 inline void* start_thread(Job job, void* argument) {
   void* thread;

@@ -17,7 +17,6 @@ struct BufferRange {
 
 struct Import : Registered<Import> {
   Range mapping;
-  u64 handle;
 };
 
 inline Status copy(void* to, const void* from, const void* on_device, usize size) {
@@ -51,6 +50,7 @@ EXPORT Status hipMemsetD8(void* address, u8 byte, usize size) {
   return success;
 }
 
+// As with AMD's HIP, and unlike CUDA, the handle stays the caller's to close.
 EXPORT Status hipImportExternalMemory(Import** import, const MemoryHandle* memory) {
   if (memory->type != host::SHARED_HANDLE_TYPE)
     return fail(invalid_value, "this system has no such handle type");
@@ -58,7 +58,6 @@ EXPORT Status hipImportExternalMemory(Import** import, const MemoryHandle* memor
   if (!start) return fail(invalid_value, "the handle is not shared memory of that size");
   if (Status status = create(import)) return status;
   (*import)->mapping = {static_cast<u8*>(start), memory->size};
-  (*import)->handle = memory->handle;
   return success;
 }
 
@@ -75,7 +74,7 @@ EXPORT Status hipDestroyExternalMemory(Import* import) {
   auto is_its_buffer = [=](const Allocation& each) { return import->mapping.holds(each.range.start, 1); };
   if (Allocation::find(is_its_buffer))
     return fail(illegal_state, "a buffer of this memory has not been freed");
-  host::unmap_shared(import->mapping.start, import->mapping.size, import->handle);
+  host::unmap_shared(import->mapping.start, import->mapping.size);
   import->destroy();
   return success;
 }

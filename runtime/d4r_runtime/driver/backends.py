@@ -23,7 +23,11 @@ def open_device(
     its domain, bus and device, and is needed for a Radeon on Linux, where the UUIDs differ.
     """
     if backend not in (backends := get_args(DeviceBackend)):
-        raise UsageError(f"{backend!r} is not a back end with a device. Use one of: {', '.join(backends)}.")
+        raise UsageError(
+            f"{backend!r} is not a back end with a device.",
+            id="usage.backend",
+            remedy=f"Use one of: {', '.join(backends)}.",
+        )
     if isinstance(target, str):
         target = target_named(target)
     identity = Identity(uuid, luid, pci) if uuid or luid or pci else None

@@ -14,7 +14,9 @@ class DriverError(D4rError):
     """A driver call failed. The message names the call and gives the driver's words."""
 
     def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
+        super().__init__(
+            message, id="driver.call-failed", remedy="If it happens again, update the GPU driver."
+        )
         self.status = status
 
 
@@ -33,7 +35,11 @@ class Binding:
             self.library = ctypes.CDLL(self.location)
         except OSError as error:
             # PyInstaller wraps the loader's error in one that only guesses at the cause.
-            raise D4rError(f"{location} does not load ({error.__cause__ or error}).") from None
+            raise D4rError(
+                f"{location} does not load ({error.__cause__ or error}).",
+                id="driver.unloadable",
+                remedy="Install the GPU driver again.",
+            ) from None
         wanted = {name: (call.cuda if cuda else name, call.arguments) for name, call in CALLS.items()}
         if cuda:
             wanted |= {name: (name, arguments) for name, arguments in CUDA_CALLS.items()}
@@ -47,7 +53,11 @@ class Binding:
         try:
             function = self.library[symbol]
         except AttributeError:
-            raise D4rError(f"{self.location} is too old or is another library: it lacks {symbol}.") from None
+            raise D4rError(
+                f"{self.location} is too old or is another library: it lacks {symbol}.",
+                id="driver.too-old",
+                remedy="Update the GPU driver.",
+            ) from None
         function.restype, function.argtypes = result, arguments
         return function
 

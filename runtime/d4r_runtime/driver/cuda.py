@@ -18,7 +18,11 @@ def open_cuda(identity: Identity | None) -> Device:
         binding = Binding("nvcuda.dll" if os.name == "nt" else "libcuda.so.1", cuda=True)
         binding.call("hipInit", 0)
     except D4rError as error:
-        raise D4rError(f"The cuda back end needs an NVIDIA GPU and its driver: {error}") from None
+        raise D4rError(
+            f"The cuda back end needs an NVIDIA GPU and its driver: {error.message}",
+            id="cuda.unavailable",
+            remedy="Install the driver, or use another back end.",
+        ) from None
     count = ctypes.c_int()
     binding.call("hipGetDeviceCount", count)
     handles = [_integer(binding, "cuDeviceGet", number) for number in range(count.value)]
@@ -27,8 +31,9 @@ def open_cuda(identity: Identity | None) -> Device:
     device = Device("cuda", binding, devices[number])
     if int(device.architecture[3:]) < int(NVIDIA_ARCHITECTURE[3:]):
         raise D4rError(
-            f"The kernels need {NVIDIA_ARCHITECTURE} or later, and {device.name} is {device.architecture}. "
-            "Use --backend sim."
+            f"The kernels need {NVIDIA_ARCHITECTURE} or later, and {device.name} is {device.architecture}.",
+            id="cuda.gpu-too-old",
+            remedy="Use --backend sim.",
         )
     context = binding.create("cuDevicePrimaryCtxRetain", handles[number])
     binding.at_exit(device.resources, "cuDevicePrimaryCtxRelease_v2", handles[number])

@@ -56,8 +56,8 @@ class Device:
     def allocate(self, stack: ExitStack, size: int) -> int:
         return self.binding.own(stack, "hipMalloc", "hipFree", size)
 
-    def import_memory(self, stack: ExitStack, memory: SharedMemory, unconsumed: ExitStack) -> int:
-        """Map a whole allocation. `unconsumed` is dropped at the moment that the driver takes the handle."""
+    def import_memory(self, stack: ExitStack, memory: SharedMemory, closer: ExitStack) -> int:
+        """Map a whole allocation. `closer` closes its descriptor, and is dropped if the driver takes it."""
         handle = calls.ExternalMemoryHandleDesc(size=memory.size)
         handle.flags = calls.DEDICATED_MEMORY if memory.dedicated else 0
         if os.name == "nt":
@@ -65,7 +65,8 @@ class Device:
         else:
             handle.type, handle.handle.fd = calls.OPAQUE_FD, memory.handle
         imported = self.binding.own(stack, "hipImportExternalMemory", "hipDestroyExternalMemory", handle)
-        unconsumed.pop_all()
+        if self.backend == "cuda":  # HIP only maps the descriptor, and never closes it
+            closer.pop_all()
         whole = calls.ExternalMemoryBufferDesc(size=memory.size)
         address = self.binding.create("hipExternalMemoryGetMappedBuffer", imported, whole)
         # A driver that ties the mapping to its import does not know the address, which is no failure.

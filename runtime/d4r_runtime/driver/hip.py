@@ -73,10 +73,16 @@ def load_hip(game: GamePlaces) -> Binding:
             _load_companions(Path(location))
             return Binding(location)
         except D4rError as error:
-            if location not in _LINUX_NAMES or f"{location}: cannot open" not in str(error):
-                raise D4rError(f"The HIP library cannot be used: {error} {remedy}") from None
+            if location not in _LINUX_NAMES or f"{location}: cannot open" not in error.message:
+                raise D4rError(
+                    f"The HIP library cannot be used: {error.message}", id="hip.unusable", remedy=remedy
+                ) from None
     names = " or ".join((_WINDOWS_NAMES if os.name == "nt" else _LINUX_NAMES)[:2])
-    raise D4rError(f"No HIP library ({names}) was found. {remedy} {LIBRARY_VARIABLE} can name one.")
+    raise D4rError(
+        f"No HIP library ({names}) was found.",
+        id="hip.missing",
+        remedy=f"{remedy} {LIBRARY_VARIABLE} can name one.",
+    )
 
 
 def _load_companions(library: Path) -> None:
@@ -88,7 +94,11 @@ def _load_companions(library: Path) -> None:
             try:
                 ctypes.CDLL(str(companion))
             except OSError as error:
-                raise D4rError(f"{companion} does not load ({error.__cause__ or error}).") from None
+                raise D4rError(
+                    f"{companion} does not load ({error.__cause__ or error}).",
+                    id="driver.unloadable",
+                    remedy="Install it again.",
+                ) from None
 
 
 def describe_devices(binding: Binding) -> list[Description]:
@@ -116,7 +126,9 @@ def choose_device(devices: Sequence[Description], architecture: str | None, iden
     wanted = f"{architecture or ''} GPU{' that Vulkan uses' if identity else ''}".strip()
     listed = ", ".join(f"{device.name} ({device.architecture})" for device in devices)
     remedy = _visibility_hint() or "Name one of those with --gfx."
-    raise D4rError(f"The driver does not list the {wanted}; it has {listed}. {remedy}")
+    raise D4rError(
+        f"The driver does not list the {wanted}; it has {listed}.", id="driver.gpu-not-listed", remedy=remedy
+    )
 
 
 def open_hip(target: Target | None, identity: Identity | None, game: GamePlaces) -> Device:
@@ -126,7 +138,9 @@ def open_hip(target: Target | None, identity: Identity | None, game: GamePlaces)
     except DriverError as error:  # not always hipErrorNoDevice: it depends on the version, and on the cause
         usual = "Update the AMD driver." if os.name == "nt" else "Check that you can read and write /dev/kfd."
         raise D4rError(
-            f"{binding.location} finds no GPU that it can use: {error} {_visibility_hint() or usual}"
+            f"{binding.location} finds no GPU that it can use: {error.message}",
+            id="hip.no-gpu",
+            remedy=_visibility_hint() or usual,
         ) from None
     number = choose_device(devices, target.name if target else None, identity)
     binding.call("hipSetDevice", number)

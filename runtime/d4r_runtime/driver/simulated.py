@@ -23,7 +23,11 @@ class SimulatedDevice(Device):
     def __init__(self, target: Target | None) -> None:
         binding = Binding(build_library())
         if not binding.declare("d4rSimProcessorWillDo", c_int)():
-            raise D4rError("The simulator needs a processor with AVX2 and F16C. Use --backend cpu.")
+            raise D4rError(
+                "The simulator needs a processor with AVX2 and F16C.",
+                id="simulator.unsupported",
+                remedy="Use --backend cpu.",
+            )
         self._target = target
         self._twins: dict[bytes, bytes] = {}
         self.binding = binding
@@ -72,8 +76,9 @@ class SimulatedDevice(Device):
             unit = unit_of(read_code_object(code, "The kernel"))
             if unit is None:
                 raise D4rError(
-                    "The simulator runs kernels from their source, and these are not d4r-suite's own. "
-                    "Use --kernels bundled, or --backend hip on a Radeon."
+                    "The simulator runs kernels from their source, and these are not d4r-suite's own.",
+                    id="simulator.foreign-kernels",
+                    remedy="Use --kernels bundled, or --backend hip on a Radeon.",
                 )
             self._twins[code] = build_twin(unit.source, unit.defines)
         return self._twins[code]

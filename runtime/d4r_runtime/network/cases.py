@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
+from d4r_base.atomic import replacing
 from d4r_base.errors import D4rError
 from d4r_runtime.network.formats import Array
 from d4r_runtime.network.layers import BLOCK, INPUT_ROLES, LAYERS, RESULT_ROLES, Buffer, Layer, Role, Tiling
@@ -49,26 +50,36 @@ class Case:
 
 
 def write_case(path: Path, case: Case) -> None:
+    """Save a case as `read_case` reads it."""
     arrays: dict[str, Any] = {"preset": case.layer.preset, "layer": case.layer.name}
     arrays |= {key: np.int32(value) for key, value in case.tiling._asdict().items()}
     arrays["weights"] = np.frombuffer(case.weights, np.uint8)
     arrays.update((*case.inputs.items(), *case.expected.items()))
-    with path.open("wb") as file:  # given a name, NumPy would add its own suffix
+    with replacing(path, durable=False) as file:
         np.savez(file, **arrays)
 
 
 def read_case(path: Path) -> Case:
     """Read and check a case. It need not hold the expected results."""
     if not path.is_file():
-        raise D4rError(f"{path} is not a file. Name a layer case, saved with numpy.savez.")
+        raise D4rError(
+            f"{path} is not a file.", id="case.missing", remedy="Name a layer case, saved with numpy.savez."
+        )
     with path.open("rb") as file:
         try:
             return _parse(_read_arrays(file))
         except _DAMAGE:
-            problem = "is damaged, or is not an .npz file. Save the case with numpy.savez."
+            raise D4rError(
+                f"{path} is damaged, or is not an .npz file.",
+                id="case.damaged",
+                remedy="Save the case with numpy.savez.",
+            ) from None
         except ValueError as cause:
-            problem = f"is not a usable layer case: {cause}. Correct it and save it again."
-    raise D4rError(f"{path} {problem}")
+            raise D4rError(
+                f"{path} is not a usable layer case: {cause}.",
+                id="case.invalid",
+                remedy="Correct it and save it again.",
+            ) from None
 
 
 def _read_arrays(file: BinaryIO) -> dict[str, Array]:

@@ -27,7 +27,11 @@ class DeviceBuffer:
     def write(self, array: Array) -> None:
         if array.shape != self.shape.shape or array.dtype != self.shape.dtype:
             wanted = f"{self.shape.dtype} {self.shape.shape}"
-            raise D4rError(f"The array is {array.dtype} {array.shape}, and must be {wanted}.")
+            raise D4rError(
+                f"The array is {array.dtype} {array.shape}, and must be {wanted}.",
+                id="network.wrong-array",
+                remedy="Pass an array of that type and shape.",
+            )
         self.device.upload(self.address, array.tobytes())
 
     def poison(self) -> None:

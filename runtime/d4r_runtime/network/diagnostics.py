@@ -36,7 +36,11 @@ def requested_diagnostics(network: HipNetwork) -> list[str]:
         lines.append(f"sum of nodes: {sum(times):.1f} us")
     if rounds := os.environ.get("D4R_HIP_REPEAT_CHECK", "").strip():
         if not rounds.isdecimal() or int(rounds) < 1:
-            raise UsageError(f"D4R_HIP_REPEAT_CHECK is {rounds!r}. Set it to a number of rounds, from 1 up.")
+            raise UsageError(
+                f"D4R_HIP_REPEAT_CHECK is {rounds!r}.",
+                id="usage.repeat-check",
+                remedy="Set it to a number of rounds, from 1 up.",
+            )
         hashes = network.repeat_hashes(int(rounds))
         found = mismatches(hashes)
         lines += [

@@ -55,7 +55,7 @@ class HipNetwork:
     ) -> None:
         shared = {name: memory for name, memory in ((TOKENS, tokens), (OUTPUT, output)) if memory}
         with ExitStack() as stack:
-            unconsumed = {memory.handle: _guard(stack, memory.handle) for memory in _distinct(shared)}
+            closers = {memory.handle: _guard(stack, memory.handle) for memory in _distinct(shared)}
             self.model = _parsed(model)
             self.plan = (plan_for_grid if in_tokens else make_plan)(self.model, width, height)
             self._check_memory(shared)
@@ -68,7 +68,7 @@ class HipNetwork:
             self._buffers: dict[str, DeviceBuffer] = {}
             for name, shape in self.plan.buffers.items():
                 if memory := shared.get(name):
-                    address = device.import_memory(stack, memory, unconsumed[memory.handle])
+                    address = device.import_memory(stack, memory, closers[memory.handle])
                     self._buffers[name] = DeviceBuffer(device, address, shape, memory.size)
                 else:
                     self._buffers[name] = allocate_buffer(stack, device, shape)
@@ -89,12 +89,17 @@ class HipNetwork:
 
     def _check_memory(self, shared: dict[str, SharedMemory]) -> None:
         if len(_distinct(shared)) < len(shared):
-            raise D4rError("The tokens and the output have one handle. Give each an allocation of its own.")
+            raise D4rError(
+                "The tokens and the output have one handle.",
+                id="network.one-handle",
+                remedy="Give each an allocation of its own.",
+            )
         for name, memory in shared.items():
             if memory.size < (needed := self.plan.buffers[name].nbytes):
                 raise D4rError(
-                    f"The {name} allocation has {memory.size} bytes, and this size needs {needed}. "
-                    "Allocate it for the same size as the network."
+                    f"The {name} allocation has {memory.size} bytes, and this size needs {needed}.",
+                    id="network.memory-too-small",
+                    remedy="Allocate it for the same size as the network.",
                 )
 
     def _load(self, stack: ExitStack, kernels: Kernels) -> list[Node]:
@@ -102,7 +107,9 @@ class HipNetwork:
         names = list(dict.fromkeys(entry.layer.kernel for entry in self.model.entries))
         if missing := [name for name in names if name not in kernels]:
             raise D4rError(
-                f"The kernel set lacks {', '.join(missing)}. Use a set that has {self.plan.preset}."
+                f"The kernel set lacks {', '.join(missing)}.",
+                id="kernels.incomplete",
+                remedy=f"Use a set that has {self.plan.preset}.",
             )
         self.device.prepare(kernels[name] for name in names)
         programs = {name: load_program(stack, self.device, name, kernels[name]) for name in names}
@@ -129,7 +136,7 @@ class HipNetwork:
 
     def _require_open(self) -> None:
         if self._resources is None:
-            raise D4rError("The network is closed. Create a new one.")
+            raise D4rError("The network is closed.", id="network.closed", remedy="Create a new one.")
 
     def close(self) -> None:
         """Wait for the work in flight, then release everything."""
@@ -262,7 +269,9 @@ def _parsed(model: Place | Model) -> Model:
 
 def _own_kernels(source: Place | Model, model: Model) -> Kernels:
     if isinstance(source, Model):
-        raise UsageError("A model in memory has no kernels of its own. Pass `kernels`.")
+        raise UsageError(
+            "A model in memory has no kernels of its own.", id="usage.no-kernels", remedy="Pass `kernels`."
+        )
     return model_kernels(directory_of(Path(source)), model.preset)
 
 
@@ -273,4 +282,6 @@ def _radeon_for(kernels: Kernels) -> Device:
 
 def _require_positive(count: int, what: str) -> None:
     if count < 1:
-        raise UsageError(f"{count} {what} would measure nothing. Ask for at least 1.")
+        raise UsageError(
+            f"{count} {what} would measure nothing.", id="usage.count", remedy="Ask for at least 1."
+        )

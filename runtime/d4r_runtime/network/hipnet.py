@@ -68,10 +68,16 @@ def read_model(path: Path) -> Model:
     """Read a model file, or the one in a model directory."""
     file = find(path, FILE_NAME) if path.is_dir() else path
     if file is None:
-        raise D4rError(f"{path} holds no {FILE_NAME}. Build the model directory with --hip, or name another.")
+        raise D4rError(
+            f"{path} holds no {FILE_NAME}.",
+            id="model.no-network",
+            remedy="Build the model directory with --hip, or name another.",
+        )
     if not file.is_file():
         cause = "is not an ordinary file" if file.exists() else "does not exist"
-        raise D4rError(f"{file} {cause}. Name a model directory or its {FILE_NAME}.")
+        raise D4rError(
+            f"{file} {cause}.", id="model.missing", remedy=f"Name a model directory or its {FILE_NAME}."
+        )
     with file.open("rb") as stream:
         return _read(stream, str(file))
 
@@ -98,7 +104,11 @@ def _read(stream: BinaryIO, name: str) -> Model:
         entries = (_read_entry(stream, size, row, stage) for row, stage in zip(rows, stages, strict=True))
         return Model(preset, tuple(entries))
     except _Invalid as cause:
-        raise D4rError(f"{name} is not a usable model: {cause}. Build or copy the model again.") from None
+        raise D4rError(
+            f"{name} is not a usable model: {cause}.",
+            id="model.damaged",
+            remedy="Build or copy the model again.",
+        ) from None
 
 
 def _read_header(stream: BinaryIO) -> Preset:

@@ -69,7 +69,9 @@ def token_grid(preset: Preset, width: int, height: int) -> tuple[int, int]:
     sizes = SIZES[preset]
     if width not in sizes or height not in sizes:
         raise UsageError(
-            f"Preset {preset} cannot run at {width}x{height}. Give each side from {sizes[0]} to {sizes[-1]}."
+            f"Preset {preset} cannot run at {width}x{height}.",
+            id="usage.size",
+            remedy=f"Give each side from {sizes[0]} to {sizes[-1]}.",
         )
 
     def tokens(pixels: int) -> int:
@@ -89,7 +91,9 @@ def plan_for_grid(model: Model, columns: int, rows: int) -> Plan:
     unit = max(stage.divisor for stage in stages)
     if min(columns, rows) < unit or columns % unit or rows % unit:
         raise UsageError(
-            f"Preset {model.preset} needs a token grid in multiples of {unit}, not {columns}x{rows}."
+            f"Preset {model.preset} cannot run on a grid of {columns}x{rows} tokens.",
+            id="usage.size",
+            remedy=f"Give each side in multiples of {unit}.",
         )
     buffers: dict[str, Buffer] = {}
     phases: list[list[Launch]] = [[] for _ in range(PHASES[model.preset])]

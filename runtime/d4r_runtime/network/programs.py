@@ -51,7 +51,9 @@ class Program:
         if main.grid and main.name == KERNEL_NAMES["K"]["dec5"] and tiling.blocks > _SPLIT_DEC5_BLOCKS:
             raise D4rError(
                 f"This build of {main.name} handles {_SPLIT_DEC5_BLOCKS} blocks, and the size needs "
-                f"{tiling.blocks}. Use a smaller size, or --kernels bundled."
+                f"{tiling.blocks}.",
+                id="kernels.size-unsupported",
+                remedy="Use a smaller size, or --kernels bundled.",
             )
         return [_node(part, tiling, parameters) for part in self.parts]
 
@@ -75,7 +77,7 @@ def _read_kernels(directory: Path, prefix: str, preset: Preset, remedy: str) -> 
     for name in KERNEL_NAMES[preset].values():
         path = find(directory, f"{prefix}{name}.hsaco")
         if not (path and path.is_file()):
-            raise D4rError(f"{directory} lacks {prefix}{name}.hsaco. {remedy}")
+            raise D4rError(f"{directory} lacks {prefix}{name}.hsaco.", id="kernels.incomplete", remedy=remedy)
         kernels[name] = path.read_bytes()
     return kernels
 
@@ -87,7 +89,9 @@ def load_program(stack: ExitStack, device: Device, name: str, code: bytes) -> Pr
         module = device.load_module(stack, code)
     except DriverError as error:
         remedy = "Install the kernels again; if that does not help, update the GPU driver."
-        raise DriverError(f"{name} does not load: {error} {remedy}", error.status) from None
+        raise D4rError(
+            f"{name} does not load: {error.message}", id="kernels.unloadable", remedy=remedy
+        ) from None
 
     # Drivers and sanitizers log a failed look-up as an error, so names that the code lacks are not asked for.
     def kernel(symbol: str) -> int | None:
@@ -98,7 +102,9 @@ def load_program(stack: ExitStack, device: Device, name: str, code: bytes) -> Pr
         return (symbol.encode() in code and device.integer(module, symbol)) or default
 
     def refusal(cause: str) -> D4rError:
-        return D4rError(f"The code for {name} {cause}. Use another build of the kernels.")
+        return D4rError(
+            f"The code for {name} {cause}.", id="kernels.unusable", remedy="Use another build of the kernels."
+        )
 
     main = kernel(name)
     if main is None:
@@ -135,8 +141,11 @@ def _check_code(name: str, code: bytes, architecture: str) -> None:
     parsed = read_code_object(code, f"{name}.hsaco")
     if parsed.target and parsed.target.name != architecture:
         raise D4rError(
-            f"{parsed.name} is built for {parsed.built_for}, and the GPU is {architecture}. "
-            f"Use kernels for {architecture}."
+            f"{parsed.name} is built for {parsed.built_for}, and the GPU is {architecture}.",
+            id="kernels.wrong-target",
+            remedy=f"Use kernels for {architecture}.",
         )
     if not parsed.kernels:
-        raise D4rError(f"{parsed.name} is damaged: it holds no kernel. Get a fresh copy.")
+        raise D4rError(
+            f"{parsed.name} is damaged: it holds no kernel.", id="kernels.damaged", remedy="Get a fresh copy."
+        )

@@ -7,6 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from filelock import FileLock
+
+from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import cache_dir
 from d4r_kernels.sets import KERNEL_NAMES
@@ -65,17 +68,13 @@ def recall(key: str, preset: Preset) -> dict[str, Tiling]:
 
 def remember(key: str, fastest: Mapping[str, Tiling]) -> None:
     """Add to an entry. The entries that were written longest ago make room."""
-    from filelock import FileLock
-
     path = tuning_file()
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"):
         entries = _read()
         entries[key] = entries.pop(key, {}) | {layer: str(tiling) for layer, tiling in fastest.items()}
-        partial = path.with_suffix(".partial")
         kept = dict(list(entries.items())[-MAX_ENTRIES:])
-        partial.write_text(json.dumps({"version": _VERSION, "entries": kept}, indent=2), "utf-8")
-        partial.replace(path)
+        write_atomically(path, json.dumps({"version": _VERSION, "entries": kept}, indent=2).encode())
 
 
 def _read() -> dict[str, dict[str, str]]:
@@ -84,7 +83,11 @@ def _read() -> dict[str, dict[str, str]]:
     try:
         stored = json.loads(path.read_bytes())
         if stored["version"] > _VERSION:
-            raise D4rError(f"{path} comes from a newer d4r-suite. Upgrade, delete it, or use --untuned.")
+            raise D4rError(
+                f"{path} comes from a newer d4r-suite.",
+                id="tuning.newer",
+                remedy="Upgrade, delete it, or use --untuned.",
+            )
         return {key: dict(entry) for key, entry in stored["entries"].items()}
     except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from d4r_base.errors import UsageError
 from d4r_runtime.network import reference, single_layer
-from d4r_runtime.network.cases import Case, read_case, write_case
+from d4r_runtime.network.cases import read_case, write_case
 from d4r_runtime.network.tolerance import Distance, distance
 from d4r_runtime.tools.console import Reply
 from d4r_runtime.tools.progress_bars import show_progress
@@ -26,9 +26,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def act(arguments: argparse.Namespace) -> Reply:
     case, out = read_case(arguments.case), arguments.out
     if out.is_dir() or not out.parent.is_dir():
-        raise UsageError(f"{out} cannot be written. Name a file in a folder that exists.")
+        raise UsageError(
+            f"{out} cannot be written.", id="usage.output", remedy="Name a file in a folder that exists."
+        )
     if out.exists() and out.samefile(arguments.case):
-        raise UsageError(f"{out} is the case itself. Name another file with -o.")
+        raise UsageError(
+            f"{out} is the case itself.", id="usage.output-is-input", remedy="Name another file with -o."
+        )
     layer = case.layer
     with show_progress() as progress, open_session(arguments, progress) as session:
         if device := session.device:
@@ -40,7 +44,7 @@ def act(arguments: argparse.Namespace) -> Reply:
             lines, data = [], {"mode": "reference"}
         lines.insert(0, f"Ran {layer.preset} {layer.name} with {session.describe()}.")
         data |= session.data()
-    _save(out, replace(case, expected=results))
+    write_case(out, replace(case, expected=results))
     distances = {role: distance(expected, results[role]) for role, expected in case.expected.items()}
     lines += [
         f"{role}: error {found.overall:.2g}, worst token {found.worst_token:.2g}, {found.equal:.1%} identical"
@@ -54,12 +58,3 @@ def act(arguments: argparse.Namespace) -> Reply:
 def distance_data(found: Distance) -> dict[str, Any]:
     """JSON has no infinity."""
     return {name: value if math.isfinite(value) else None for name, value in found._asdict().items()}
-
-
-def _save(path: Path, case: Case) -> None:
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        write_case(partial, case)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -30,14 +30,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def act(arguments: argparse.Namespace) -> Reply:
     options = Options.parsed(arguments)
     if options.kernels not in (None, "bundled"):
-        raise UsageError("Only d4r-suite's own kernels can be tuned. Drop --kernels.")
+        raise UsageError(
+            "Only d4r-suite's own kernels can be tuned.", id="usage.tune-kernels", remedy="Drop --kernels."
+        )
     if not compiler_available():
         raise D4rError(
-            "Tuning needs the kernel compiler, which this copy lacks. Install the suite from source."
+            "Tuning needs the kernel compiler, which this copy lacks.",
+            id="kernels.no-compiler",
+            remedy="Install the suite from source.",
         )
     with show_progress() as progress, open_session(replace(options, kernels="bundled"), progress) as session:
         if not session.device:
-            raise UsageError("The cpu back end runs no kernels, so it has none to tune. Name a --backend.")
+            raise UsageError(
+                "The cpu back end runs no kernels, so it has none to tune.",
+                id="usage.tune-backend",
+                remedy="Name a --backend.",
+            )
         work = choose_workload(options, session.on_gpu)
         steps = _chosen_steps(work.plan, arguments.layers)
         trials = _run_trials(session, work, steps, arguments.repeats or (50 if session.on_gpu else 1))
@@ -63,7 +71,9 @@ def _chosen_steps(plan: Plan, names: str | None) -> list[Launch]:
     wanted = [name.strip().lower() for name in names.split(",")] if names else list(steps)
     if unknown := [name for name in wanted if name not in steps]:
         raise UsageError(
-            f"Preset {plan.preset} has no layer {unknown[0]!r}. Use some of: {', '.join(steps)}."
+            f"Preset {plan.preset} has no layer {unknown[0]!r}.",
+            id="usage.layer",
+            remedy=f"Use some of: {', '.join(steps)}.",
         )
     return [step for name, step in steps.items() if name in wanted]
 

@@ -1,6 +1,7 @@
 import copy
 import itertools
 import os
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -146,7 +147,7 @@ def test_a_failure_at_any_step_of_construction_leaks_nothing(simulated, memory, 
         shared = [each.export() for each in memory]
         try:
             network = HipNetwork(synthetic_model("M"), 32, 32, *shared, device=simulated, kernels=kernels)
-        except DriverError:
+        except D4rError:
             assert simulated.live_objects() == before
             assert not (POSIX and any(is_open(each.handle) for each in shared))
         else:
@@ -185,6 +186,22 @@ def test_descriptors_stay_open_for_as_long_as_the_network(simulated, memory):
     with small_network(simulated, "M", *shared):
         assert all(is_open(each.handle) for each in shared)
     assert not any(is_open(each.handle) for each in shared)
+
+
+@pytest.mark.skipif(not POSIX, reason="a Windows handle stays the caller's")
+@pytest.mark.parametrize(("backend", "takes_it"), [("sim", False), ("hip", False), ("cuda", True)])
+def test_only_cuda_takes_a_descriptor(
+    simulated, memory, backend, takes_it
+):
+    simulated.backend, shared = backend, memory[0].export()
+    closed = []
+    with ExitStack() as stack:
+        closer = stack.enter_context(ExitStack())
+        closer.callback(closed.append, shared.handle)
+        simulated.import_memory(stack, shared, closer)
+    assert closed == ([] if takes_it else [shared.handle])
+    assert is_open(shared.handle)
+    os.close(shared.handle)
 
 
 def test_a_model_directory_brings_its_own_objects(simulated, tmp_path):
