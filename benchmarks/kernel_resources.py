@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from d4r_installer.cli.release_kernels import parse_targets
+from d4r_installer.cli.release import parse_targets
 from d4r_kernels.build import build_sets, compile_units, set_units
 from d4r_kernels.codeobject import Descriptor, read_code_object
 from d4r_kernels.targets import MODES, Mode, Target

@@ -5,10 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
-from support.checkouts import ODD_NAME, make_checkout
+from support.checkouts import ODD_NAME, ROOT, make_checkout
 
 pytestmark = [
     pytest.mark.skipif(os.name == "nt", reason="tests/windows covers install.bat"),
@@ -35,6 +36,14 @@ def test_arguments_folder_and_exit_code_pass_through_a_private_environment(check
     seen = {"arguments": arguments, "folder": str(tmp_path), "environment": str(checkout / ".venv")}
     assert json.loads(result.stdout) == seen
     assert run("sh", "install.sh", "0", cwd=checkout).stderr == ""
+
+
+def test_every_command_has_a_starter_for_each_system(checkout):
+    for name in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]:
+        assert f'launch.sh" {name} "$@"' in (ROOT / "bin" / name).read_text()
+        assert f'launch.bat" {name} %*' in (ROOT / "bin" / f"{name}.bat").read_text()
+    result = run("bin/d4r-config", "7", "two words", cwd=checkout)
+    assert (result.returncode, json.loads(result.stdout)["arguments"]) == (7, ["7", "two words"])
 
 
 def test_a_failed_installation_says_why_and_is_tried_again(checkout):

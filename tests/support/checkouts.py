@@ -10,7 +10,7 @@ _SETTINGS = """
 [project]
 dependencies = []
 optional-dependencies = { test = [], freeze = [], wine = [] }
-scripts = { d4r-install = "pytest:main" }
+scripts = { d4r-install = "pytest:main", d4r-config = "pytest:main", d4r-run = "pytest:main" }
 
 [tool.hatch.build.targets.wheel]
 packages = ["source/pytest"]
@@ -29,8 +29,9 @@ if __name__ == "__main__":
 
 
 def make_checkout(folder):
-    """Its `d4r-install` and `pytest` print how they were called, and exit with their first argument."""
-    shutil.copytree(ROOT / "scripts", folder / "scripts")
+    """Its commands and `pytest` print how they were called, and exit with their first argument."""
+    for part in ("scripts", "bin"):
+        shutil.copytree(ROOT / part, folder / part)
     for part in ("tests", "source"):
         (folder / part).mkdir()
     for script in ("install.sh", "install.bat", "tests/run"):

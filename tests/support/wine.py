@@ -107,6 +107,7 @@ def prepare():
         _once(_install_python, VERSION)
         _once(_install_packages, *packages, *extras["test"], *extras["freeze"])
         _once(_make_prefix)
+        _once(_use_microsofts_runtime, "python", "d4r-install", "d4r-run", "d4r-window", "d4r-python")
 
 
 def _once(step, *arguments):
@@ -160,7 +161,10 @@ def _make_prefix():
     runtime = forwarder.with_name("ucrtbase.dll")
     runtime.unlink(missing_ok=True)
     shutil.copy(PYTHON / runtime.name, runtime)
-    for program in ("python", "d4r-install", "d4r-run", "d4r-window"):
+
+
+def _use_microsofts_runtime(*programs):
+    for program in programs:
         key = rf"HKCU\Software\Wine\AppDefaults\{program}.exe\DllOverrides"
         run("reg", "add", key, "/v", "ucrtbase", "/d", "native,builtin", "/f").check_returncode()
 

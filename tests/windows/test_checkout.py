@@ -1,4 +1,4 @@
-"""install.bat in a checkout."""
+"""The batch files of a checkout."""
 
 import json
 
@@ -19,7 +19,8 @@ def checkout(tmp_path, monkeypatch):
 def test_arguments_and_exit_code_pass_through_a_private_environment(checkout):
     arguments = ["7", "Go, Team! & Söhne's (2)"]
     first, second = (
-        wine.run("cmd", "/c", "install.bat", *arguments, cwd=checkout, with_python=True) for _ in "12"
+        wine.run("cmd", "/c", script, *arguments, cwd=checkout, with_python=True)
+        for script in ("install.bat", r"bin\d4r-config.bat")
     )
     assert (first.returncode, second.returncode) == (7, 7), first.stderr
     assert ("Installing" in first.stderr, second.stderr) == (True, "")

@@ -6,8 +6,10 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import pefile
 import pytest
 
+from d4r_base.version import __version__
 from d4r_installer.packaging.audit import audit
 from d4r_installer.packaging.keys import create_key_pair
 from d4r_installer.packaging.verify import verify_release
@@ -118,6 +120,25 @@ def test_install_bat_installs_checks_and_uninstalls_and_returns_each_exit_code(s
     assert read_tree(game) == start
 
 
+def test_a_model_builder_runs_on_our_own_python(suite, vendor, tmp_path, monkeypatch):
+    monkeypatch.setenv("STAND_IN_LIKE_THE_REAL_ONE", "1")
+    game = make_game(tmp_path / "Game")
+    release = make_package(tmp_path / "d4r.zip", "WN", vendor=vendor, targets=["gfx1030"], builders=True)
+    words = ("--yes", "--gfx", "gfx1030", "--no-runtime", "--release", wine.windows_path(release), "--json")
+    reply = answer(install_exe(suite, game, *words))
+    assert (game / "d4r/engine/k/weights.bin").is_file(), reply["warnings"]
+
+
+def test_every_program_says_what_it_is_and_which_version(suite):
+    programs = sorted(suite.glob("*.exe"))
+    assert len(programs) == 6
+    for program in programs:
+        [[strings, _]] = pefile.PE(data=program.read_bytes()).FileInfo
+        texts = strings.StringTable[0].entries
+        assert texts[b"OriginalFilename"].decode() == program.name
+        assert texts[b"ProductVersion"].decode() == __version__
+
+
 def test_odd_long_and_differently_cased_names_survive_a_legacy_code_page(suite, tmp_path):
     # The folder fits in the 260 characters that Wine 8 can resolve, and the files in it do not.
     deep = Path(str(tmp_path / f"{ODD_NAME} 游戏").ljust(235, "x"))
@@ -125,7 +146,7 @@ def test_odd_long_and_differently_cased_names_survive_a_legacy_code_page(suite, 
     start = read_tree(game)
     result = install_exe(suite, game, *INSTALL, "--no-runtime")
     assert result.returncode == 0, result.stderr
-    assert r"\u6e38\u620f" in result.stdout + result.stderr  # code page 1252 has no such letters
+    assert "游戏" in result.stdout + result.stderr  # code page 1252 has no such letters
     assert len([path for path in read_tree(game) if path.lower() == "optiscaler.ini"]) == 1
     assert install_exe(suite, game, "--uninstall").returncode == 0
     assert read_tree(game) == start
@@ -163,6 +184,12 @@ def test_a_double_click_in_the_game_asks_its_questions_and_keeps_its_window_open
         console.send("\r")
         assert console.wait() == 0
     assert b"Enable = false" in (game / "d4r/d4r.ini").read_bytes()
+
+
+def test_a_folder_that_is_dropped_on_install_bat_keeps_the_window_open(suite, tmp_path):
+    dropped = wine.windows_path(tmp_path / "Not a game")
+    assert "Press" in install_bat(suite, dropped).stdout
+    assert "Press" not in install_bat(suite, dropped, "--check").stdout
 
 
 def test_install_bat_alone_says_to_unpack_the_whole_zip(suite, tmp_path):

@@ -14,7 +14,7 @@ SUITES = {
     "install": "installer/cli installer/window installer/sources/models installer/stored",
     "checks": "installer/checks installer/repair installer/report",
     "releases": "installer/sources/releases installer/sources/downloads installer/packaging",
-    "games": "installer/games",
+    "games": "runtime/test_windows_habits.py installer/games",
     "config-and-selection": "runtime/config runtime/gpu runtime/test_child.py installer/settings",
 }
 

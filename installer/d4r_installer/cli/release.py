@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from d4r_base.errors import UsageError
-from d4r_installer.cli import release_kernels
 from d4r_installer.packaging import keys
 from d4r_installer.sources.releases.signing import PasswordNeeded, SecretKey
 from d4r_installer.sources.releases.suite_manifest import Verified
+from d4r_kernels.targets import TARGETS, Target, target_named
 from d4r_runtime.tools import console
 from d4r_runtime.tools.console import Parser, Reply
 from d4r_runtime.tools.progress_bars import show_progress
@@ -20,6 +20,7 @@ _PASSWORD = "D4R_KEY_PASSWORD"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code."""
     return console.run(_parser(), lambda args: args.act(args), argv)
 
 
@@ -32,18 +33,20 @@ def _parser() -> Parser:
         added.set_defaults(act=act)
         return added
 
-    release_kernels.add_parser(commands)
+    kernels = command("kernels", _kernels, "compile the fast and accuracy kernel sets")
+    kernels.add_argument("--out", type=Path, required=True, metavar="DIR", help="the kernel root to write")
 
     build = command("build", _build, "make the zip for this system")
     add = build.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="where the zip goes")
-    add("--targets", metavar="T,T", help="such as gfx1101,gfx1201 (default: all)")
     add("--kernels", type=Path, metavar="DIR", help="take the sets that `d4r-release kernels` wrote here")
     add("--payload", type=Path, metavar="ZIP", help="a d4r release to include, as a zip or a folder")
     add("--key", type=Path, metavar="FILE", help="the minisign secret key to sign with")
     add("--channel", default="stable", metavar="NAME", help="the series that it belongs to (default: stable)")
     add("--sequence", type=int, metavar="N", help="its place in the series (default: the last commit's time)")
-    add("--jobs", type=int, metavar="N", help="compilers to run at once (default: one per core)")
+    for add in (kernels.add_argument, build.add_argument):
+        add("--targets", metavar="T,T", help="such as gfx1101,gfx1201 (default: all that can be built)")
+        add("--jobs", type=int, metavar="N", help="compilers to run at once (default: one per core)")
 
     verify = command("verify", _verify, "check every file of a release, and its signature")
     verify.add_argument("path", type=Path, metavar="ZIP", help="the zip, or its unpacked folder")
@@ -61,14 +64,48 @@ def _parser() -> Parser:
     return parser
 
 
+def parse_targets(text: str | None) -> list[Target]:
+    """The targets of a comma-separated list, or every buildable one for `all`."""
+    if text is None or text.strip().lower() == "all":
+        return [target for target in TARGETS.values() if target.buildable]
+    targets = [target_named(name) for name in text.replace(",", " ").split()]
+    if not targets:
+        raise UsageError(
+            "--targets names no target.",
+            id="build.targets",
+            remedy="Give a list such as gfx1101,gfx1201, or `all`.",
+        )
+    return list(dict.fromkeys(targets))
+
+
+def _kernels(args: argparse.Namespace) -> Reply:
+    from d4r_kernels.build import MANIFEST, build_sets
+
+    targets = parse_targets(args.targets)
+    with show_progress() as progress:
+        folders = build_sets(targets, args.out, args.jobs, progress)
+    lines = [f"Built {len(folders)} kernel sets in {args.out}:", *(f"  {folder}" for folder in folders)]
+    data = {
+        "directory": args.out,
+        "targets": [target.name for target in targets],
+        "sets": folders,
+        "manifest": args.out / MANIFEST,
+    }
+    return Reply("\n".join(lines), data)
+
+
 def _build(args: argparse.Namespace) -> Reply:
     from d4r_installer.packaging.build import Recipe, build_release
 
-    targets = release_kernels.parse_targets("all" if args.targets is None else args.targets)
+    targets = parse_targets(args.targets)
     if args.kernels and args.targets is None:
         targets = [target for target in targets if (args.kernels / target.name).is_dir()]
         if not targets:
-            raise UsageError(f"{args.kernels} holds no kernel sets. Fill it with `d4r-release kernels`.")
+            raise UsageError(
+                f"{args.kernels} holds no kernel sets.",
+                id="build.kernels",
+                remedy="Fill it with `d4r-release kernels`.",
+            )
     recipe = Recipe(
         targets=targets,
         kernels=args.kernels,

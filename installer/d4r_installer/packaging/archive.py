@@ -58,12 +58,17 @@ def seal(archive: Path, key: signing.SecretKey) -> None:
 
 
 def check_seal(archive: Path, key: signing.PublicKey) -> None:
+    """Raise unless every byte of the zip is as this key signed it."""
     with zipfile.ZipFile(archive) as opened:
         comment = opened.comment
     with archive.open("rb") as file:
         file.seek(-len(_ending(comment)), os.SEEK_END)
         if not comment or file.read() != _ending(comment):
-            raise D4rError("The zip was altered or repacked after it was signed.")
+            raise D4rError(
+                "The zip was altered or repacked after it was signed.",
+                id="suite.altered",
+                remedy="Download it again.",
+            )
     signing.verify(key, exact_signature(comment, "The zip's comment"), _body(archive, comment), "The zip")
 
 

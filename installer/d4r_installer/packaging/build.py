@@ -1,11 +1,13 @@
 """Makes the zip that a player downloads, for the system that it runs on."""
 
+import contextlib
 import os
 import re
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +36,8 @@ _MOST_SHOWN = 20
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    """What goes into a release, and who signs it."""
+
     targets: Sequence[Target]
     kernels: Path | None = None  # prebuilt sets; without them, they are compiled
     payload: Path | None = None
@@ -45,6 +49,8 @@ class Recipe:
 
 
 class Built(NamedTuple):
+    """A finished zip."""
+
     path: Path
     sha256: Digest
     release: Verified
@@ -54,9 +60,13 @@ class Built(NamedTuple):
 def build_release(recipe: Recipe, out: Path, progress: Progress = silent) -> Built:
     """Write a release into `out`. It gets its name only after it has passed the audit and verification."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,31}", recipe.channel):
-        raise UsageError(f"{recipe.channel!r} is not a channel's name. Use up to 32 of a-z, 0-9, . and -.")
+        raise UsageError(
+            f"{recipe.channel!r} is not a channel's name.",
+            id="build.channel",
+            remedy="Use up to 32 of a-z, 0-9, . and -.",
+        )
     require_tools()
-    sequence = _default_sequence() if recipe.sequence is None else recipe.sequence
+    sequence = _sequence(recipe)
     targets = sorted(set(recipe.targets), key=lambda target: target.name)
     out.mkdir(parents=True, exist_ok=True)
     final = out / f"{PRODUCT}-{__version__}-{PLATFORM}.zip"
@@ -107,19 +117,34 @@ def _require_clean(archive: Path, recipe: Recipe, progress: Progress) -> None:
         lines = [f"  {objection}" for objection in found[:_MOST_SHOWN]]
         if len(found) > _MOST_SHOWN:
             lines.append(f"  and {len(found) - _MOST_SHOWN} more, which `d4r-release audit` lists")
-        raise D4rError("\n".join(["The audit refuses this release, so no zip was written:", *lines]))
+        raise D4rError(
+            "\n".join(["The audit refuses this release, so no zip was written:", *lines, ""]),
+            id="build.audit",
+            remedy="Take those files out, then build again.",
+        )
 
 
-def _default_sequence() -> int:
-    """The date of the source, which rises from release to release and repeats for the same input."""
+def _sequence(recipe: Recipe) -> int:
+    """By default the date of the source, which rises with each release and repeats for the same input."""
+    if recipe.sequence is not None:
+        return recipe.sequence
     if stated := os.environ.get("SOURCE_DATE_EPOCH"):
         if not stated.isdecimal():
-            raise UsageError(f"SOURCE_DATE_EPOCH is {stated!r}. Set it to a whole number of seconds.")
+            raise UsageError(
+                f"SOURCE_DATE_EPOCH is {stated!r}.",
+                id="build.sequence",
+                remedy="Set it to a whole number of seconds.",
+            )
         return int(stated)
-    if not (CHECKOUT / ".git").exists():
-        return 0
-    try:
-        command = ["git", "log", "-1", "--format=%ct"]
-        return int(subprocess.run(command, cwd=CHECKOUT, capture_output=True).stdout)
-    except (OSError, ValueError):
-        return 0
+    if (CHECKOUT / ".git").exists():
+        with contextlib.suppress(OSError, ValueError):
+            command = ["git", "log", "-1", "--format=%ct"]
+            return int(subprocess.run(command, cwd=CHECKOUT, capture_output=True).stdout)
+    if recipe.key:
+        raise UsageError(
+            "This copy of d4r-suite has no commit whose date could order its releases, and players refuse a "
+            "signed release whose sequence has not risen.",
+            id="build.sequence",
+            remedy=f"Give a higher one than the last release's, such as --sequence {int(time.time())}.",
+        )
+    return 0

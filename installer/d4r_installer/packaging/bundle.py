@@ -3,9 +3,12 @@
 import importlib.util
 import json
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from d4r_base.version import __version__
 
 ASSETS = Path(__file__).with_name("assets")
 CHECKOUT = Path(__file__).parents[3]  # if we run from one
@@ -20,7 +23,9 @@ class Start(NamedTuple):
     programs: tuple[str, ...]
     packages: tuple[str, ...] = ()
     runtime: bool = False
-    imported_from_c: tuple[str, ...] = ()  # where PyInstaller cannot see it
+    unseen: tuple[str, ...] = ()  # modules that it needs, and that no import statement of ours names
+    whole: tuple[str, ...] = ()  # the same, with all their submodules
+    without: tuple[str, ...] = ()
 
 
 class Piece(NamedTuple):
@@ -32,18 +37,41 @@ class Piece(NamedTuple):
     runtime: bool
 
 
-# d4r-run is analysed apart, so that a game receives only what that one program loads.
+# Python's own tests, toys and package tools are of no use to a model builder.
+_STANDARD_LIBRARY = sys.stdlib_module_names - {
+    *("antigravity", "this", "turtle", "turtledemo", "idlelib", "tkinter", "_tkinter", "pydoc_data"),
+    *("lib2to3", "ensurepip", "venv", "distutils", "curses", "_curses", "_curses_panel", "readline", "nis"),
+}
+
+# d4r-run is analysed apart, so that its copy for games holds only what that one program loads.
 _STARTS = (
-    Start("start_installer.py", ("d4r-install",), PACKAGES, imported_from_c=("isal.igzip_lib",)),
-    Start("start_runtime.py", ("d4r-run",), PACKAGES[:2], runtime=True),
+    Start("start_installer.py", ("d4r-install",), PACKAGES, unseen=("isal.igzip_lib",)),
+    Start("start_runtime.py", ("d4r-run",), PACKAGES[:-1], runtime=True, without=("tkinter",)),
     Start("start_forwarder.py", ("d4r-config", "d4r-release", "d4r-window")),
+    Start(
+        "start_python.py",
+        ("d4r-python",),
+        unseen=("numpy", "zstandard.backend_c"),
+        whole=tuple(sorted(_STANDARD_LIBRARY)),
+        without=("tkinter", "cffi", "yaml", "psutil", "charset_normalizer"),
+    ),
 )
+
+_DESCRIPTIONS = {
+    "d4r-install": "Installs d4r into games",
+    "d4r-config": "Changes d4r's settings",
+    "d4r-release": "Verifies d4r-suite releases",
+    "d4r-window": "Opens the d4r-suite window",
+    "d4r-run": "Runs and checks d4r's networks",
+    "d4r-python": "Runs a d4r release's model builders",
+}
 
 # Modules that our libraries can use but that we never make them use, and our own build tools.
 _UNWANTED_MODULES = """
     ziglang PyInstaller torch skimage scipy matplotlib pytest hypothesis mypy setuptools pkg_resources
     distutils pip pygments markdown_it IPython readline curses
     numpy.f2py numpy.distutils numpy.testing PIL._avif PIL.AvifImagePlugin PIL.ImageQt
+    zstandard._cffi zstandard.backend_cffi
 """
 
 _UNWANTED_FILES = re.compile(
@@ -67,6 +95,7 @@ _UNWANTED_FILES = re.compile(
 
 
 def package_folder(name: str) -> Path:
+    """Where a package's source lies."""
     spec = importlib.util.find_spec(name)
     assert spec
     assert spec.origin
@@ -74,6 +103,7 @@ def package_folder(name: str) -> Path:
 
 
 def package_files(name: str) -> list[Path]:
+    """A package's modules and data files."""
     files = package_folder(name).rglob("*")
     return sorted(file for file in files if file.is_file() and "__pycache__" not in file.parts)
 
@@ -91,16 +121,16 @@ def _freeze(start: Start) -> Iterator[Piece]:
     modules, data = _own_files(start.packages)
     analysis = Analysis(
         [str(ASSETS / start.script)],
-        hiddenimports=[*modules, *start.imported_from_c],
+        hiddenimports=[*modules, *start.unseen, *_with_submodules(start.whole)],
         datas=data,
-        excludes=_UNWANTED_MODULES.split() + ["tkinter"] * runtime,
+        excludes=[*_UNWANTED_MODULES.split(), *start.without],
         runtime_hooks=[str(ASSETS / "restore_environment.py")],
     )
     archive = PYZ(analysis.pure)
     for name in start.programs:
-        console = name != "d4r-window"
+        options = {"console": name != "d4r-window", "exclude_binaries": True, "upx": False}
         made = Path(
-            EXE(archive, analysis.scripts, name=name, console=console, exclude_binaries=True, upx=False).name
+            EXE(archive, analysis.scripts, name=name, version=_version_resource(name), **options).name
         )
         yield Piece(made.name, str(made), executable=True, runtime=runtime)
     for _, source, _ in analysis.pure:
@@ -110,6 +140,40 @@ def _freeze(start: Start) -> Iterator[Piece]:
         # Links only repeat libraries that wheels already find by their own search paths.
         if kind != "SYMLINK" and not _UNWANTED_FILES.fullmatch(path):
             yield Piece(f"_internal/{path}", source, executable=kind != "DATA", runtime=runtime)
+
+
+def _with_submodules(names: tuple[str, ...]) -> Iterator[str]:
+    """Those of these modules that this system has, and all that lies in their folders."""
+    for spec in filter(None, map(importlib.util.find_spec, names)):
+        yield spec.name
+        for folder in map(Path, spec.submodule_search_locations or ()):
+            for file in sorted(folder.rglob("*.py")):
+                parts = file.relative_to(folder.parent).with_suffix("").parts
+                if "test" not in parts:
+                    yield ".".join(parts).removesuffix(".__init__")
+
+
+def _version_resource(program: str) -> Any:
+    """What Explorer and SmartScreen show of a program. Virus scanners distrust one that has none."""
+    if sys.platform != "win32":
+        return None
+    from PyInstaller.utils.win32 import versioninfo as resource
+
+    numbers = (*map(int, re.findall(r"\d+", __version__)[:3]), 0)
+    texts = {
+        "FileDescription": _DESCRIPTIONS[program],
+        "FileVersion": __version__,
+        "InternalName": program,
+        "LegalCopyright": "GNU General Public License, version 3",
+        "OriginalFilename": f"{program}.exe",
+        "ProductName": "d4r-suite",
+        "ProductVersion": __version__,
+    }
+    table = resource.StringTable("040904B0", [resource.StringStruct(*text) for text in texts.items()])
+    english_in_unicode = resource.VarFileInfo([resource.VarStruct("Translation", [0x409, 0x4B0])])
+    return resource.VSVersionInfo(
+        resource.FixedFileInfo(numbers, numbers), [resource.StringFileInfo([table]), english_in_unicode]
+    )
 
 
 def _own_files(packages: tuple[str, ...]) -> tuple[list[str], list[tuple[str, str]]]:

@@ -69,7 +69,9 @@ def kernel_files(folder: Path, targets: Sequence[Target]) -> tuple[dict[str, Con
                         files[f"{KERNELS}/{place}/{name}"] = content
     except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise D4rError(
-            f"The kernels in {folder} are incomplete or altered ({error}). Run `d4r-release kernels` again."
+            f"The kernels in {folder} are incomplete or altered ({error}).",
+            id="build.kernels",
+            remedy="Run `d4r-release kernels` again.",
         ) from None
     return files, toolchain
 
@@ -79,7 +81,11 @@ def payload_zip(source: Path, scratch: Path) -> tuple[Content, Release]:
     with open_release(source) as release:
         for path, content in release.files.items():
             if content.digest and digest_of(content) != content.digest:
-                raise D4rError(f"{path} in {source} differs from its manifest. Get a fresh copy.")
+                raise D4rError(
+                    f"{path} in {source} differs from its manifest.",
+                    id="release.damaged",
+                    remedy="Get a fresh copy.",
+                )
         if release.form != "zip":
             source = scratch / "payload.zip"
             with zipfile.ZipFile(source, "w") as archive:

@@ -1,5 +1,6 @@
 """The frozen programs with their licences, as a finished zip that is reused until its input changes."""
 
+import contextlib
 import importlib.metadata
 import importlib.util
 import json
@@ -14,6 +15,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from filelock import FileLock
+
+from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter
 from d4r_base.userdirs import cache_dir
@@ -40,28 +44,33 @@ class Programs(NamedTuple):
 
 
 def require_tools() -> None:
+    """Raise unless this Python can freeze the programs."""
     for module, remedy in (
         ("PyInstaller", 'Run `pip install ".[freeze]"` in a checkout, and build with that Python.'),
         ("_tkinter", "Install Python's Tk support (python3-tk on Debian): the window needs it."),
     ):
         if importlib.util.find_spec(module) is None:
-            raise D4rError(f"Building a release needs {module}, which this program lacks. {remedy}")
+            raise D4rError(
+                f"Building a release needs {module}, which this program lacks.",
+                id="build.tool",
+                remedy=remedy,
+            )
 
 
 def frozen_programs(copy: Path, progress: Progress) -> Programs:
     """Freeze the commands for this system, unless the cache has them, and copy their zip to `copy`."""
-    from filelock import FileLock
-
     folder = cache_dir() / "frozen" / _fingerprint()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(cache_dir() / "frozen.lock"):
         archive, index = folder / "programs.zip", folder / "programs.json"
         if not (archive.exists() and index.exists()):
-            shutil.rmtree(folder.parent)  # earlier sources never come back, and each takes 60 MB
-            folder.mkdir(parents=True)
-            draft = index.with_suffix(".new")
-            draft.write_text(json.dumps(_freeze(archive, progress)))
-            draft.replace(index)
+            for earlier in folder.parent.glob("*/programs.zip"):  # no source comes back, and each takes 70 MB
+                earlier.with_suffix(".json").unlink(missing_ok=True)
+                earlier.unlink()
+                with contextlib.suppress(OSError):
+                    earlier.parent.rmdir()
+            folder.mkdir(exist_ok=True)
+            write_atomically(index, json.dumps(_freeze(archive, progress)).encode())
         shutil.copyfile(archive, copy)
         made = json.loads(index.read_text())
     files = {path: Entry(**fields) for path, fields in made["files"].items()}
@@ -120,20 +129,23 @@ def _run_pyinstaller(work: Path) -> list[Piece]:
         log.seek(0)
         output = log.read()
     if status or any(warning in output for warning in _FATAL_WARNINGS):
-        raise D4rError(f"PyInstaller failed. Put right what it says, then build again:\n{output[-3000:]}")
+        raise D4rError(
+            f"PyInstaller failed:\n{output[-3000:]}",
+            id="build.freeze",
+            remedy="Put right what it says, then build again.",
+        )
     return [Piece(*row) for row in json.loads((work / LISTING).read_text())]
 
 
 def _content(piece: Piece, work: Path) -> Content:
     source = Path(piece.source)
-    # A Python built from source keeps its debugging data, which triples its size. Wheels are left alone:
-    # stripping damages their patched libraries.
+    # A Python built from source keeps its debugging data, which triples its size, and so does zstandard.
+    # Other wheels are left alone: stripping damages their patched libraries.
     in_python = source.is_relative_to(sys.base_prefix) and "site-packages" not in source.parts
-    if piece.executable and in_python and sys.platform == "linux" and shutil.which("strip"):
+    bloated = in_python or source.parent.name == "zstandard"
+    if piece.executable and bloated and sys.platform == "linux" and shutil.which("strip"):
         stripped = work / source.name
-        if (
-            subprocess.run(["strip", "--strip-debug", "-o", stripped, source], capture_output=True).returncode
-            == 0
-        ):
+        done = subprocess.run(["strip", "--strip-debug", "-o", stripped, source], capture_output=True)
+        if done.returncode == 0:
             source = stripped
     return replace(from_file(source), mode=0o755 if piece.executable else 0o644)

@@ -64,7 +64,7 @@ def own_licence() -> Path:
     for file in importlib.metadata.files("d4r-suite") or ():
         if file.name == "LICENSE":
             return Path(str(file.locate()))
-    raise D4rError("d4r-suite's own LICENSE is missing. Install it again.")
+    raise D4rError("d4r-suite's own LICENSE is missing.", id="build.licence", remedy="Install it again.")
 
 
 def _text(file: Path) -> Content:

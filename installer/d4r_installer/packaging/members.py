@@ -55,13 +55,19 @@ def members(path: Path) -> Iterator[Member]:
         for member in _with_contents(outer, MAX_DEPTH):
             total += len(member.data)
             if total > MAX_TOTAL:
-                raise D4rError(f"{path} unpacks to more than {MAX_TOTAL >> 30} GiB. Audit it in parts.")
+                raise D4rError(
+                    f"{path} unpacks to more than {MAX_TOTAL >> 30} GiB.",
+                    id="audit.too-large",
+                    remedy="Audit it in parts.",
+                )
             yield member
 
 
 def _on_disk(root: Path) -> Iterator[Member]:
     if not root.exists():
-        raise D4rError(f"{root} does not exist. Name a folder, an archive or a file.")
+        raise D4rError(
+            f"{root} does not exist.", id="audit.no-path", remedy="Name a folder, an archive or a file."
+        )
     root = Path(os.path.abspath(root))  # its own name counts: it may be d4r, or a target
     for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
         name = path.relative_to(root.parent).as_posix()

@@ -15,7 +15,11 @@ from d4r_installer.transaction.content import Content
 def verify_release(path: Path, required: PublicKey | None = None, progress: Progress = silent) -> Verified:
     """Raise unless the release is whole, holds nothing extra, and is signed by any key that is required."""
     if not path.exists():
-        raise D4rError(f"{path} does not exist. Name a release's zip or its unpacked folder.")
+        raise D4rError(
+            f"{path} does not exist.",
+            id="suite.missing",
+            remedy="Name a release's zip or its unpacked folder.",
+        )
     try:
         if path.is_dir():
             root = path if (path / MANIFEST).exists() else path / PRODUCT
@@ -25,7 +29,9 @@ def verify_release(path: Path, required: PublicKey | None = None, progress: Prog
         if release.signer:
             check_seal(path, release.signer)
     except D4rError as error:
-        raise D4rError(f"Do not use {path.absolute().name}. {error}") from None
+        raise D4rError(
+            f"Do not use {path.absolute().name}. {error.message}", id=error.id, remedy=error.remedy
+        ) from None
     return release
 
 
@@ -34,8 +40,12 @@ def _under_top_folder(members: list[tuple[str, Content]]) -> dict[str, Content]:
     for name, content in members:
         top, _, path = name.partition("/")
         if top != PRODUCT:
-            raise D4rError(f"{name} lies outside {PRODUCT}/, where all of a {PRODUCT} release belongs.")
+            raise D4rError(
+                f"{name} lies outside {PRODUCT}/, where all of a {PRODUCT} release belongs.",
+                id="suite.altered",
+                remedy="Download it again.",
+            )
         if path in files:
-            raise D4rError(f"{path} is in the zip twice.")
+            raise D4rError(f"{path} is in the zip twice.", id="suite.altered", remedy="Download it again.")
         files[path] = content
     return files

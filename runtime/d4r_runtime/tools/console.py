@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import io
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -37,6 +38,8 @@ class Parser(argparse.ArgumentParser):
 def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequence[str] | None) -> int:
     """Parse the arguments, act on them, print the reply or the error, and return the exit code."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if sys.platform == "win32":
+        words = as_typed(words)
     if getattr(sys, "frozen", False):
         from d4r_runtime import child
 
@@ -45,8 +48,9 @@ def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequen
     as_json, debug = "--json" in words, "--debug" in words
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # A legacy code page must not turn a game's name into a crash.
-            stream.reconfigure(errors="backslashreplace")
+            # Windows gives a pipe a legacy code page, which cannot spell most games' names.
+            piped = sys.platform == "win32" and not stream.isatty()
+            stream.reconfigure(encoding="utf-8" if piped else None, errors="backslashreplace")
     try:
         reply = act(parser.parse_args(words, argparse.Namespace(json=as_json, debug=debug)))
         _show(reply, as_json)
@@ -62,6 +66,30 @@ def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequen
                 _show(Reply("", {"error": message}, ok=False), as_json)
         return code
     return 0 if reply.ok else 1
+
+
+def as_typed(words: Sequence[str]) -> list[str]:
+    r"""Undo what Windows makes of `"C:\Some Game\" --check`, which PowerShell's Tab key writes.
+
+    The backslash turns the closing quote into text. From there on, quoted spaces part the words and others
+    do not, until it happens again.
+    """
+    typed: list[str] = []
+    inverted = False
+    for word in words:
+        if inverted:
+            typed[-1] += " "
+        else:
+            typed.append("")
+        for piece in re.split(r'( +|"(?= |$))', word):
+            if piece == '"' and "\\" in typed[-1] and '"' not in typed[-1]:
+                typed[-1] += "\\"
+                inverted = not inverted
+            elif inverted and piece.isspace():
+                typed.append("")
+            else:
+                typed[-1] += piece
+    return typed
 
 
 def explain(error: BaseException) -> str:

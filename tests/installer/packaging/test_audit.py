@@ -17,8 +17,8 @@ from d4r_base.errors import D4rError
 from d4r_installer.cli.release import main
 from d4r_installer.packaging import audit_rules, members
 from d4r_installer.packaging.audit import audit
+from d4r_installer.packaging.bundle import package_files
 from d4r_installer.sources.releases.pins import known_pins
-from d4r_runtime.engine import OPEN_MODEL
 from support.elf import elf_file, gpu_object, shared_library
 from support.packages import KINDS, make_package, write_package
 
@@ -49,6 +49,7 @@ REFUSED = {
         "k/enc0.args": b"",
         "open_model/hipnet.bin": b"D4RKHIP1 but not ours",
         "renamed.dat": b"D4RMHIP1",
+        "k/lut.bin": bytes(32768),
         "rr.txt": b"D4RR0001\n",
     },
     "private-kernel": {
@@ -56,6 +57,10 @@ REFUSED = {
         "d4r/engine/m-ldr/post.spv": b"",
         "cache/ComputeCache/zluda2.db": b"",
         "post.generated.comp": b"",
+        "model-builds/build.x1/capture.dat": b"",
+        "renamed/kernels/0123456789abcdef/main_kernel.fa.spv": b"",
+        "renamed/setup-done.txt": b"",
+        "frame-kernels/gfx11-0123456789abcdef/arch": b"",
     },
     "derived-kernel": {
         "gfx1101/rrlite_post_3_1_mvhi_hdr.hsaco": gpu_object("gfx1101"),
@@ -141,10 +146,13 @@ def test_each_kind_of_upstream_package_passes(tmp_path, kind):
     assert audit(make_package(tmp_path / "d4r.zip", kind)).objections == []
 
 
-def test_our_open_model_passes_but_not_with_a_byte_changed(objections):
-    model = (OPEN_MODEL / "hipnet.bin").read_bytes()
-    other = model[:-1] + bytes([model[-1] ^ 1])
-    assert objections({"a/hipnet.bin": model, "b/hipnet.bin": other}) == [("b/hipnet.bin", "model")]
+def test_our_own_models_pass_but_not_with_a_byte_changed(tmp_path):
+    ours = [file for file in package_files("d4r_runtime") if file.name in ("hipnet.bin", "lut.bin")]
+    assert ours
+    for file in ours:
+        assert audit(file.parent).objections == []
+        (tmp_path / file.name).write_bytes(file.read_bytes()[:-1] + bytes([file.read_bytes()[-1] ^ 1]))
+        assert [objection.rule for objection in audit(tmp_path / file.name).objections] == ["model"]
 
 
 def test_a_pinned_download_is_known_by_its_hash(objections, monkeypatch):

@@ -27,6 +27,7 @@ def programs(monkeypatch):
     def freeze(copy, progress):
         return Programs(copy, add_files(copy, files), {"python": "3"}, [])
 
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1")
     monkeypatch.setattr(build, "require_tools", lambda: None)
     monkeypatch.setattr(build, "frozen_programs", freeze)
     monkeypatch.setattr(kernel_build, "compile_unit", lambda unit: gpu_object(unit.target.name, unit.mode))
@@ -143,6 +144,16 @@ def test_the_sequence_is_the_sources_date_unless_given(built, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1234")
     assert built()["sequence"] == 1234
     assert built("--sequence", "7")["sequence"] == 7
+
+
+def test_a_copy_with_no_commit_refuses_to_sign_without_a_sequence(release, built, tmp_path, monkeypatch):
+    monkeypatch.delenv("SOURCE_DATE_EPOCH")
+    monkeypatch.setattr(build, "CHECKOUT", tmp_path)
+    release("keygen")
+    assert "--sequence" in built("--key", "d4r-suite.key", status=2)["error"]
+    assert not (tmp_path / "dist").exists()
+    assert built("--key", "d4r-suite.key", "--sequence", "3")["sequence"] == 3
+    assert built()["signed"] is False
 
 
 def test_verify_calls_an_unsigned_release_unsigned_and_can_require_a_key(release, built):

@@ -44,7 +44,7 @@ def maintainer(tmp_path_factory):
     folder = tmp_path_factory.mktemp("maintainer")
     create_key_pair(folder / "signing.key", None)
     with Vendor() as vendor:
-        make_package(folder / "d4r.zip", "L", vendor=vendor)
+        make_package(folder / "d4r.zip", "L", vendor=vendor, builders=True)
         yield Maintainer(folder)
 
 
@@ -58,7 +58,7 @@ def play(tmp_path):
     """Runs a program on a machine that has 7-Zip and the shell's tools, and nothing else."""
     tools = tmp_path / "bin"
     tools.mkdir()
-    for name in ("dirname", "readlink", "chmod"):
+    for name in ("dirname", "readlink", "chmod", "bash"):
         (tools / name).symlink_to(shutil.which(name))
     # Debian's 7z is a script that needs its own path.
     (tools / "7z").write_text(f'#!/bin/sh\nexec {need_program("7zz", "7z")} "$@"\n')
@@ -67,6 +67,7 @@ def play(tmp_path):
     def run(*command, **options):
         env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         env |= {"PATH": str(tools), "D4R_KERNEL_CACHE": str(tmp_path / "no-kernels")}
+        env |= {"STAND_IN_LIKE_THE_REAL_ONE": "1", "D4R_PROTON": str(tmp_path)}
         return run_program(*command, env=env, **options)
 
     return run
@@ -105,6 +106,7 @@ def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, pla
     suite = unzip(built, game)
     options = ("--kernels", "bundled", "--prefer-accuracy")
     assert play("./install.sh", "--yes", *options, "--json", cwd=suite).json["changed"] > 0
+    assert (game / "d4r/engine/k/weights.bin").is_file(), "the builder did not run on d4r-python"
     assert play(suite / "install.sh", game, "--yes", "--json").json["changed"] == 0
     assert play(suite / "d4r-config", game, "get", "Kernels.PreferAccuracy").out == "true\n"
     assert play(suite / "install.sh", "--check", game, "--json").json["ok"]
@@ -144,14 +146,14 @@ def test_the_installer_refuses_a_downgrade_and_an_altered_file_before_any_change
     current = unzip(built, tmp_path / "current")
     older = unzip(maintainer.build(tmp_path, "--sequence", "1").json, tmp_path / "older")
     play(current / "d4r-release", "verify", built["path"], "--pubkey", maintainer.folder / "signing.pub")
-    play(current / "install.sh", game, "--yes", "--no-runtime")
+    play(current / "install.sh", game, "--yes", "--no-runtime", "--no-engine")
     installed = snapshot(game)
     assert "--allow-downgrade" in play(older / "install.sh", game, "--yes", code=1).err
     with (current / "payload.zip").open("ab") as payload:
         payload.write(b"\0")
     assert "payload.zip was altered" in play(current / "install.sh", game, "--yes", code=1).err
     assert snapshot(game) == installed
-    play(older / "install.sh", game, "--yes", "--allow-downgrade")
+    play(older / "install.sh", game, "--yes", "--allow-downgrade", "--no-runtime", "--no-engine")
 
 
 def test_a_frozen_program_says_that_it_cannot_compile_or_freeze(built, play, tmp_path):

@@ -190,9 +190,7 @@ def test_descriptors_stay_open_for_as_long_as_the_network(simulated, memory):
 
 @pytest.mark.skipif(not POSIX, reason="a Windows handle stays the caller's")
 @pytest.mark.parametrize(("backend", "takes_it"), [("sim", False), ("hip", False), ("cuda", True)])
-def test_only_cuda_takes_a_descriptor(
-    simulated, memory, backend, takes_it
-):
+def test_only_cuda_takes_a_descriptor(simulated, memory, backend, takes_it):
     simulated.backend, shared = backend, memory[0].export()
     closed = []
     with ExitStack() as stack:

@@ -12,6 +12,12 @@ goto finish
 set "D4R_STATUS=%errorlevel%"
 
 :finish
-rem A double-click passes no arguments, and its window would close before anyone could read it.
-if "%~1"=="" pause
+rem A double-click passes nothing and a drop passes only full paths. Their window would close unread.
+if "%~1"=="" goto hold
+if /i not "%~1"=="%~f1" exit /b %D4R_STATUS%
+shift
+goto finish
+
+:hold
+pause
 exit /b %D4R_STATUS%

@@ -24,7 +24,7 @@ if sys.platform == "win32":
         command, input=b"", capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW
     )
     if result.returncode and result.stderr:
-        ctypes.windll.user32.MessageBoxW(None, result.stderr.decode("mbcs", "replace"), "d4r-suite", 0)
+        ctypes.windll.user32.MessageBoxW(None, result.stderr.decode(errors="replace"), "d4r-suite", 0)
     sys.exit(result.returncode)
 else:
     os.execv(command[0], command)

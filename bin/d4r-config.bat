@@ -1,0 +1,1 @@
+@"%~dp0..\scripts\launch.bat" d4r-config %*
