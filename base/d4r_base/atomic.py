@@ -2,10 +2,15 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
+
+Result = TypeVar("Result")
+
+RETRY_SECONDS = 5.0 if os.name == "nt" else 0.0
 
 
 @contextmanager
@@ -22,7 +27,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(draft, path)
+        replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -31,3 +36,21 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Put `data` at `path`, making its folder if need be."""
     with replacing(path, durable=durable) as file:
         file.write(data)
+
+
+def replace(source: Path, destination: Path) -> None:
+    """Rename a finished file over another."""
+    patiently(lambda: os.replace(source, destination))
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Repeat an action for as long as a virus scanner may hold its file. Only Windows locks files so."""
+    deadline, pause = time.monotonic() + RETRY_SECONDS, 0.01
+    while True:
+        try:
+            return action()
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(pause)
+        pause = min(2 * pause, 0.5)

@@ -23,7 +23,7 @@ from d4r_installer.private_models import add_models, builders_for, describe_buil
 from d4r_installer.results import Consent, Proposal, Result
 from d4r_installer.sources.downloads.pin import Pin, describe_downloads
 from d4r_installer.sources.models.plan import Builder
-from d4r_installer.sources.releases import kept
+from d4r_installer.sources.releases import shelf
 from d4r_installer.sources.releases.suite import Suite
 from d4r_installer.transaction import Content, plan_amend, plan_install, refuse_running
 from d4r_runtime.kinds import Role
@@ -83,7 +83,7 @@ def _install(
         dlls = cache.fetch(pins, options.offline, progress)
         result = _commit(site, suite, dlls, options, progress)
         if site.release:
-            kept.keep(site.release, cache)
+            shelf.keep(site.release, cache, site.game.folder)
         result = add_models(result, site, builders, dlls, cache, options, progress)
     return replace(result, summary=proposal.summary, warnings=(*proposal.warnings, *result.warnings))
 

@@ -14,7 +14,9 @@ from d4r_installer.games.library import list_games
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.sources import own_payload
 from d4r_installer.record import Record, read_record
-from d4r_installer.sources.releases.published import find_newest
+from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.releases.listing import Need
+from d4r_installer.sources.releases.published import list_releases
 from d4r_installer.sources.releases.release import open_release
 from d4r_installer.sources.releases.versions import compare_versions
 from d4r_installer.transaction import known_games
@@ -83,7 +85,8 @@ def find_offer(release: Path | None, options: Options) -> Offer | None:
         with open_release(path) as opened:
             return Offer(opened.version, opened.kind.tag)
     with contextlib.suppress(D4rError):
-        return None if options.offline else Offer(find_newest(HOST_SYSTEM).version, None)
+        listed = list_releases(Cache(options.cache_root), Need(HOST_SYSTEM), offline=options.offline)
+        return Offer(listed[0].version, None) if listed else None
     return None
 
 

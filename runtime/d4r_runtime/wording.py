@@ -15,3 +15,8 @@ def cause_and_remedy(error: D4rError) -> tuple[str, str]:
     """An error's last sentence is its next step."""
     cause, stop, remedy = str(error).rpartition(". ")
     return (f"{cause}.", remedy) if stop else (remedy, "")
+
+
+def printable(text: str) -> str:
+    """One line of a stranger's text, without the characters that would steer a terminal."""
+    return "".join(character for character in text.replace("\t", " ") if character.isprintable())

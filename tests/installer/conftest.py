@@ -9,6 +9,7 @@ def vendor(monkeypatch):
     """The vendors and the releases endpoint, on loopback."""
     with Vendor() as serving:
         monkeypatch.setenv("D4R_RELEASES_URL", serving.releases_url)
+        monkeypatch.setenv("D4R_NIGHTLY_URL", serving.nightlies_url)
         yield serving
 
 

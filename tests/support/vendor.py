@@ -9,11 +9,15 @@ import struct
 import threading
 import zlib
 from collections import defaultdict, deque
+from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
+from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads.pin import Pin
 
 FILE_NAMES = {
@@ -32,6 +36,15 @@ def sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
+@contextmanager
+def refused(id):
+    """The block must raise the error with this id, which must have a remedy."""
+    with pytest.raises(D4rError) as error:
+        yield error
+    assert error.value.id == id, error.value
+    assert error.value.remedy
+
+
 class Request(NamedTuple):
     path: str
     headers: dict
@@ -48,6 +61,8 @@ class Fault(NamedTuple):
     pause: float = 0  # seconds between blocks of 4 KiB
     ignore_range: bool = False
     no_length: bool = False
+    endless: bool = False  # send the body again and again
+    reason: str | None = None  # the status line's own words
 
 
 class Vendor:
@@ -57,7 +72,7 @@ class Vendor:
         self.dlls = DLLS
         self.files = {**DLLS, "driver": driver_archive(DLLS["ngx"]) if driver else DLLS["ngx"]}
         self.requests = []
-        self.releases = []
+        self.releases, self.nightlies = [], []
         self.faults = defaultdict(deque)
         self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -65,7 +80,8 @@ class Vendor:
         self._scheme = "https" if tls else "http"
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
-        self.releases_url = self.serve("releases", b"[]")
+        self.releases_url = self.url("releases")
+        self.nightlies_url = self.url("nightlies")
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -99,7 +115,7 @@ class Vendor:
         """Spoil the next requests for a file, one fault each."""
         self.faults[name].extend(faults)
 
-    def publish(self, archive, version="0.1.5", digest=True, **fields):
+    def publish(self, archive, version="0.1.5", digest=True, nightly=False, **fields):
         """List a zip in a release. Without `digest`, a `.sha256` asset stands beside it."""
         data = archive.read_bytes()
         assets = [self._asset(archive.name, data)]
@@ -107,10 +123,11 @@ class Vendor:
             assets[0]["digest"] = f"sha256:{sha256(data)}"
         else:
             assets.append(self._asset(f"{archive.name}.sha256", f"{sha256(data)}  {archive.name}\n".encode()))
-        if not self.releases or self.releases[0]["tag_name"] != f"v{version}":
-            self.releases.insert(0, {"tag_name": f"v{version}", "assets": [], **fields})
-        self.releases[0]["assets"] += assets
-        self.serve("releases", json.dumps(self.releases).encode())
+        listing = self.nightlies if nightly else self.releases
+        tag = f"v{version}" if version[0].isdigit() else version
+        if not listing or listing[0]["tag_name"] != tag:
+            listing.insert(0, {"tag_name": tag, "assets": [], **fields})
+        listing[0]["assets"] += assets
 
     def pins_file(self, folder):
         """A file for `--pins` that points every role here."""
@@ -130,11 +147,13 @@ class _Handler(BaseHTTPRequestHandler):
         vendor.requests.append(Request(self.path, dict(self.headers)))
         name = urlsplit(self.path).path[1:]  # as a proxy, it is asked for whole URLs
         fault = vendor.faults[name].popleft() if vendor.faults[name] else Fault()
-        if fault.status or name not in vendor.files:
+        if name in ("releases", "nightlies") and not (fault.status or fault.body):
+            status, headers, body = self._page(name, fault)
+        elif fault.status or not (fault.body or name in vendor.files):
             status, headers, body = fault.status or 404, dict(fault.headers), fault.body or b""
         else:
             status, headers, body = self._file(fault.body or vendor.files[name], fault)
-        self.send_response(status)
+        self.send_response(status, fault.reason)
         length = {} if fault.no_length else {"Content-Length": len(body)}
         for header, value in {**length, **headers}.items():
             self.send_header(header, str(value))
@@ -145,10 +164,19 @@ class _Handler(BaseHTTPRequestHandler):
             for start in range(0, len(body), step):
                 self.wfile.write(body[start : start + step])
                 vendor.closing.wait(fault.pause)
+            while fault.endless and not vendor.closing.is_set():
+                self.wfile.write(body)
         except OSError:
             return  # the client had seen enough
         if fault.stall_after is not None:
             vendor.closing.wait()
+
+    def _page(self, name, fault):
+        """GitHub lists 30 releases a page."""
+        vendor, number = self.server.vendor, int(parse_qs(urlsplit(self.path).query).get("page", "1")[0])
+        rest = getattr(vendor, name)[30 * (number - 1) :]
+        link = {"Link": f'<{vendor.url(name)}?page={number + 1}>; rel="next"'} if rest[30:] else {}
+        return 200, link | dict(fault.headers), json.dumps(rest[:30]).encode()
 
     def _file(self, data, fault):
         tag = f'"{zlib.crc32(data):08x}"'

@@ -10,9 +10,10 @@ from d4r_installer.planning import inis, kernels, package, proxy, runtime, syste
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Draft, Site
 from d4r_installer.record import Record
+from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.models.plan import frame_generation_command
-from d4r_installer.sources.releases import kept
 from d4r_installer.sources.releases.release import Release
+from d4r_installer.sources.releases.shelf import origin_of
 from d4r_installer.sources.releases.suite import Suite
 
 
@@ -76,7 +77,7 @@ def lay_out(site: Site, suite: Suite | None, options: Options, progress: Progres
 def _with_release(record: Record, release: Release) -> Record:
     # The same release from another place is no change, unless this is the first copy outside the game.
     known = release.fingerprint == record.origin.get("fingerprint") and record.origin["form"] != "unpacked"
-    origin = record.origin if known else kept.origin(release)
+    origin = record.origin if known else origin_of(release, Cache())
     return replace(record, kind=release.kind.tag, version=release.version, origin=origin)
 
 

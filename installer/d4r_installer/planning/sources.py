@@ -8,9 +8,9 @@ from d4r_base.progress import Progress
 from d4r_installer.planning.options import Options
 from d4r_installer.planning.site import Site
 from d4r_installer.sources.downloads.cache import Cache
-from d4r_installer.sources.releases import kept
+from d4r_installer.sources.releases.listing import Need
 from d4r_installer.sources.releases.pins import read_overrides
-from d4r_installer.sources.releases.published import newest_release
+from d4r_installer.sources.releases.published import Asset, fetch_release, locate_again, locate_release
 from d4r_installer.sources.releases.release import Release, open_release, unpacked_release
 from d4r_installer.sources.releases.suite import Suite, own_root, running_suite
 from d4r_installer.sources.releases.suite_manifest import PAYLOAD
@@ -56,10 +56,17 @@ def choose_release(
         if not site.record.kind or site.unpacked_over:
             return nullcontext(unpacked_release(site.root, overrides))
         # The game's own copy may be patched or damaged, so it is never taken for the release.
-        path = kept.find_again(site.record.origin, cache)
-        return open_release(path, overrides) if path else nullcontext()
+        found = locate_again(
+            cache, site.record.origin, offline=options.offline or "url" not in site.record.origin
+        )
+        if isinstance(found, Asset):
+            found = fetch_release(cache, found, progress)
+        return open_release(found, overrides) if found else nullcontext()
     system, addon = (site.kind.system, site.kind.addon) if site.kind else (HOST_SYSTEM, False)
-    return open_release(newest_release(cache, system, options.offline, progress, addon), overrides)
+    found = locate_release(cache, Need(system, addon), offline=options.offline)
+    if isinstance(found, Asset):
+        found = fetch_release(cache, found, progress)
+    return open_release(found, overrides)
 
 
 def refuse_unasked_change(site: Site, given: Path | None, options: Options) -> None:

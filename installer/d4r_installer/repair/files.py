@@ -16,8 +16,8 @@ from d4r_installer.planning.sources import own_suite
 from d4r_installer.repair.job import DAMAGE, DLL_DAMAGE, Job
 from d4r_installer.settings.installation import FILES
 from d4r_installer.sources.downloads.cache import Cache
-from d4r_installer.sources.releases import kept
 from d4r_installer.sources.releases.pins import read_overrides
+from d4r_installer.sources.releases.published import locate_again
 from d4r_installer.sources.releases.release import Release, open_release
 from d4r_installer.transaction import Adopt, Put, Restore, hash_content
 from d4r_kernels.targets import TARGETS
@@ -28,7 +28,8 @@ from d4r_runtime.kinds import ADDON_ENTRY, RUNTIME, VERSION_FILES
 def open_source(job: Job, given: Path | None) -> Iterator[Release | None]:
     install, path = job.install, given
     if not given and install.record and _damaged_release_files(job):
-        path = kept.find_again(install.record.origin, Cache(job.options.cache_root))
+        found = locate_again(Cache(job.options.cache_root), install.record.origin, offline=True)
+        path = found if isinstance(found, Path) else None
     if not (path and install.package):
         yield None
         return

@@ -8,10 +8,13 @@ from d4r_base.errors import D4rError
 from d4r_kernels.targets import TARGETS, Target, target_named
 from d4r_runtime.gpu.cards import Gpu
 from d4r_runtime.gpu.linux import sysfs_gpus
+from d4r_runtime.gpu.windows import windows_gpus
 
 
 @dataclass(frozen=True, slots=True)
 class Detection:
+    """The machine's AMD GPUs in HIP's order, and what a player should know about them."""
+
     gpus: tuple[Gpu, ...]
     notes: tuple[str, ...] = ()
 
@@ -24,6 +27,7 @@ class Detection:
 
     @property
     def target(self) -> Target | None:
+        """The chosen GPU's target."""
         return self.chosen.target if self.chosen else None
 
     def target_after(self, earlier: str | None) -> Target | None:
@@ -32,6 +36,7 @@ class Detection:
         return TARGETS[earlier] if earlier in TARGETS and holds else self.target
 
     def describe(self) -> str:
+        """The chosen GPU and the others, as a phrase."""
         others = ", ".join(str(gpu) for gpu in self.gpus if gpu is not self.chosen)
         if not self.chosen:
             return f"no supported Radeon, only {others}" if others else "no Radeon found"
@@ -39,10 +44,9 @@ class Detection:
 
 
 def detect_gpus() -> Detection:
+    """Ask the system. `D4R_SYSFS` names another sysfs tree."""
     sysfs = os.environ.get("D4R_SYSFS")
     if os.name == "nt" and not sysfs:
-        from d4r_runtime.gpu.windows import windows_gpus
-
         gpus, notes = windows_gpus()
         return Detection(tuple(gpus), tuple(notes))
     return Detection(tuple(sysfs_gpus(Path(sysfs or "/sys"))))
@@ -54,5 +58,6 @@ def choose_target(gfx: str | None) -> Target:
         return target_named(gfx)
     detection = detect_gpus()
     if not detection.target:
-        raise D4rError(f"GPU detection: {detection.describe()}. Name the target, as in --gfx gfx1101.")
+        message = f"GPU detection: {detection.describe()}."
+        raise D4rError(message, id="gpu.unknown", remedy="Name the target, as in --gfx gfx1101.")
     return detection.target

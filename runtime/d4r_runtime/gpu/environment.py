@@ -8,6 +8,8 @@ from d4r_runtime.gpu.cards import Gpu
 
 
 class Override(NamedTuple):
+    """A variable that is set, and its effect."""
+
     variable: str
     message: str
     hidden: Sequence[Gpu] = ()
@@ -23,7 +25,7 @@ def environment_warnings(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> lis
     ]
     # HIP numbers what the ROCr filter left, and obeys CUDA's variable only in place of its own.
     hip_filter = "HIP_VISIBLE_DEVICES" if environ.get("HIP_VISIBLE_DEVICES") else "CUDA_VISIBLE_DEVICES"
-    visible = list(gpus)
+    visible = [gpu for gpu in gpus if gpu.listed_by]
     for name in ("ROCR_VISIBLE_DEVICES", hip_filter):
         value = environ.get(name, "")
         if not value or "GPU-" in value:  # a UUID cannot be matched to a card from here
@@ -32,5 +34,5 @@ def environment_warnings(gpus: Sequence[Gpu], environ: Mapping[str, str]) -> lis
         if hidden := [gpu for index, gpu in enumerate(visible) if str(index) not in shown]:
             message = f"{name}={value} hides {', '.join(map(str, hidden))} from HIP."
             warnings.append(Override(name, message, hidden))
-        visible = [gpu for gpu in visible if gpu not in hidden]
+        visible = [gpu for index, gpu in enumerate(visible) if str(index) in shown]
     return warnings

@@ -27,7 +27,7 @@ def _kfd_gpus(nodes: Path) -> Iterator[Gpu]:
         address = f"{facts.get('domain', 0):04x}:{location >> 8:02x}:{location >> 3 & 31:02x}.{location & 7}"
         # Old kernels state no version.
         architecture = _architecture(facts.get("gfx_target_version", 0)) or architecture_of_device(device_id)
-        yield Gpu(architecture, device_id, address, facts["simd_count"])
+        yield Gpu(architecture, device_id, address, facts["simd_count"], "KFD")
 
 
 def _architecture(version: int) -> str | None:

@@ -28,9 +28,13 @@ _REMEDIES = {
 class KernelSetMissing(D4rError):
     """There is no set for this GPU and these options. Some packages then translate NVIDIA's kernels."""
 
+    id = "kernels.missing"
+
 
 class KernelSetInvalid(D4rError):
     """There is a set, and it must not run."""
+
+    id = "kernels.invalid"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,8 @@ class KernelRoot:
 
 @dataclass(frozen=True, slots=True)
 class KernelSet:
+    """The objects that run."""
+
     target: Target
     mode: Mode
     fp8: bool
@@ -61,6 +67,7 @@ _Folder = dict[str, str]
 
 
 def root_at(location: Path, origin: str, kind: Kind | None = None) -> KernelRoot:
+    """The tree of sets in a folder."""
     files = {path: partial(_read, location, path) for path in _paths_under(os.fspath(location), _SET_DEPTH)}
     return KernelRoot(location, files, origin, kind)
 
@@ -78,8 +85,8 @@ def select_kernels(root: KernelRoot, target: Target, prefer_accuracy: bool, nati
         problems.append(f"it lacks {', '.join(missing)}")
     if problems:
         raise KernelSetInvalid(
-            f"The kernel set in {directory} cannot run on {target.name}: {first_few(problems, 2, '; ')}. "
-            f"{_REMEDIES[root.origin].format(target.name)}."
+            f"The kernel set in {directory} cannot run on {target.name}: {first_few(problems, 2, '; ')}.",
+            remedy=f"{_REMEDIES[root.origin].format(target.name)}.",
         )
 
     fp8 = place.endswith("-fp8")
@@ -87,8 +94,8 @@ def select_kernels(root: KernelRoot, target: Target, prefer_accuracy: bool, nati
         fp8 = _marked_fp8(root, folder, target)
         if not fp8:
             raise KernelSetMissing(
-                f"NativeFp8 is on, but {directory} has no valid {_FP8_MARKER}, so DLSS would turn off. "
-                "Turn NativeFp8 off, or install a release with FP8 kernels."
+                f"NativeFp8 is on, but {directory} has no valid {_FP8_MARKER}, so DLSS would turn off.",
+                remedy="Turn NativeFp8 off, or install a release with FP8 kernels.",
             )
     paths = {name: root.location / path for name, path in objects.items()}
     return KernelSet(target, mode, fp8, directory, root.origin, paths)
@@ -112,14 +119,15 @@ def _find_folder(root: KernelRoot, target: Target, mode: Mode, fp8: bool) -> tup
     if filled:
         raise KernelSetMissing(
             f"{root.location / filled[0]} has no valid {ACCURACY_MARKER}, so it is not known to hold "
-            "accuracy kernels. Install the release again, or turn PreferAccuracy off."
+            "accuracy kernels.",
+            remedy="Install the release again, or turn PreferAccuracy off.",
         )
     served = {place[len(base) :].partition("-")[0] for place in folders if place.startswith(f"{base}gfx")}
     others = f" (only for {', '.join(sorted(served))})" if served else ""
     way_out = ", or turn PreferAccuracy off" if mode == "accuracy" else ""
     raise KernelSetMissing(
-        f"{root.location} has no {mode} kernels for {target.name}{others}. "
-        f"{_REMEDIES[root.origin].format(target.name)}{way_out}."
+        f"{root.location} has no {mode} kernels for {target.name}{others}.",
+        remedy=f"{_REMEDIES[root.origin].format(target.name)}{way_out}.",
     )
 
 

@@ -5,50 +5,45 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from d4r_base.errors import D4rError
-from d4r_runtime.child import call_in_child
-from d4r_runtime.gpu.cards import Gpu, architecture_of_device
+from d4r_runtime.child import ChildFailed, call_in_child
+from d4r_runtime.gpu.cards import VISIBILITY_VARIABLES, Gpu, architecture_of_device
 
 _DISPLAY_CLASS = "{4d36e968-e325-11ce-bfc1-08002be10318}"
 _PRESENT_IN_CLASS = 0x300  # the registry also remembers cards that were taken out
 _HIP_LIBRARIES = ("amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll")
 _PROBE_SECONDS = 30
+_UPDATE = "Update the AMD driver."
 
 
 def windows_gpus() -> tuple[list[Gpu], list[str]]:
     """The GPUs, and what the player should know about them."""
     system = Path(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32")
-    library = next((system / name for name in _HIP_LIBRARIES if (system / name).exists()), None)
-    return reconcile(adapter_ids(), library)
+    return reconcile(adapter_ids(), [system / name for name in _HIP_LIBRARIES if (system / name).exists()])
 
 
-def reconcile(adapters: Sequence[str], hip_library: Path | None) -> tuple[list[Gpu], list[str]]:
-    """Join the adapters' hardware ids with the answer of the driver's HIP library."""
+def reconcile(adapters: Sequence[str], hip_libraries: Sequence[Path]) -> tuple[list[Gpu], list[str]]:
+    """Join the adapters' hardware ids with HIP's answer. The GPUs come in HIP's order."""
     ids = [int(m[1], 16) for text in adapters if (m := re.search(r"(?i)VEN_1002&DEV_([0-9A-F]{4})", text))]
-    gpus = [Gpu(architecture_of_device(device_id), device_id) for device_id in ids]
-    usable: list[str] = []
-    cause = "the driver has no HIP library"
-    if hip_library:
-        try:
-            usable = call_in_child(hip_architectures, str(hip_library), timeout=_PROBE_SECONDS)
-            cause = f"{hip_library.name} does not list it"
-        except D4rError as error:
-            cause = f"{hip_library.name} was asked, and {error}"
-    for architecture in usable:
-        if all(gpu.architecture != architecture for gpu in gpus):
-            # A card that is newer than our table of ids.
-            unknown = next((gpu for gpu in gpus if gpu.architecture is None), None)
-            if unknown:
-                gpus.remove(unknown)
-            gpus.append(Gpu(architecture, unknown.device_id if unknown else None))
+    unlisted = [Gpu(architecture_of_device(device_id), device_id) for device_id in ids]
+    architectures, library, cause = _ask_in_turn(hip_libraries, unlisted)
+    listed = []
+    for architecture in architectures:
+        # HIP also names a card that is newer than our table of ids.
+        fitting = [gpu for name in (architecture, None) for gpu in unlisted if gpu.architecture == name]
+        if fitting:
+            unlisted.remove(fitting[0])
+        gpu = fitting[0] if fitting else Gpu(architecture)
+        listed.append(replace(gpu, architecture=architecture, listed_by=library))
     notes = [
-        f"{gpu} is there, but this HIP runtime cannot use it: {cause}. Update the AMD driver."
-        for gpu in gpus
-        if gpu.target and gpu.architecture not in usable
+        f"{gpu} is there, but this HIP runtime cannot use it: {cause}. {_UPDATE}"
+        for gpu in unlisted
+        if gpu.target
     ]
-    return gpus, notes
+    return listed + unlisted, notes
 
 
 def adapter_ids() -> list[str]:
@@ -64,17 +59,44 @@ def adapter_ids() -> list[str]:
 
 def hip_architectures(library: str) -> list[str]:
     """Runs in a child. The properties' layout varies by HIP version, so they are searched for the name."""
+    for variable in VISIBILITY_VARIABLES:
+        os.environ.pop(variable, None)  # what a filter hides can be told only from the whole list
     try:
         hip = ctypes.CDLL(library)
     except OSError as error:
-        raise D4rError(f"it did not load ({error})") from None
+        raise ChildFailed(f"it did not load ({error})", remedy=_UPDATE) from None
     count = ctypes.c_int()
     if status := hip.hipGetDeviceCount(ctypes.byref(count)):
-        raise D4rError(f"it answered with error {status}")
+        raise ChildFailed(f"it answered with error {status}", remedy=_UPDATE)
     describe = getattr(hip, "hipGetDevicePropertiesR0600", None) or hip.hipGetDeviceProperties
     found = []
     for device in range(count.value):
         properties = ctypes.create_string_buffer(8192)
-        if describe(properties, device) == 0 and (name := re.search(rb"gfx[0-9a-f]+", properties.raw)):
-            found.append(name[0].decode())
+        describe(properties, device)
+        name = re.search(rb"gfx[0-9a-f]+", properties.raw)
+        found.append(name[0].decode() if name else "unknown")
     return found
+
+
+def _ask_in_turn(libraries: Sequence[Path], adapters: Sequence[Gpu]) -> tuple[list[str], str | None, str]:
+    """What HIP lists, the library that said so, and why a GPU may be missing from it.
+
+    HIP 7 has been seen to miss an RDNA2 card that HIP 6 can use, so a library that misses the card is not
+    the last word.
+    """
+    targets = [gpu.target for gpu in adapters if gpu.target]
+    wanted = {target.name for target in targets if not target.integrated} or {t.name for t in targets}
+    answers: dict[str, list[str]] = {}
+    causes = []
+    for library in libraries:
+        try:
+            found = call_in_child(hip_architectures, str(library), timeout=_PROBE_SECONDS)
+        except D4rError as error:
+            causes.append(f"{library.name} was asked, and {error.message}")
+            continue
+        causes.append(f"{library.name} does not list it")
+        if wanted.intersection(found) or (found and not wanted):
+            return found, library.name, causes[-1]
+        answers[library.name] = found
+    best = max(answers, key=lambda name: len(answers[name]), default=None)
+    return answers.get(best or "", []), best, "; ".join(causes) or "the driver has no HIP library"

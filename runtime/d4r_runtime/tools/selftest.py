@@ -132,7 +132,7 @@ def _test_preset(session: Session, options: Options, depth: Depth) -> Result:
         except ChildFailed as failure:
             first_step = "Update the GPU driver and undo any overclock" if session.on_gpu else "Lower --size"
             remedy = f"{first_step}, or raise --timeout on a slow machine."
-            result = {"findings": [f"The test of {what} did not finish: {failure}. {remedy}"]}
+            result = {"findings": [f"The test of {what} did not finish: {failure.message}. {remedy}"]}
         except D4rError as error:
             result = {"findings": [str(error)]}
         advance(1)

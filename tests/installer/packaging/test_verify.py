@@ -10,7 +10,7 @@ from d4r_installer.sources.releases.suite import folder_files
 from support.needs import need_program
 from support.suites import make_suite
 
-KEY = SecretKey(b"12345678", bytes(32))
+KEY = SecretKey.generate()
 
 
 @pytest.fixture

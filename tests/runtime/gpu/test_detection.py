@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ from support.needs import reference_data
 
 NODES = "class/kfd/kfd/topology/nodes"
 RX_6800 = r"PCI\VEN_1002&DEV_73BF&SUBSYS_0E3A1002&REV_C1\6&1"
+RAPHAEL = r"PCI\VEN_1002&DEV_164E&SUBSYS_88771043&REV_C3\4&1"
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs colons in names, or builds a Linux library")
 
 CAPTURED = {
@@ -130,15 +132,42 @@ def test_a_device_filter_is_reported_by_what_it_hides(environ, hidden):
     assert [warning.message.split()[2] for warning in warnings] == hidden
 
 
-def hip_library(folder, count_body):
+def hip_library(folder, count_body, names=("gfx1154:xnack-",), file="amdhip64.dll"):
     source = folder / "hip.c"
     source.write_text(
-        "#include <stdio.h>\n#include <string.h>\n"
+        "#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n"
+        f"static const char *names[] = {{{json.dumps(names)[1:-1]}}};\n"
+        "static void hang(void) { sleep(600); }\n"
         f'int hipGetDeviceCount(int *n) {{ puts("driver chatter"); {count_body} }}\n'
-        'int hipGetDeviceProperties(char *p, int d) { strcpy(p + 1160, "gfx1154:xnack-"); return 0; }\n'
+        "int hipGetDeviceProperties(char *p, int d) { strcpy(p + 1160, names[d]); return 0; }\n"
     )
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "amdhip64.dll"], check=True)
-    return folder / "amdhip64.dll"
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / file], check=True)
+    return [folder / file]
+
+
+@posix_only
+def test_hips_answer_counts_though_it_hangs_at_exit(tmp_path):
+    gpus, notes = reconcile([RX_6800], hip_library(tmp_path, "atexit(hang); *n = 1; return 0;", ["gfx1030"]))
+    assert ([gpu.listed_by for gpu in gpus], notes) == (["amdhip64.dll"], [])
+
+
+@posix_only
+@pytest.mark.parametrize(("shown", "hidden"), [("0", "gfx1030"), ("1", "gfx1036")])
+def test_a_filter_is_judged_by_hips_own_order(tmp_path, monkeypatch, shown, hidden):
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", shown)
+    count = '*n = getenv("HIP_VISIBLE_DEVICES") ? 1 : 2; return 0;'
+    gpus, notes = reconcile([RX_6800, RAPHAEL], hip_library(tmp_path, count, ["gfx1036", "gfx1030"]))
+    [warning] = environment_warnings(gpus, os.environ)
+    assert ([gpu.architecture for gpu in warning.hidden], notes) == ([hidden], [])
+
+
+@posix_only
+@pytest.mark.parametrize("seven", ["return 100;", "*n = 0; return 0;", "*n = 1; return 0;"])
+def test_the_next_hip_library_is_asked_when_one_misses_the_card(tmp_path, seven):
+    libraries = hip_library(tmp_path, seven, ["gfx1036"], "amdhip64_7.dll")
+    libraries += hip_library(tmp_path, "*n = 2; return 0;", ["gfx1030", "gfx1036"], "amdhip64_6.dll")
+    gpus, notes = reconcile([RAPHAEL, RX_6800], libraries)
+    assert (gpus[0].architecture, gpus[0].listed_by, notes) == ("gfx1030", "amdhip64_6.dll", [])
 
 
 @posix_only
@@ -161,4 +190,4 @@ def test_hip_names_a_card_that_the_id_table_lacks(tmp_path):
 @pytest.mark.skipif(sys.platform != "win32", reason="asks Windows")
 def test_the_adapter_list_holds_device_ids():
     assert all("\\" in name for name in adapter_ids())
-    assert reconcile([RX_6800], None)[0][0].architecture == "gfx1030"
+    assert reconcile([RX_6800], [])[0][0].architecture == "gfx1030"

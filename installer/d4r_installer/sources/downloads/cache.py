@@ -1,41 +1,50 @@
 """Pinned files by hash.
 
 A file takes its final name only when its hash is right, and is hashed again before every use. So
-the cache needs no index and no syncs, and deleting any part of it is safe.
+deleting any part of the cache is safe.
 """
 
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TypeVar
 
-from d4r_base.errors import D4rError
+from d4r_base import atomic
+from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, Step, silent
-from d4r_base.userdirs import cache_dir
 from d4r_installer.sources.downloads import sevenzip
-from d4r_installer.sources.downloads.batch import run_all
-from d4r_installer.sources.downloads.errors import DownloadError
+from d4r_installer.sources.downloads.folder import UNFINISHED, CacheFolder
 from d4r_installer.sources.downloads.pin import Pin, how_to_import
-from d4r_installer.sources.downloads.transfer import download
-from d4r_installer.sources.downloads.upstream import upstream_copies, upstream_drivers
 from d4r_installer.transaction.content import Content, Digest, from_file, hash_file
 
 Key = TypeVar("Key")
 
+DOWNLOAD = "download"
 
-class Cache:
-    """Nothing is written until a file is fetched or imported."""
+_UPSTREAM_CACHES = (
+    ("D4R_CACHE_DIR", ""),
+    ("XDG_CACHE_HOME", "d4r"),
+    ("LOCALAPPDATA", "d4r"),
+    ("LOCALAPPDATA", "d4r/cache"),
+)
+
+
+class Cache(CacheFolder):
+    """The cache's folder, with the means to fill it with pinned files."""
 
     def __init__(self, root: Path | None = None, nearby: Iterable[Path] = ()) -> None:
         """`nearby` are files that may save a download, such as the DLLs that a game already has."""
-        self.root = (root or cache_dir()).absolute()
+        super().__init__(root)
         self._nearby = tuple(nearby)
 
     def path(self, digest: Digest) -> Path:
+        """Where the file with this hash is kept."""
         return self.root / "sha256" / digest
 
     def missing(self, pins: Mapping[Key, Pin]) -> dict[Key, Pin]:
@@ -46,65 +55,40 @@ class Cache:
         self, pins: Mapping[Key, Pin], offline: bool = False, progress: Progress = silent
     ) -> dict[Key, Content]:
         """Every pinned file. What is sure to fail does so before the first download."""
-        digests = {pin: self._adopt(pin, progress) for pin in pins.values()}
+        digests = {pin: self._take_copy(pin, progress) for pin in pins.values()}
         archives = {pin: self._archive_of(pin) for pin, digest in digests.items() if not digest}
         beyond_reach = [pin for pin, archive in archives.items() if not archive and (offline or not pin.url)]
         if beyond_reach:
-            raise D4rError("\n".join(map(_not_at_hand, beyond_reach)))
+            raise _joined([_not_at_hand(pin) for pin in beyond_reach])
         packed = [pin for pin in archives if pin.member]
         program = self._extractor(packed[0], offline, progress) if packed else None
-        run_all((partial(self._obtain, pin, archive, program) for pin, archive in archives.items()), progress)
+        if archives:
+            _side_by_side([partial(self._obtain, *pair, program) for pair in archives.items()], progress)
         return {key: self._content(digests[pin] or pin.sha256) for key, pin in pins.items()}
 
     def import_file(self, path: Path, pins: Iterable[Pin], progress: Progress = silent) -> Pin:
         """Take in a pinned file, or the archive that holds one, whatever its name."""
+        advice = "Import a DLL or a driver package that the install lists among its downloads."
         if not path.is_file():
-            raise D4rError(f"{path} is not a file. Give --import a downloaded DLL or driver package.")
+            raise D4rError(f"{path} is not a file.", id="import.not-a-file", remedy=advice)
         found, known = hash_file(path), [*pins, sevenzip.SEVEN_ZR]
         for pin in known:
             if found in (pin.sha256, *pin.also):
-                self._store(path, found, progress)
+                self._store(path, found, pin.title, progress)
                 return pin
             if pin.member and found == pin.archive_sha256:
                 if sevenzip.USE_SEVEN_ZR and not sevenzip.first_working(sevenzip.installed_programs()):
-                    self._store(path, found, progress)  # `fetch` opens it, and knows if it may get 7zr
+                    # `fetch` opens it, and knows if it may get 7zr.
+                    self._store(path, found, pin.download_title, progress)
                 else:
                     self._obtain(pin, path, self._extractor(pin, True, progress), progress)
                 return pin
-        namesakes = [pin for pin in known if pin.name.lower() == path.name.lower()]
-        advice = how_to_import(namesakes[0]) if namesakes else "--dry-run lists the files that are needed."
         raise D4rError(
             f"{path} is not one of the pinned files: its SHA-256 is {found}. "
-            f"The right name and version are not enough. {advice}"
+            "The right name and version are not enough.",
+            id="import.not-pinned",
+            remedy=next((how_to_import(pin) for pin in known if pin.name == path.name.lower()), advice),
         )
-
-    @contextlib.contextmanager
-    def reserve(self, key: str, progress: Progress) -> Iterator[Path]:
-        """A path for unfinished work that no other installer touches while the block runs."""
-        import filelock
-
-        try:
-            for name in ("sha256", "partial", "locks"):
-                (self.root / name).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise D4rError(
-                f"The cache {self.root} cannot be made: {error.strerror}. Choose a folder with --cache-root."
-            ) from error
-        lock = filelock.FileLock(self.root / "locks" / key)
-        waiting = Step("Waiting for another installer", 0, None)
-        waited = False
-        try:
-            while not lock.is_locked:
-                try:
-                    lock.acquire(timeout=0.25)
-                except filelock.Timeout:
-                    waited = True
-                    progress(waiting)
-            if waited:
-                progress(waiting._replace(total=0))
-            yield self.root / "partial" / key
-        finally:
-            lock.release()
 
     def _content(self, digest: Digest) -> Content:
         return replace(from_file(self.path(digest), digest), mode=0o644, mtime=None)
@@ -114,104 +98,164 @@ class Cache:
         accepted = (pin.sha256, *pin.also)
         own = [path for path in self._nearby if path.name.lower() == pin.name.lower()]
         cached = [self.path(digest) for digest in accepted]
-        for path in (*own, *cached, *upstream_copies(pin, self.root)):
+        upstreams = self._upstreams(f"nvidia/{pin.name}", f"amd/{pin.name}", f"tools/{Path(pin.name).stem}-*")
+        for path in (*own, *cached, *upstreams):
             digest = _hash_if_readable(path)
             if digest in accepted and (path not in cached or path.name == digest):
                 return path, digest
         return None
 
     def _archive_of(self, pin: Pin) -> Path | None:
-        candidates = (self.path(pin.archive_sha256), *upstream_drivers(self.root)) if pin.member else ()
+        if not pin.member:
+            return None
+        candidates = (self.path(pin.archive_sha256), *self._upstreams("nvidia-driver-*.exe"))
         return next((path for path in candidates if _hash_if_readable(path) == pin.archive_sha256), None)
 
-    def _adopt(self, pin: Pin, progress: Progress) -> Digest | None:
+    def _upstreams(self, *patterns: str) -> list[Path]:
+        """Downloads of upstream's installers, which are read and never changed.
+
+        Our own root counts, because a script written for upstream names upstream's folder as the cache.
+        """
+        roots = [self.root, Path(os.path.expanduser("~/.cache/d4r"))]
+        roots += [Path(os.environ[name], inner) for name, inner in _UPSTREAM_CACHES if os.environ.get(name)]
+        return [path for root in dict.fromkeys(roots) for pattern in patterns for path in root.glob(pattern)]
+
+    def _take_copy(self, pin: Pin, progress: Progress) -> Digest | None:
         if not (copy := self._copy_of(pin)):
             return None
         path, digest = copy
         if path != self.path(digest):
-            self._store(path, digest, progress)
+            self._store(path, digest, pin.title, progress)
         return digest
 
     def _holds(self, digest: Digest) -> bool:
         return _hash_if_readable(self.path(digest)) == digest
 
-    def _store(self, source: Path, digest: Digest, progress: Progress) -> None:
+    def _store(self, source: Path, digest: Digest, title: str, progress: Progress) -> None:
         with self.reserve(digest, progress) as draft:
             if not self._holds(digest):
                 shutil.copyfile(source, draft)
-                os.replace(draft, self.path(digest))
+                self._admit(draft, digest, title)
+
+    def _admit(self, draft: Path, digest: Digest, title: str) -> None:
+        self.claim(self.path(digest), DOWNLOAD, title)
+        atomic.replace(draft, self.path(digest))
 
     def _obtain(self, pin: Pin, archive: Path | None, program: Path | None, progress: Progress) -> None:
         with self.reserve(pin.sha256, progress) as draft:
             if self._holds(pin.sha256):
                 return  # another installer was quicker
             if pin.member and program:
-                self._unpack(pin, archive, program, draft, progress)
+                self._unpack(pin, archive or self._download_archive(pin, progress), program, draft, progress)
             else:
                 _download(pin, draft, progress)
-            os.replace(draft, self.path(pin.sha256))
-            if pin.member:
-                self.path(pin.archive_sha256).unlink(missing_ok=True)
+            self._admit(draft, pin.sha256, pin.title)
+        if pin.member:
+            self.discard(self.path(pin.archive_sha256))
 
-    def _unpack(self, pin: Pin, archive: Path | None, program: Path, out: Path, progress: Progress) -> None:
-        if not archive:
-            archive = self.path(pin.archive_sha256)
-            draft = out.with_suffix(".archive")
+    def _download_archive(self, pin: Pin, progress: Progress) -> Path:
+        with self.reserve(pin.archive_sha256, progress) as draft:
             _download(pin, draft, progress)
-            os.replace(draft, archive)
+            self._admit(draft, pin.archive_sha256, pin.download_title)
+        return self.path(pin.archive_sha256)
+
+    def _unpack(self, pin: Pin, archive: Path, program: Path, out: Path, progress: Progress) -> None:
         step = Step(f"Extracting {pin.name}", 0, 1)
+        self.claim(out.with_suffix(sevenzip.SCRATCH_SUFFIX), UNFINISHED, "Unfinished work")
         try:
             progress(step)
             sevenzip.extract(program, archive.absolute(), pin.member, out, lambda: progress(step))
-        except DownloadError as error:
-            out.unlink(missing_ok=True)
-            raise D4rError(
-                f"{program} could not extract {pin.member} from {archive}: {error}. Install the current "
-                "7-Zip and try again, or extract the file elsewhere and pass it with --import FILE."
-            ) from error
         finally:
             progress(step._replace(done=1))
         if (found := hash_file(out)) != pin.sha256:
             out.unlink()
             raise D4rError(
-                f"{pin.member} came out of {archive} with SHA-256 {found}, not the pinned {pin.sha256}. "
-                "Pass the right file with --import FILE."
+                f"{pin.member} came out of {archive} with SHA-256 {found}, not the pinned {pin.sha256}.",
+                id="download.wrong-hash",
+                remedy="Get the right file another way, and import it.",
             )
 
     def _extractor(self, pin: Pin, offline: bool, progress: Progress) -> Path:
         program = sevenzip.first_working(sevenzip.installed_programs())
         if not program and sevenzip.USE_SEVEN_ZR:
             tool = sevenzip.SEVEN_ZR
-            self.fetch({tool.name: tool}, offline, progress)
-            runnable = self.root / tool.name  # Windows runs a file only under such a name
-            with self.reserve(tool.sha256, progress):
-                if _hash_if_readable(runnable) != tool.sha256:
-                    shutil.copyfile(self.path(tool.sha256), runnable)
-                    runnable.chmod(0o755)
+            content = self.fetch({tool.name: tool}, offline, progress)[tool.name]
+            runnable = self.path(tool.sha256).with_suffix(".exe")  # Windows runs only such a name
+            if _hash_if_readable(runnable) != tool.sha256:
+                self.claim(runnable, DOWNLOAD, tool.title)
+                atomic.write_atomically(runnable, content.read(), durable=False)
+                runnable.chmod(0o755)
             program = sevenzip.first_working([runnable])
         if not program:
             raise D4rError(
-                f"{pin.name} comes inside NVIDIA's driver package, and no working 7-Zip was found. "
-                "Install 7-Zip (the package is called 7zip or p7zip), or extract "
-                f"{pin.member} (SHA-256 {pin.sha256}) elsewhere and pass it with --import FILE."
+                f"{pin.name} comes inside NVIDIA's driver package, and no working 7-Zip was found.",
+                id="download.no-7zip",
+                remedy="Install 7-Zip (the package is called 7zip or p7zip), or extract "
+                f"{pin.member} (SHA-256 {pin.sha256}) elsewhere and import it.",
             )
         return program
 
 
+def _side_by_side(jobs: Sequence[Callable[[Progress], None]], progress: Progress) -> None:
+    """One vendor's failure leaves the other downloads worth finishing. Anything else stops them all."""
+    stop = threading.Event()
+    failures: dict[int, D4rError] = {}
+    fatal: list[BaseException] = []
+
+    def report(step: Step) -> None:
+        if stop.is_set():
+            raise Cancelled("The downloads were cancelled.")
+        progress(step)
+
+    def run(number: int) -> None:
+        try:
+            jobs[number](report)
+        except BaseException as error:
+            if isinstance(error, D4rError) and not isinstance(error, Cancelled):
+                failures[number] = error
+            else:
+                fatal.append(error)
+
+    # Unlike an executor's, this pool's threads are daemons, so Ctrl-C need not wait for a silent server.
+    with ThreadPool(len(jobs)) as pool:
+        running = pool.map_async(run, range(len(jobs)), chunksize=1)
+        try:
+            while not (running.ready() or fatal):
+                running.wait(0.1)
+        finally:
+            stop.set()
+            running.wait(1)
+    if fatal:
+        raise fatal[0]
+    if failures:
+        raise _joined([failures[number] for number in sorted(failures)])
+
+
+def _joined(errors: Sequence[D4rError]) -> D4rError:
+    """One error that names every failure."""
+    return D4rError(
+        "\n".join(error.message for error in errors),
+        id=errors[0].id,
+        remedy="\n".join(dict.fromkeys(error.remedy for error in errors)),
+    )
+
+
 def _download(pin: Pin, draft: Path, progress: Progress) -> None:
-    what = f"the driver package with {pin.name}" if pin.member else pin.name
-    try:
-        download(pin.url, draft, pin.download_sha256, pin.size_limit, f"Downloading {what}", progress)
-    except DownloadError as error:
-        raise D4rError(f"Could not download {what}: {error}. {how_to_import(pin)}") from error
+    from d4r_installer.sources.downloads import transfer
+
+    wanted = transfer.Remote(pin.url, pin.download_title, pin.size_limit, how_to_import(pin))
+    transfer.download(wanted, draft, pin.download_sha256, progress)
 
 
-def _not_at_hand(pin: Pin) -> str:
-    reason = "--offline forbids downloading it" if pin.url else "the release does not say where it comes from"
-    return f"{pin.title} is not in the cache, and {reason}. {how_to_import(pin)}"
+def _not_at_hand(pin: Pin) -> D4rError:
+    reason, id = "downloads are turned off", "download.offline"
+    if not pin.url:
+        reason, id = "the release does not say where it comes from", "download.no-source"
+    return D4rError(f"{pin.title} is not in the cache, and {reason}.", id=id, remedy=how_to_import(pin))
 
 
 def _hash_if_readable(path: Path) -> Digest | None:
     with contextlib.suppress(OSError):
-        return hash_file(path) if path.is_file() else None
+        if path.is_file():
+            return hash_file(path)
     return None

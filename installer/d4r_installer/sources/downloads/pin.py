@@ -11,6 +11,8 @@ MIB = 1 << 20
 
 @dataclass(frozen=True, slots=True)
 class Pin:
+    """A vendor's file."""
+
     name: str
     sha256: Digest
     url: str  # empty where a release names a hash and no source
@@ -33,7 +35,13 @@ class Pin:
 
     @property
     def title(self) -> str:
+        """The file's name and version."""
         return f"{self.name} {self.version}".strip()
+
+    @property
+    def download_title(self) -> str:
+        """The name of what `url` serves."""
+        return f"the driver package with {self.name}" if self.member else self.name
 
 
 def describe_downloads(pins: Iterable[Pin]) -> str:
@@ -53,13 +61,13 @@ def describe_downloads(pins: Iterable[Pin]) -> str:
 def how_to_import(pin: Pin) -> str:
     """The way round a download that does not work."""
     if not pin.url:
-        return f"Get the {pin.name} with SHA-256 {pin.sha256}, and pass it with --import FILE."
+        return f"Get the {pin.name} with SHA-256 {pin.sha256}, and import it."
     inner = f"\n  or just its {pin.member}, SHA-256 {pin.sha256}" if pin.member else ""
     return (
-        "You can fetch it another way, and pass it with --import FILE:\n"
-        f"  {pin.url}\n  SHA-256 {pin.download_sha256}{inner}"
+        f"You can fetch it another way, and import it:\n  {pin.url}\n  SHA-256 {pin.download_sha256}{inner}"
     )
 
 
 def megabytes(size: int) -> str:
+    """A size as players read it."""
     return f"{max(1, round(size / 1e6)):,} MB"

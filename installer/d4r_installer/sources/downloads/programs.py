@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from d4r_base.errors import D4rError
+from d4r_runtime.child import players_environment
 
 _TICK = 0.2
 GRACE = 5.0
@@ -18,7 +19,9 @@ GRACE = 5.0
 
 
 class TimedOut(D4rError):
-    """The program was stopped at its time limit."""
+    """The program was stopped at its time limit. The message is a clause."""
+
+    id = "program.timed-out"
 
 
 def run_program(
@@ -32,22 +35,25 @@ def run_program(
 ) -> int:
     """The program's exit code. `tick` is called while it runs, and stops it by raising."""
     deadline = time.monotonic() + limit
-    process = subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=errors,
-        cwd=folder,
-        env={**_system_environment(), **(variables or {})},
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
+    with players_environment() as environment:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=errors,
+            cwd=folder,
+            env={**environment, **(variables or {})},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
     try:
         while time.monotonic() < deadline:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(_TICK)
             tick()
-        raise TimedOut(f"it was stopped after {limit:g} seconds")
+        raise TimedOut(
+            f"it was stopped after {limit:g} seconds", remedy="Try again while the computer is idle."
+        )
     finally:
         if process.poll() is None:
             _stop(process)
@@ -72,13 +78,3 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
                 family += [child for child in member.children() if child not in family]
                 member.kill()
         process.wait()
-
-
-def _system_environment() -> dict[str, str]:
-    """A frozen program points the loader at its own libraries, which would break the system's programs."""
-    environment = dict(os.environ)
-    if getattr(sys, "frozen", False):
-        environment.pop("LD_LIBRARY_PATH", None)
-        if "LD_LIBRARY_PATH_ORIG" in environment:
-            environment["LD_LIBRARY_PATH"] = environment.pop("LD_LIBRARY_PATH_ORIG")
-    return environment

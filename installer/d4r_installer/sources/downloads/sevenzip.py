@@ -10,9 +10,10 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from d4r_installer.sources.downloads.errors import DownloadError
+from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads.pin import MIB, Pin
 from d4r_installer.sources.downloads.programs import TimedOut, run_program
+from d4r_runtime.wording import printable
 
 SEVEN_ZR = Pin(
     name="7zr.exe",
@@ -24,6 +25,7 @@ SEVEN_ZR = Pin(
 )
 USE_SEVEN_ZR = os.name == "nt"
 TIME_LIMIT = 600.0
+SCRATCH_SUFFIX = ".bare"
 
 _SIGNATURE = b"7z\xbc\xaf\x27\x1c"
 # An LZMA2 archive of one file, on which a program shows that it works.
@@ -51,7 +53,7 @@ def first_working(programs: Iterable[Path]) -> Path | None:
         for program in programs:
             try:
                 extract(program, archive, _PROBE_MEMBER, member, lambda: None, limit=20)
-            except DownloadError:
+            except D4rError:
                 continue
             if member.read_bytes() == _PROBE_CONTENT:
                 return program
@@ -66,7 +68,7 @@ def extract(
     Exit codes say little: some programs find nothing and report success, and others warn about the
     signature at the end of a good archive. The caller judges by the hash.
     """
-    bare = out.with_suffix(".bare")
+    bare = out.with_suffix(SCRATCH_SUFFIX)
     try:
         with out.open("wb") as output, tempfile.TemporaryFile() as errors:
             command: list[str | Path] = [program, "e", "-so", "-y", "--", archive, member]
@@ -76,12 +78,20 @@ def extract(
             run_program(command, output, errors, limit, tick)
             errors.seek(0)
             complaint = " ".join(errors.read(500).decode(errors="replace").split())
-    except (OSError, TimedOut) as error:
-        raise DownloadError(str(error)) from error
+        if out.stat().st_size:
+            return
+    except OSError as error:
+        complaint = str(error)
+    except TimedOut as error:
+        complaint = error.message
     finally:
         bare.unlink(missing_ok=True)
-    if not out.stat().st_size:
-        raise DownloadError(complaint or "it found no such file")
+    out.unlink(missing_ok=True)
+    raise D4rError(
+        printable(f"{program} could not extract {member} from {archive}: {complaint or 'it has none'}."),
+        id="download.extraction",
+        remedy="Install the current 7-Zip and try again, or extract the file elsewhere and import it.",
+    )
 
 
 def _cut_stub(archive: Path, bare: Path) -> None:

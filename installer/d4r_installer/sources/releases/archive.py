@@ -17,6 +17,7 @@ from isal import isal_zlib
 from d4r_base.errors import D4rError
 from d4r_installer.sources.releases import limits
 from d4r_installer.transaction.content import CHUNK, Content
+from d4r_runtime.wording import printable
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _UTF8_NAME = 0x800
@@ -45,7 +46,7 @@ class _SharedFile(io.FileIO):
     def read(self, size: int | None = -1, /) -> bytes:
         # zipfile reads the list of members in one call, and then spends memory in proportion.
         if size and size > limits.DIRECTORY_BYTES:
-            raise _over_limit(self.path, "list of files", size, limits.DIRECTORY_BYTES, "bytes")
+            raise limits.over_limit(self.path, "list of files", size, limits.DIRECTORY_BYTES, "bytes")
         return super().read(size)
 
     def read_at(self, offset: int, size: int) -> bytes:
@@ -58,7 +59,7 @@ class _SharedFile(io.FileIO):
 
 def _list_members(file: _SharedFile) -> list[zipfile.ZipInfo]:
     if file.size > limits.ARCHIVE_BYTES:
-        raise _over_limit(file.path, "size", file.size, limits.ARCHIVE_BYTES, "bytes")
+        raise limits.over_limit(file.path, "size", file.size, limits.ARCHIVE_BYTES, "bytes")
     try:
         with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
@@ -67,7 +68,11 @@ def _list_members(file: _SharedFile) -> list[zipfile.ZipInfo]:
             raise _damaged(
                 file.path, "its list of files is unreadable, as when a download is cut short"
             ) from error
-        raise D4rError(f"{file.path} is not a zip file. Give a d4r release's zip, or its folder.") from error
+        raise D4rError(
+            f"{file.path} is not a zip file.",
+            id="release.not-a-zip",
+            remedy="Give a d4r release's zip, or its folder.",
+        ) from error
     # A damaged length makes one entry swallow the rest as its comment, and zipfile does not notice.
     if any(b"PK\x01\x02" in member.comment + member.extra for member in members):
         raise _damaged(file.path, "its list of files has lost entries")
@@ -78,25 +83,26 @@ def _check_cost(file: _SharedFile, members: list[zipfile.ZipInfo]) -> None:
     """Declared sizes are enough to judge by, because no stream yields more than it declared."""
     unpacked = sum(member.file_size for member in members)
     if len(members) > limits.MEMBERS:
-        raise _over_limit(file.path, "content", len(members), limits.MEMBERS, "files")
+        raise limits.over_limit(file.path, "content", len(members), limits.MEMBERS, "files")
     if unpacked > limits.UNPACKED_BYTES:
-        raise _over_limit(file.path, "unpacked size", unpacked, limits.UNPACKED_BYTES, "bytes")
+        raise limits.over_limit(file.path, "unpacked size", unpacked, limits.UNPACKED_BYTES, "bytes")
     if unpacked > max(limits.EXPANSION_GRACE, limits.EXPANSION * file.size):
-        raise _over_limit(file.path, "expansion", unpacked // file.size, limits.EXPANSION, "times")
+        raise limits.over_limit(file.path, "expansion", unpacked // file.size, limits.EXPANSION, "times")
     if sum(member.compress_size for member in members) > file.size:
         raise _damaged(file.path, "its files overlap or reach past its end")
 
 
 def _check_readable(path: Path, member: zipfile.ZipInfo) -> None:
+    remedy = "Unpack the zip yourself, and give its folder."
     if member.flag_bits & 1:
-        fault = "is encrypted. Unpack the zip yourself, and give its folder"
+        fault = "is encrypted"
     elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        fault = "is not compressed with Deflate. Unpack the zip yourself, and give its folder"
+        fault = "is not compressed with Deflate"
     elif stat.S_IFMT(_unix_mode(member)) not in (0, stat.S_IFREG):
-        fault = "is a link or a device, which no d4r release holds. Download the release again"
+        fault, remedy = "is a link or a device, which no d4r release holds", "Download the release again."
     else:
         return
-    raise D4rError(f"{member.filename} in {path} {fault}.")
+    raise D4rError(f"{printable(member.filename)} in {path} {fault}.", id="release.unreadable", remedy=remedy)
 
 
 def _name(member: zipfile.ZipInfo) -> str:
@@ -167,11 +173,6 @@ def _inflate(packed: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _damaged(path: Path, cause: str) -> D4rError:
-    return D4rError(f"{path} is damaged: {cause}. Download it again.")
-
-
-def _over_limit(path: Path, what: str, found: int, limit: int, unit: str) -> D4rError:
     return D4rError(
-        f"{path} is refused: its {what} is {found:,} {unit}, and the limit is {limit:,}. "
-        "No d4r release comes near that. Check where the file came from."
+        f"{path} is damaged: {printable(cause)}.", id="release.damaged", remedy="Download it again."
     )

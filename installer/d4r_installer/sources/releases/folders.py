@@ -41,9 +41,7 @@ def candidates(root: Path, manifests: Mapping[str, Manifest]) -> list[str]:
     for name in _walk(root, ""):
         names.append(name)
         if len(names) > limits.MEMBERS:
-            raise D4rError(
-                f"{root} holds more than {limits.MEMBERS:,} files, as no release does. Give its zip."
-            )
+            raise _no_release(f"{root} holds more than {limits.MEMBERS:,} files")
     known = {name.lower() for name in names}
     listed = {
         name for manifest in manifests.values() for name in manifest.digests if name.lower() not in known
@@ -54,11 +52,10 @@ def candidates(root: Path, manifests: Mapping[str, Manifest]) -> list[str]:
 
 
 def content_at(root: Path, name: str) -> Content:
+    """One of a package's files."""
     path = root / name
     if path.is_symlink() or not path.is_file():
-        raise D4rError(
-            f"{path} is a link or a special file, which no d4r release holds. Give the release's zip."
-        )
+        raise _no_release(f"{path} is a link or a special file")
     return from_file(path)
 
 
@@ -102,16 +99,19 @@ def select_in_game(
 
 def _walk(folder: Path, prefix: str) -> Iterator[str]:
     if prefix.count("/") > MAX_DEPTH:
-        raise D4rError(
-            f"{folder} is more than {MAX_DEPTH} folders deep, as nothing in a release is. Give its zip."
-        )
+        raise _no_release(f"{folder} is more than {MAX_DEPTH} folders deep")
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         name = prefix + entry.name
         if entry.is_symlink() and name.lower() == "d4r":
-            raise D4rError(f"{entry.path} is a link. Put the folder itself there, or give the release's zip.")
+            raise _no_release(f"{entry.path} is a link")
         if not entry.is_dir(follow_symlinks=False):
             yield name
         elif (prefix or name.lower() in membership.PACKAGE_FOLDERS) and not membership.is_leftover(
             f"{name}/"
         ):
             yield from _walk(Path(entry.path), f"{name}/")
+
+
+def _no_release(fault: str) -> D4rError:
+    message = f"{fault}, unlike anything in a d4r release."
+    return D4rError(message, id="release.unreadable", remedy="Give the release's zip.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
-from d4r_installer.sources.releases.names import check_names
+from d4r_installer.sources.releases.limits import check_names
 from d4r_installer.sources.releases.text import as_digest, parse_json, read_small_file
 from d4r_installer.transaction.content import Digest
 
@@ -16,12 +16,15 @@ OPTISCALER = "d4r/source/optiscaler.json"
 RR_TOOLS = "d4r/model-tools/rr-tools.json"
 PACKAGE_SCHEMA = 1
 
+_DOWNLOAD_AGAIN = "Download the release again."
 _BASES = {PACKAGE: "", OPTISCALER: "", RR_TOOLS: "d4r/model-tools/"}
 """What each manifest's paths are relative to."""
 
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """One list of hashes."""
+
     path: str
     digests: dict[str, Digest]  # by path from the package root
     document: dict[str, Any]
@@ -40,16 +43,16 @@ def manifests_in(root: Path) -> dict[str, Manifest]:
 
 
 def _parse(path: str, data: bytes, source: str) -> Manifest:
-    name, remedy = f"{path} in {source}", "Download the release again."
-    document = parse_json(data, name, remedy)
+    name = f"{path} in {source}"
+    document = parse_json(data, name, _DOWNLOAD_AGAIN)
     if not isinstance(document, dict):
-        raise D4rError(f"{name} is not a JSON object. {remedy}")
+        raise _damaged(f"{name} is not a JSON object.")
     if path == PACKAGE:
         _check_header(document, name)
     names, digests = [], []
-    for listed, stated in _entries(document.get("files"), name, remedy):
+    for listed, stated in _entries(document.get("files"), name):
         if not isinstance(listed, str) or not (digest := as_digest(stated)):
-            raise D4rError(f"{name} has an entry without a path or a SHA-256 ({listed!r:.200}). {remedy}")
+            raise _damaged(f"{name} has an entry without a path or a SHA-256 ({listed!r:.200}).")
         names.append(listed)
         digests.append(digest)
     paths = [_BASES[path] + listed for listed in check_names(names, name)]
@@ -58,16 +61,24 @@ def _parse(path: str, data: bytes, source: str) -> Manifest:
 
 def _check_header(document: dict[str, Any], name: str) -> None:
     if (kind := document.get("kind")) != "windows-drag-in":
-        raise D4rError(f"{name} is of kind {kind!r:.80}. Give a player's release.")
+        raise D4rError(
+            f"{name} is of kind {kind!r:.80}.", id="release.unknown", remedy="Give a player's release."
+        )
     if (schema := document.get("schema", PACKAGE_SCHEMA)) != PACKAGE_SCHEMA:
         raise D4rError(
-            f"{name} has schema {schema!r:.80}, and only {PACKAGE_SCHEMA} is known. Update the installer."
+            f"{name} has schema {schema!r:.80}, and only {PACKAGE_SCHEMA} is known.",
+            id="format.newer",
+            remedy="Update d4r-suite.",
         )
 
 
-def _entries(files: object, name: str, remedy: str) -> Iterable[tuple[object, object]]:
+def _entries(files: object, name: str) -> Iterable[tuple[object, object]]:
     if isinstance(files, dict):
         return files.items()
     if isinstance(files, list) and all(isinstance(entry, dict) for entry in files):
         return [(entry.get("path"), entry.get("sha256")) for entry in files]
-    raise D4rError(f"{name} has no list of files. {remedy}")
+    raise _damaged(f"{name} has no list of files.")
+
+
+def _damaged(message: str) -> D4rError:
+    return D4rError(message, id="release.damaged", remedy=_DOWNLOAD_AGAIN)

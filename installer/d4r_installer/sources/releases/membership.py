@@ -79,22 +79,27 @@ PACKAGE_FOLDERS = ("d4r", "optiscaler")
 
 
 def is_litter(path: str) -> bool:
+    """Whether an archiver or a file manager added it."""
     return bool(_LITTER.fullmatch(path.lower()))
 
 
 def is_leftover(path: str) -> bool:
+    """Whether playing or an installer added it."""
     return bool(_LEFTOVERS.fullmatch(path.lower()))
 
 
 def is_own(path: str) -> bool:
+    """Whether only a d4r package has this name."""
     return bool(_OWN.fullmatch(path.lower())) and "/__pycache__/" not in path
 
 
 def is_optiscalers(path: str) -> bool:
+    """Whether it is one of OptiScaler's files."""
     return bool(_OPTISCALER.fullmatch(path.lower()))
 
 
 def is_shared(path: str) -> bool:
+    """Whether games and other mods use this name too."""
     return path.lower() in _SHARED
 
 

@@ -15,6 +15,7 @@ from d4r_installer.sources.downloads.pin import MIB, Pin
 from d4r_installer.sources.releases.text import as_digest, decode, parse_json, read_small_file
 from d4r_installer.transaction.content import Digest
 from d4r_runtime.kinds import Dialect, Kind, Role
+from d4r_runtime.wording import printable
 
 Overrides = Mapping[Role, Mapping[str, str]]
 """For some roles, any of `url`, `sha256` and `archive_sha256`."""
@@ -87,7 +88,7 @@ _ASSIGNMENT = re.compile(
     r"""(?:'([^'\n]*)'|"([^"\n]*)"|([^\s;]*))""",
     re.MULTILINE,
 )
-_PLAIN_URL = re.compile(r"https?://[^\s$`\x00-\x1f]+", re.IGNORECASE)
+_PLAIN_URL = re.compile(r"https?://[^\s$`\x00-\x1f\x7f-\x9f]+", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -99,10 +100,12 @@ class Row(NamedTuple):
 
 
 def builtin_pins(kind: Kind) -> dict[Role, Pin]:
+    """What a package of this kind needs, where it does not say."""
     return dict(_BUILT_IN[kind.dialect])
 
 
 def known_pins() -> list[Pin]:
+    """Every built-in pin."""
     return list(dict.fromkeys(pin for pins in _BUILT_IN.values() for pin in pins.values()))
 
 
@@ -145,17 +148,27 @@ def read_overrides(path: Path) -> Overrides:
     remedy = 'Write it as {"schema": 1, "pins": {"dlss": {"url": "...", "sha256": "..."}}}.'
     document = parse_json(read_small_file(path), str(path), remedy)
     if not isinstance(document, dict) or not isinstance(document.get("pins"), dict):
-        raise D4rError(f"{path} holds no pins. {remedy}")
+        raise D4rError(f"{path} holds no pins.", id="pins.invalid", remedy=remedy)
     if str(schema := document.get("schema", OVERRIDES_SCHEMA)) != str(OVERRIDES_SCHEMA):
         raise D4rError(
-            f"{path} has schema {schema!r}, and this installer reads {OVERRIDES_SCHEMA}. Update it."
+            f"{path} has schema {schema!r}, and this installer reads {OVERRIDES_SCHEMA}.",
+            id="format.newer",
+            remedy="Update d4r-suite.",
         )
     overrides = {}
     for name, fields in document["pins"].items():
         if name.lower() not in _ROLES:
-            raise D4rError(f"{path} pins {name!r}, which is none of: {', '.join(_ROLES)}.")
+            raise D4rError(
+                f"{path} pins {name!r}, which is none of: {', '.join(_ROLES)}.",
+                id="pins.invalid",
+                remedy=remedy,
+            )
         if not isinstance(fields, dict) or not fields or fields.keys() - _FIELDS:
-            raise D4rError(f"The {name} pin in {path} must hold some of {', '.join(_FIELDS)}, and no more.")
+            raise D4rError(
+                f"The {name} pin in {path} must hold some of {', '.join(_FIELDS)}, and no more.",
+                id="pins.invalid",
+                remedy=remedy,
+            )
         overrides[_ROLES[name.lower()]] = _checked(fields, f"The {name} pin in {path}", remedy)
     return overrides
 
@@ -174,10 +187,13 @@ def parse_dll_pins(data: bytes) -> dict[Role, list[Row]]:
                 "starts with a byte order mark" if marked else "is not `dlss|dlssd|ngx SHA256 VERSION STATUS`"
             )
             raise D4rError(
-                f"Line {number} of {DLL_PINS} {fault}, so the game would turn DLSS off. "
-                "Use the file as the release shipped it."
+                f"Line {number} of {DLL_PINS} {fault}, so the game would turn DLSS off.",
+                id="pins.bad-line",
+                remedy="Use the file as the release shipped it.",
             )
-        rows.setdefault(_ROLES[words[0]], []).append(Row(digest, words[2], words[3] == "validated"))
+        rows.setdefault(_ROLES[words[0]], []).append(
+            Row(digest, printable(words[2]), words[3] == "validated")
+        )
     return rows
 
 
@@ -187,7 +203,9 @@ def _checked(fields: Mapping[str, object], what: str, remedy: str) -> dict[str, 
         text = _as_url(value) if field == "url" else as_digest(value)
         if not text:
             wanted = "an HTTPS address" if field == "url" else "64 hexadecimal digits"
-            raise D4rError(f"{what} has {field} {value!r:.100}, which is not {wanted}. {remedy}")
+            raise D4rError(
+                f"{what} has {field} {value!r:.100}, which is not {wanted}.", id="pins.invalid", remedy=remedy
+            )
         checked[field] = text
     return checked
 
@@ -224,13 +242,17 @@ def _among(rows: Iterable[Row], pin: Pin, chosen: bool) -> Pin:
     )
     if not ranked:
         raise D4rError(
-            f"{DLL_PINS} accepts no {pin.name}, so the game would turn DLSS off. Download the release again."
+            f"{DLL_PINS} accepts no {pin.name}, so the game would turn DLSS off.",
+            id="release.damaged",
+            remedy="Download the release again.",
         )
     best, *others = ranked
     if chosen and best.sha256 != pin.sha256:
         raise D4rError(
             f"The pins file names a {pin.name} ({pin.sha256}) that the release's {DLL_PINS} does not list, "
-            f"so the game would turn DLSS off. Pin {best.sha256}, version {best.version}."
+            f"so the game would turn DLSS off.",
+            id="pins.not-accepted",
+            remedy=f"Pin {best.sha256}, version {best.version}.",
         )
     return replace(
         _for_hash(pin, best.sha256), version=best.version, also=tuple(row.sha256 for row in others)

@@ -19,14 +19,14 @@ from d4r_base.paths import find
 from d4r_installer.sources.downloads.pin import Pin
 from d4r_installer.sources.releases import folders, membership
 from d4r_installer.sources.releases.archive import open_zip
+from d4r_installer.sources.releases.limits import check_names
 from d4r_installer.sources.releases.manifests import PACKAGE, Manifest, manifests_in, read_manifests
-from d4r_installer.sources.releases.names import check_names
 from d4r_installer.sources.releases.pins import DLL_PINS, SCRIPTS, Overrides, parse_dll_pins, resolve_pins
 from d4r_installer.sources.releases.text import decode, listed_digest, read_small, read_small_file
 from d4r_installer.transaction.content import Content, Digest, hash_file
 from d4r_runtime.game import with_layout
 from d4r_runtime.kinds import INI, OPTISCALER_INI, Kind, Role, kind_in, recognise
-from d4r_runtime.wording import first_few
+from d4r_runtime.wording import first_few, printable
 
 Form = Literal["zip", "folder", "unpacked"]
 
@@ -37,12 +37,15 @@ _EDITABLE = (INI, OPTISCALER_INI.lower())
 _TITLE = re.compile(r"^d4r ([A-Za-z0-9._+-]+)(?: \(native Windows\))?:", re.MULTILINE)
 _LOOKALIKES = {
     "windows-game.ps1": "It is a developer's package for one GPU.",
+    "D4R_OPTISCALER_UPGRADE.txt": "It only updates OptiScaler in an install, as every newer release does.",
     "d4r-suite/manifest.json": "It is a release of this installer: unpack it, and run its install script.",
 }
 
 
 @dataclass(frozen=True)
 class Release:
+    """One of upstream's packages, open for reading."""
+
     kind: Kind
     source: Path
     form: Form
@@ -94,7 +97,11 @@ def open_release(path: Path, overrides: Overrides = _NO_OVERRIDES) -> Iterator[R
             yield _from_zip(path, members, overrides)
     else:
         state = "is neither a file nor a folder" if path.exists() else "does not exist"
-        raise D4rError(f"The release {path} {state}. Give a d4r release's zip, or its folder.")
+        raise D4rError(
+            f"The release {path} {state}.",
+            id="release.missing",
+            remedy="Give a d4r release's zip, or its folder.",
+        )
 
 
 def unpacked_release(root: Path, overrides: Overrides = _NO_OVERRIDES) -> Release | None:
@@ -134,9 +141,17 @@ def _check_checksum_file(path: Path) -> list[str]:
         return []
     stated = listed_digest(read_small_file(beside), path.name)
     if not stated:
-        raise D4rError(f"{beside} holds no SHA-256 for {path.name}. Download it again, or delete it.")
+        raise D4rError(
+            f"{beside} holds no SHA-256 for {path.name}.",
+            id="release.checksum",
+            remedy="Download it again, or delete it.",
+        )
     if (found := hash_file(path)) != stated:
-        raise D4rError(f"{path} has SHA-256 {found}, but {beside.name} says {stated}. Download both again.")
+        raise D4rError(
+            f"{path} has SHA-256 {found}, but {beside.name} says {stated}.",
+            id="release.checksum",
+            remedy="Download both again.",
+        )
     return [beside.name]
 
 
@@ -152,7 +167,7 @@ def _from_folder(root: Path, form: Form, overrides: Overrides) -> Release:
         if not proxy and not kind.addon:
             notes.append(
                 f"The release in {root} has lost its {membership.DEFAULT_PROXY}, without which the game "
-                "does not load d4r. Give the release's zip with --release."
+                "does not load d4r. Give the release's zip."
             )
     else:
         usable = [name for name in names if name.lower() in listed or not membership.is_leftover(name)]
@@ -170,7 +185,7 @@ def _from_folder(root: Path, form: Form, overrides: Overrides) -> Release:
 
 def _complete(draft: Release, manifests: Mapping[str, Manifest], overrides: Overrides) -> Release:
     release = replace(draft, files=_promise_digests(draft, manifests))
-    required = (INI, PACKAGE, DLL_PINS) if release.kind.dialect == "hip" else (INI,)
+    required = [name for name in (INI, PACKAGE, DLL_PINS) if name in release.kind.required]
     if release.form != "unpacked" and (absent := [name for name in required if release.read(name) is None]):
         raise _incomplete(release.source, release.form, [f"{name} is missing" for name in absent])
     kind = with_layout(release.kind, release.read(OPTISCALER_INI) or b"")
@@ -246,10 +261,16 @@ def _fingerprint(release: Release) -> Digest:
 def _unknown(path: Path, names: Iterable[str]) -> D4rError:
     hint = next((_LOOKALIKES[name] for name in names if name in _LOOKALIKES), "It lacks d4r's libraries.")
     return D4rError(
-        f"{path} is not a d4r release. {hint} Releases are at https://github.com/countervolts/d4r/releases."
+        f"{path} is not a d4r release. {hint}",
+        id="release.unknown",
+        remedy="Releases are at https://github.com/countervolts/d4r/releases.",
     )
 
 
 def _incomplete(source: Path, form: Form, faults: list[str]) -> D4rError:
-    remedy = "Download it again." if form == "zip" else "Unpack it again, or give its zip with --release."
-    return D4rError(f"The release in {source} is damaged: {first_few(faults, 10, '; ')}. {remedy}")
+    remedy = "Download it again." if form == "zip" else "Unpack it again, or give its zip."
+    return D4rError(
+        f"The release in {source} is damaged: {printable(first_few(faults, 10, '; '))}.",
+        id="release.damaged",
+        remedy=remedy,
+    )

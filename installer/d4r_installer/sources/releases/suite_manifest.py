@@ -13,6 +13,7 @@ from d4r_base.progress import Progress, counter, silent
 from d4r_installer.sources.releases import signing
 from d4r_installer.sources.releases.signing import PublicKey, SecretKey, Signature
 from d4r_installer.transaction.content import Content, Digest
+from d4r_runtime.wording import first_few
 
 FORMAT = 1
 PRODUCT = "d4r-suite"
@@ -22,7 +23,7 @@ MANIFEST, SIGNATURE, SIGNER = "manifest.json", "manifest.json.minisig", "signer.
 PAYLOAD, KERNELS, DEFAULT_INI = "payload.zip", "kernels", "d4r.ini"
 
 _MAX_SIZE = 8 * 1024 * 1024
-_MOST_SHOWN = 10
+_DOWNLOAD_AGAIN = "Download the release again, from its publisher."
 _PLAIN_NAME = re.compile(r'[^\x00-\x1f\\:*?"<>|]*[^\x00-\x1f\\:*?"<>|. ]')
 
 
@@ -53,7 +54,11 @@ class Manifest:
         try:
             fields = json.loads(data)
             if _field(fields, "format", int) > FORMAT:
-                raise D4rError(f"{MANIFEST} has a newer format than this program reads. Use a newer one.")
+                raise D4rError(
+                    f"{MANIFEST} has a newer format than this program reads.",
+                    id="format.newer",
+                    remedy="Use a newer one.",
+                )
             if fields["product"] != PRODUCT:
                 raise ValueError("it describes another product")
             return cls(
@@ -66,7 +71,7 @@ class Manifest:
                 files={path: _entry(path, row) for path, row in _field(fields, "files", dict).items()},
             )
         except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise D4rError(f"{MANIFEST} is damaged ({error}).") from None
+            raise _altered(f"{MANIFEST} is damaged ({error}).") from None
 
 
 class Verified(NamedTuple):
@@ -107,7 +112,11 @@ def verify_files(
     signer = _signer(files, data)
     if required and signer != required:
         state = f"signed by another key ({signer.text})" if signer else "unsigned"
-        raise D4rError(f"The release is {state}, but key {required.label} is required.")
+        raise D4rError(
+            f"The release is {state}, but key {required.label} is required.",
+            id="suite.other-signer",
+            remedy=_DOWNLOAD_AGAIN,
+        )
     manifest = Manifest.parse(data)
 
     unlisted = files.keys() - manifest.files.keys() - {MANIFEST, SIGNATURE, SIGNER}
@@ -126,8 +135,7 @@ def verify_files(
         results = zip(present, pool.map(matches, present), strict=True)
         problems += [f"{path} was altered" for path, same in results if not same]
     if problems:
-        more = f", and {len(problems) - _MOST_SHOWN} more" if len(problems) > _MOST_SHOWN else ""
-        raise D4rError(f"The files differ from {MANIFEST}: {', '.join(problems[:_MOST_SHOWN])}{more}.")
+        raise _altered(f"The files differ from {MANIFEST}: {first_few(problems, 10)}.")
     return Verified(manifest, hashlib.sha256(data).hexdigest(), signer)
 
 
@@ -143,7 +151,7 @@ def exact_signature(data: bytes, name: str) -> Signature:
     """A signature that is spelled as we write it, so that not even its unsigned bytes can be altered."""
     signature = Signature.parse(data, name)
     if signature.encode() != data:
-        raise D4rError(f"{name} was altered.")
+        raise _altered(f"{name} was altered.")
     return signature
 
 
@@ -153,7 +161,7 @@ def _signer(files: Mapping[str, Content], manifest: bytes) -> PublicKey | None:
     text = _read(files, SIGNER, signing.MAX_SIZE)
     key = PublicKey.parse(text, SIGNER)
     if key.encode() != text:
-        raise D4rError(f"{SIGNER} was altered.")
+        raise _altered(f"{SIGNER} was altered.")
     signature = exact_signature(_read(files, SIGNATURE, signing.MAX_SIZE), SIGNATURE)
     signing.verify(key, signature, [manifest], MANIFEST)
     return key
@@ -161,10 +169,14 @@ def _signer(files: Mapping[str, Content], manifest: bytes) -> PublicKey | None:
 
 def _read(files: Mapping[str, Content], path: str, limit: int) -> bytes:
     if path not in files:
-        raise D4rError(f"{path} is missing.")
+        raise _altered(f"{path} is missing.")
     if files[path].size > limit:
-        raise D4rError(f"{path} is larger than {limit:,} bytes.")
+        raise _altered(f"{path} is larger than {limit:,} bytes.")
     return files[path].read()
+
+
+def _altered(message: str) -> D4rError:
+    return D4rError(message, id="suite.altered", remedy=_DOWNLOAD_AGAIN)
 
 
 def _field(fields: Any, name: str, kind: type) -> Any:

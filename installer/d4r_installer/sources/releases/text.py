@@ -1,43 +1,45 @@
 """Small text files, however an editor or PowerShell saved them."""
 
-import codecs
 import json
 import re
 from pathlib import Path
 from typing import Any
 
+import webencodings
+
 from d4r_base.errors import D4rError
 from d4r_installer.sources.releases import limits
 from d4r_installer.transaction.content import Content, Digest, from_file
 
+_HASH = re.compile(r"\b[0-9a-f]{64}\b")
+
 
 def read_small(content: Content, name: str) -> bytes:
+    """The bytes of a file that must fit into memory."""
     if content.size > limits.SMALL_FILE_BYTES:
-        raise D4rError(
-            f"{name} has {content.size:,} bytes, and the limit for such a file is "
-            f"{limits.SMALL_FILE_BYTES:,}. Check where it came from."
-        )
+        raise limits.over_limit(name, "size", content.size, limits.SMALL_FILE_BYTES, "bytes")
     return content.read()
 
 
 def read_small_file(path: Path) -> bytes:
+    """`read_small` for a file on disk."""
     if not path.is_file():
-        raise D4rError(f"{path} is not a file. Check the path.")
+        raise D4rError(f"{path} is not a file.", id="file.missing", remedy="Check the path.")
     return read_small(from_file(path), str(path))
 
 
 def decode(data: bytes) -> str:
-    """The text, with LF line ends."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig", errors="replace"))
+    """The text, with LF line ends. It is UTF-8 unless a byte order mark says otherwise."""
+    return re.sub(r"\r\n?", "\n", webencodings.decode(data, "utf-8")[0])
 
 
 def parse_json(data: bytes, name: str, remedy: str) -> Any:
+    """The document, or an error that calls it `name`."""
     try:
         return json.loads(decode(data))
     except (ValueError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise D4rError(f"{name} is not valid JSON: {cause}. {remedy}") from error
+        raise D4rError(f"{name} is not valid JSON: {cause}.", id="file.not-json", remedy=remedy) from error
 
 
 def as_digest(value: object) -> Digest | None:
@@ -55,6 +57,3 @@ def listed_digest(data: bytes, file_name: str) -> Digest | None:
     name = re.compile(rf"(^|[\s*/\\(]){re.escape(file_name.lower())}($|[\s)])")
     named = [digest for line, digest in lines.items() if name.search(line) or len(lines) == 1]
     return named[0] if named else None
-
-
-_HASH = re.compile(r"\b[0-9a-f]{64}\b")

@@ -2,10 +2,31 @@
 
 import re
 
-_NUMBERED = re.compile(r"v?(\d{1,9}(?:\.\d{1,9})+)(?:-?([a-z][a-z.-]*)(\d{0,9}))?(?:\+.*)?")
-_NIGHTLY = re.compile(r"v?nightly-(\d{8})")
+from packaging.version import InvalidVersion, Version
 
-_Rank = tuple[tuple[int, ...], bool, str, int]
+_NIGHTLY = re.compile(r"v?nightly-(\d{8})", re.IGNORECASE)
+_RERELEASE = re.compile(r"(?<=\d)[a-z]$")
+_NAME = re.compile(r"v?\d+(\.\d+)+[\w.+-]*|v?nightly-[\w.+-]+|(windows|linux)(\.\d+)+", re.IGNORECASE)
+
+
+def is_version_name(text: str) -> bool:
+    """Whether this reads as a release's version or tag, and not as a path."""
+    return bool(_NAME.fullmatch(text.strip())) and not text.strip().lower().endswith(".zip")
+
+
+def is_nightly(version: str) -> bool:
+    """Whether the name is one that the nightly repository uses."""
+    return version.lower().removeprefix("v").startswith(("nightly", "windows.", "linux."))
+
+
+def numbered(version: str) -> Version | None:
+    """None for a commit or a nightly. Upstream's 0.1.5a is no alpha: it comes after 0.1.5."""
+    if "." not in version or len(version) > 100:
+        return None
+    try:
+        return Version(_RERELEASE.sub(lambda letter: f".post{ord(letter[0])}", version.lower()))
+    except InvalidVersion:
+        return None
 
 
 def compare_versions(left: str, right: str) -> int | None:
@@ -13,25 +34,15 @@ def compare_versions(left: str, right: str) -> int | None:
 
     None where there is no order: between commits, or between a nightly and a number.
     """
-    if left == right:
+    if left.lower() == right.lower():
         return 0
-    for rank in (_numbered, _nightly):
-        first, second = rank(left.lower()), rank(right.lower())
+    for rank in (numbered, _nightly):
+        first, second = rank(left), rank(right)
         if first and second:
             return (first > second) - (first < second)
     return None
 
 
-def _numbered(version: str) -> _Rank | None:
-    if not (match := _NUMBERED.fullmatch(version)):
-        return None
-    numbers = [int(number) for number in match[1].split(".")]
-    while numbers and numbers[-1] == 0:
-        numbers.pop()
-    # A preview, such as 0.2.0-rc1, comes before its release.
-    return tuple(numbers), not match[2], (match[2] or "").rstrip(".-"), int(match[3] or 0)
-
-
-def _nightly(version: str) -> _Rank | None:
+def _nightly(version: str) -> Version | None:
     match = _NIGHTLY.fullmatch(version)
-    return ((int(match[1]),), True, "", 0) if match else None
+    return Version(match[1]) if match else None

@@ -1,5 +1,6 @@
 """The cache: what it saves, what it never trusts, and the driver package."""
 
+import json
 import os
 import subprocess
 import sys
@@ -13,11 +14,12 @@ import pytest
 from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads import sevenzip
 from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.downloads.folder import RECORD
 from d4r_installer.sources.downloads.pin import describe_downloads
 from support.needs import need_program
 from support.packages import write_package
 from support.trees import contents
-from support.vendor import DLLS, FILE_NAMES, NGX_MEMBER, Fault, driver_archive, sha256
+from support.vendor import DLLS, FILE_NAMES, NGX_MEMBER, Fault, driver_archive, refused, sha256
 
 with_driver = pytest.mark.skipif(os.name == "nt", reason="needs 7-Zip")
 
@@ -32,7 +34,9 @@ def fetch(cache, pins, **options):
 
 
 def held(cache):
-    return {data for name, data in contents(cache.root).items() if data and not name.startswith("locks")}
+    return {
+        data for name, data in contents(cache.root).items() if data and not name.startswith(("locks", RECORD))
+    }
 
 
 def test_files_are_downloaded_once_and_the_driver_is_dropped(cache, vendor, pins):
@@ -72,14 +76,14 @@ def test_every_failure_is_reported_and_the_other_files_are_kept(cache, vendor, p
 
 
 def test_offline_makes_no_request_and_lists_what_to_import(cache, vendor, pins):
-    with pytest.raises(D4rError, match="--offline") as error:
+    with refused("download.offline") as error:
         fetch(cache, pins, offline=True)
     assert all(pin.url in str(error.value) and pin.sha256 in str(error.value) for pin in pins.values())
     assert not vendor.requests
 
 
 def test_a_pin_without_a_source_fails_before_any_download(cache, vendor, pins):
-    with pytest.raises(D4rError, match=f"SHA-256 {pins['dlss'].sha256}, and pass it with --import"):
+    with refused("download.no-source"):
         fetch(cache, pins | {"dlss": replace(pins["dlss"], url="")})
     assert not vendor.requests
 
@@ -110,7 +114,7 @@ def test_the_right_name_and_version_do_not_make_up_for_the_hash(cache, pins, tmp
     path.write_bytes(DLLS["dlss"] + b"do not distribute")
     with pytest.raises(D4rError, match=f"(?s){sha256(path.read_bytes())}.*{pins['dlss'].sha256}"):
         cache.import_file(path, pins.values())
-    with pytest.raises(D4rError, match="is not a file"):
+    with refused("import.not-a-file"):
         cache.import_file(tmp_path, pins.values())
     assert not cache.root.exists()
 
@@ -162,7 +166,7 @@ def test_two_installers_sharing_the_cache_download_each_file_once(cache, vendor,
 
 def test_a_cache_root_that_is_a_file_is_refused(tmp_path, pins):
     (tmp_path / "file").touch()
-    with pytest.raises(D4rError, match="--cache-root"):
+    with refused("cache.unusable"):
         fetch(Cache(tmp_path / "file"), {"dlss": pins["dlss"]})
 
 
@@ -192,7 +196,7 @@ def test_without_a_working_7zip_nothing_is_downloaded(cache, vendor, pins, tmp_p
     for name in ("7z", "7za", "7zr"):
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(D4rError, match="Install 7-Zip"):
+    with refused("download.no-7zip"):
         fetch(cache, pins)
     assert not vendor.requests
 
@@ -218,12 +222,46 @@ def test_the_pinned_7zr_is_fetched_first_where_none_is_installed(
 
 @with_driver
 @pytest.mark.parametrize(
-    ("member", "cause"), [(NGX_MEMBER, "not the pinned"), ("Display.Driver/other.dll", "could not extract")]
+    ("member", "cause"),
+    [(NGX_MEMBER, "download.wrong-hash"), ("Display.Driver/other.dll", "download.extraction")],
 )
 def test_only_the_members_hash_counts_and_a_retry_needs_no_second_download(cache, vendor, member, cause):
     vendor.serve("driver", driver_archive(b"another file", member))
     for _ in range(2):
-        with pytest.raises(D4rError, match=cause):
+        with refused(cause):
             fetch(cache, {"ngx": vendor.pin("ngx")})
     assert len(vendor.requests) == 1
     assert held(cache) == {vendor.files["driver"]}
+
+
+def test_only_what_the_record_lists_is_discarded(cache, pins, tmp_path):
+    theirs = {f"sha256/{sha256(b'a layer')}": b"a layer", "partial/models/x": b"1", "locks/models": b"2"}
+    write_package(cache.root, theirs)
+    fetch(cache, pins)
+    with cache.reserve("models") as scratch:
+        write_package(scratch, {"x": b"ours"})
+    (tmp_path / "outside").write_bytes(b"3")
+    record = json.loads((cache.root / RECORD).read_bytes())
+    record["../outside"] = record["sha256/" + pins["dlss"].sha256]
+    (cache.root / RECORD).write_text(json.dumps(record))
+    assert sum(made.size for made in cache.made()) == sum(map(len, DLLS.values())) + len(b"ours")
+    assert not any(cache.discard(cache.root / name) for name in [*theirs, "../outside"])
+    assert all(cache.discard(made.path) for made in cache.made())
+    assert held(cache) == {b"a layer", b"1"}
+    assert (cache.root / "locks/models").read_bytes() == b"2"
+
+
+def test_a_draft_that_is_being_written_is_not_discarded(cache):
+    with cache.reserve("work") as draft:
+        draft.write_bytes(b"half")
+        assert not Cache(cache.root).discard(draft)
+    assert cache.discard(draft)
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows refuses to rename an open file")
+def test_a_download_that_a_scanner_holds_is_renamed_once_it_lets_go(cache, pins):
+    def scan(step):
+        if step.done == step.total and step.in_bytes:
+            threading.Timer(0.5, (cache.root / "partial" / pins["dlss"].sha256).open("rb").close).start()
+
+    assert fetch(cache, {"dlss": pins["dlss"]}, progress=scan) == {"dlss": DLLS["dlss"]}

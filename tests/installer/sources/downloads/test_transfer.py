@@ -38,6 +38,7 @@ def failure(cache, vendor, **changes):
     with pytest.raises(D4rError) as error:
         fetch(cache, vendor, **changes)
     assert not any((cache.root / "sha256").iterdir())
+    assert str(error.value).replace("\n", "").isprintable()
     return str(error.value)
 
 
@@ -57,7 +58,7 @@ def test_retries_are_bounded_and_the_error_says_what_to_import(cache, vendor, pa
     message = failure(cache, vendor)
     assert len(vendor.requests) == 1 + transfer.MAX_FAILURES
     assert sum(pauses) == 0.5 + 1 + 2 + 4
-    for part in ("connection broke", vendor.url("dlss"), vendor.sha256("dlss"), "--import"):
+    for part in ("connection broke", vendor.url("dlss"), vendor.sha256("dlss"), "import"):
         assert part in message
 
 
@@ -144,6 +145,11 @@ def test_retry_after_is_honoured(cache, vendor, pauses, monkeypatch, as_date):
         (Fault(body=b"MZ another build"), "not the pinned hash"),
         (Fault(headers={"Content-Length": 1 << 40}), "larger than the limit"),
         (Fault(302, {"Location": "file:///dlss"}), "not a usable HTTPS address"),
+        (Fault(302, {"Location": "http://[::1"}), "not a usable HTTPS address"),
+        (Fault(302, {"Location": "http://127.0.0.1:port/\x1b[2J"}), "not a usable HTTPS address"),
+        (Fault(403, reason="\x1b[2J\x07\x9b1m"), "403 Forbidden."),
+        (Fault(404, body=bytes(4096), no_length=True, endless=True), "404 Not Found"),
+        (Fault(403, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": "9" * 5000}), "about 60 min"),
     ],
 )
 def test_a_lasting_failure_is_named_and_not_retried(cache, vendor, fault, cause):
@@ -155,16 +161,15 @@ def test_a_lasting_failure_is_named_and_not_retried(cache, vendor, fault, cause)
 
 def test_a_body_of_unstated_length_is_capped(vendor, tmp_path):
     vendor.fail("dlss", Fault(no_length=True, pause=0.001))
+    remote = transfer.Remote(vendor.url("dlss"), "a", 9000, "")
     with pytest.raises(D4rError, match="larger than the limit"):
-        transfer.download(
-            vendor.url("dlss"), tmp_path / "a", vendor.sha256("dlss"), 9000, "", lambda step: None
-        )
+        transfer.download(remote, tmp_path / "a", vendor.sha256("dlss"), lambda step: None)
     assert not (tmp_path / "a").exists()
 
 
 def test_space_is_checked_before_the_body_is_read(cache, vendor, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=10))
-    assert "--cache-root" in failure(cache, vendor)
+    assert "another drive" in failure(cache, vendor)
 
 
 def test_a_cancelled_transfer_keeps_its_part(cache, vendor):
@@ -198,6 +203,23 @@ def test_redirects_are_followed_also_when_resuming(cache, vendor):
     vendor.fail("dlss", Fault(drop_after=5000))
     assert fetch(cache, vendor, url=vendor.url("moved")) == DLL
     assert ranges(vendor) == [None, None, "bytes=5000-", "bytes=5000-"]
+
+
+def test_a_redirects_body_is_never_read(cache, vendor):
+    vendor.fail("dlss", Fault(302, {"Location": "/dlss"}, b"x", no_length=True, endless=True))
+    assert fetch(cache, vendor) == DLL
+
+
+@pytest.mark.parametrize(("sent", "asked"), [("caf\xe9", "caf%E9"), ("caf\xc3\xa9 au", "caf%C3%A9%20au")])
+def test_a_location_is_followed_byte_for_byte(cache, vendor, sent, asked):
+    vendor.serve(asked, DLL)
+    vendor.fail("dlss", Fault(302, {"Location": sent}))
+    assert fetch(cache, vendor) == DLL
+
+
+def test_a_status_line_that_is_none_is_quoted_as_plain_text(cache, vendor):
+    vendor.fail("dlss", *[Fault(1, reason="\x1b]0;title\x07")] * 9)
+    assert "the connection failed" in failure(cache, vendor)
 
 
 def test_a_redirect_loop_ends(cache, vendor):

@@ -105,7 +105,7 @@ def test_each_limit_is_enforced_and_stated(tmp_path, monkeypatch, limit, cause):
     ("name", "declared", "cause"),
     [
         ("d4r/bomb", {"file_size": 1000}, "larger than it declares"),
-        ("d4r/package.json", {}, "the limit for such"),
+        ("d4r/package.json", {}, "the limit is 16,777,216"),
     ],
 )
 def test_a_bomb_is_refused_in_small_memory(tmp_path, name, declared, cause):

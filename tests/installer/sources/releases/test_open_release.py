@@ -106,7 +106,7 @@ def test_manifests_promise_digests(tmp_path):
         ("WH", {"d4r/package.json": b"[" * 100_000}, "nested too deeply"),
         ("WH", {"d4r/package.json": b"[]"}, "not a JSON object"),
         ("WH", {"d4r/package.json": b'{"kind": "other"}'}, "of kind 'other'"),
-        ("WH", {"d4r/package.json": b'{"kind": "windows-drag-in", "schema": 2}'}, "Update the installer"),
+        ("WH", {"d4r/package.json": b'{"kind": "windows-drag-in", "schema": 2}'}, "Update d4r-suite"),
         ("WH", {"d4r/package.json": b'{"kind": "windows-drag-in", "files": [1]}'}, "no list of files"),
         ("L", {"OptiScaler/libxess.dll": None}, "libxess.dll is missing"),
         ("L", {"d4r/d4r.ini": None}, "d4r.ini is missing"),

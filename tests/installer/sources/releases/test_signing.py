@@ -19,8 +19,29 @@ from d4r_installer.sources.releases.signing import (
 )
 from support.needs import need_program
 
-KEY = SecretKey(b"12345678", bytes(range(32)))
 MESSAGE = b"the manifest"
+
+# As 0.1.0 wrote them: one key without and with the password "sesame", and its signature of the message.
+PLAIN = (
+    b"untrusted comment: minisign secret key\n"
+    b"RWQAAEIyAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAMTIzNDU2NzgAAQIDBA"
+    b"UGBwgJCgsMDQ4PEBESExQVFhcYGRobHB0eHwOhB7/zzhC+HXDdGOdLwJln5NYwm6UNXx3chmQSVTG4Pfz4hkdX825B"
+    b"OBdTAJ/6MtLxRK8CObrnjcXY3iYvNH0=\n"
+)
+ENCRYPTED = (
+    b"untrusted comment: minisign secret key\n"
+    b"RWRTY0IyANuZjvzaMLstld1a3bNlQ2sTSQdTMXpFI3tEZdzsW7sAgAAAAAAAAAAAAAEAAAAABOXJz3jdENquJGKFcf"
+    b"O2DLUn0pEOyEZXv5rVinmXiEMikBMIyMUKrwpzDgclP1tsSQrIY31ht+r7ukC4dbDDtH/HMxq6GVIkB2dKr8mmD5ts"
+    b"SWvy/6oksn53ULcw0oXd9Y4CFgqeV9A=\n"
+)
+SIGNED = (
+    b"untrusted comment: signature from minisign secret key\n"
+    b"RUQxMjM0NTY3OO6sCEXZK7eYnL/He6FDRJMV9cfRMp0e4Y3MP1PZN/YRyjkYQYVlXSuFuwPMTDOfn5Yeo7eSFApemd"
+    b"mNxQ7aLQo=\n"
+    b"trusted comment: release 7\n"
+    b"Ru1MXt5IZM3A5QKNbb5bKJlY9fZDOMj0vE8hqEz6EOpDEHqtHyhmUHWycFogYBWitic0tPS/uxiKA94Ylp4BAg==\n"
+)
+KEY = SecretKey.parse(PLAIN, "k")
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="uses the system's minisign")
 
@@ -90,8 +111,8 @@ def test_a_legacy_signature_is_refused(minisign, tmp_path):
 def test_an_encrypted_key_needs_the_right_password(monkeypatch):
     monkeypatch.setattr(signing, "_SCRYPT_LIMITS", (2**15, 2**24))
     stored = KEY.encode("sesame")
-    assert KEY.seed not in base64.b64decode(stored.splitlines()[1])
-    assert SecretKey.parse(stored, "k", "sesame") == KEY
+    assert bytes(range(32)) not in base64.b64decode(stored.splitlines()[1])
+    assert SecretKey.parse(stored, "k", "sesame").public == KEY.public
     with pytest.raises(PasswordNeeded):
         SecretKey.parse(stored, "k")
     with pytest.raises(D4rError, match="password is wrong"):
@@ -101,6 +122,13 @@ def test_an_encrypted_key_needs_the_right_password(monkeypatch):
         SecretKey.parse(stored, "k", "sesame")
 
 
+def test_keys_and_signatures_of_0_1_0_open():
+    assert KEY.encode() == PLAIN
+    assert SecretKey.parse(ENCRYPTED, "k", "sesame").public == KEY.public
+    verify(KEY.public, Signature.parse(SIGNED, "s"), [MESSAGE], "file")
+    assert sign(KEY, [b"", MESSAGE], "release 7").encode() == SIGNED
+
+
 def test_a_changed_trusted_comment_is_refused():
     forged = sign(KEY, [MESSAGE], "release 7").encode().replace(b"release 7", b"release 8")
     with pytest.raises(D4rError, match="does not match"):
@@ -108,9 +136,10 @@ def test_a_changed_trusted_comment_is_refused():
 
 
 def test_another_key_with_the_same_id_is_refused():
-    impostor = SecretKey(KEY.key_id, bytes(32))
+    ours, other = (base64.b64decode(key.public.text) for key in (KEY, SecretKey.generate()))
+    same_id = PublicKey(base64.b64encode(ours[:10] + other[10:]).decode())
     with pytest.raises(D4rError, match="does not match"):
-        verify(KEY.public, sign(impostor, [MESSAGE], ""), [MESSAGE], "file")
+        verify(same_id, sign(KEY, [MESSAGE], ""), [MESSAGE], "file")
 
 
 @pytest.mark.parametrize(
@@ -138,4 +167,4 @@ def test_one_kind_of_key_is_not_taken_for_the_other():
 def test_a_damaged_secret_key_is_refused_or_unharmed(start, length, noise):
     stored = KEY.encode()
     with contextlib.suppress(D4rError):
-        assert SecretKey.parse(stored[:start] + noise + stored[start + length :], "k") == KEY
+        assert SecretKey.parse(stored[:start] + noise + stored[start + length :], "k").public == KEY.public

@@ -13,7 +13,7 @@ from d4r_installer.sources.releases.suite import open_suite, running_suite
 from d4r_installer.sources.releases.suite_manifest import Entry, Manifest
 from support.suites import make_suite
 
-KEY, OTHER_KEY = SecretKey(b"12345678", bytes(32)), SecretKey(b"12345678", bytes(range(32)))
+KEY, OTHER_KEY = SecretKey.generate(), SecretKey.generate()
 MANIFEST = Manifest("1.0", "linux-x86_64", "stable", 3, ["gfx1101"], {"a": "1"}, {"a/b": Entry(1, "0" * 64)})
 
 

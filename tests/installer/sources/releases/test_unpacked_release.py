@@ -87,9 +87,7 @@ def test_a_games_own_spelling_of_a_name_is_left(tmp_path):
 
 def test_damage_is_listed_in_one_error(tmp_path):
     game = game_with(tmp_path, "WH", tamper={"d4r/zluda/nvcuda.dll": None, "d4r/_nvngx.dll": b"other"})
-    with pytest.raises(
-        D4rError, match=r"nvcuda.dll is missing; d4r/_nvngx.dll does not have the hash.*--release"
-    ):
+    with pytest.raises(D4rError, match=r"nvcuda.dll is missing; d4r/_nvngx.dll does not have the hash"):
         unpacked_release(game)
 
 
