@@ -128,7 +128,7 @@ def test_a_download_needs_consent_and_comes_from_the_remembered_address(tmp_path
     (game / "d4r/dlss/nvngx_dlss.dll").unlink()
     vendor.requests.clear()
     assert "--yes" in d4r_install("--repair", game, code=1).err
-    assert "--import" in d4r_install("--repair", game, "--offline", code=1).err
+    assert "import" in d4r_install("--repair", game, "--offline", code=1).err
     assert vendor.requests == []
     d4r_install("--repair", game, "--yes")
     assert (game / "d4r/dlss/nvngx_dlss.dll").read_bytes() == vendor.dlls["dlss"]

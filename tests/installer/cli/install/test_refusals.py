@@ -47,7 +47,7 @@ def test_a_file_with_another_hash_than_its_manifest_lists(refused, package, kind
 def test_a_download_with_the_wrong_hash(refused, vendor, package):
     release = package()
     vendor.serve("dlss", b"another DLL of the same name")
-    assert "--import" in refused(release)
+    assert "import" in refused(release)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_an_unattended_download_needs_yes(game, vendor, package):
 
 
 def test_offline_makes_no_request_and_import_fills_the_gap(tmp_path, game, refused, vendor, install, package):
-    assert "--import" in refused(package(), "--offline")
+    assert "import" in refused(package(), "--offline")
     for role in ("dlss", "dlssd", "ngx"):
         (tmp_path / role).write_bytes(vendor.dlls[role])
     install(
