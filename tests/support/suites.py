@@ -1,6 +1,7 @@
 """Small stand-ins for our own releases: real manifests and signatures around made-up programs."""
 
 import hashlib
+from dataclasses import replace
 
 from d4r_installer.sources.releases.suite_manifest import Entry, Manifest, manifest_files
 
@@ -12,7 +13,7 @@ _FILES = {
 }
 
 
-def make_suite(folder, *, key=None, sequence=1, channel="stable", targets=(), files=None):
+def make_suite(folder, *, key=None, sequence=1, channel="stable", targets=(), files=None, **fields):
     """An unpacked release. `files` adds to its files or replaces them."""
     files = {**_FILES, **(files or {})}
     entries = {
@@ -25,6 +26,7 @@ def make_suite(folder, *, key=None, sequence=1, channel="stable", targets=(), fi
         for path, data in files.items()
     }
     manifest = Manifest("0.1.0", "linux-x86_64", channel, sequence, list(targets), {}, entries)
+    manifest = replace(manifest, **fields)
     for path, data in {**files, **manifest_files(manifest, key)}.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(data)

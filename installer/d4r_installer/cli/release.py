@@ -44,6 +44,7 @@ def _parser() -> Parser:
     add("--key", type=Path, metavar="FILE", help="the minisign secret key to sign with")
     add("--channel", default="stable", metavar="NAME", help="the series that it belongs to (default: stable)")
     add("--sequence", type=int, metavar="N", help="its place in the series (default: the last commit's time)")
+    add("--update-url", default="", metavar="URL", help="where you will publish DIR, for --self-update")
     for add in (kernels.add_argument, build.add_argument):
         add("--targets", metavar="T,T", help="such as gfx1101,gfx1201 (default: all that can be built)")
         add("--jobs", type=int, metavar="N", help="compilers to run at once (default: one per core)")
@@ -115,6 +116,7 @@ def _build(args: argparse.Namespace) -> Reply:
         sequence=args.sequence,
         allow_derived_kernels=args.allow_derived_kernels,
         jobs=args.jobs,
+        update_url=args.update_url,
     )
     with show_progress() as progress:
         built = build_release(recipe, args.out, progress)

@@ -1,6 +1,7 @@
 """Makes the zip that a player downloads, for the system that it runs on."""
 
 import contextlib
+import json
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError, UsageError
 from d4r_base.progress import Progress, silent
 from d4r_base.version import __version__
@@ -21,6 +23,7 @@ from d4r_installer.packaging.archive import add_files, seal
 from d4r_installer.packaging.audit import audit
 from d4r_installer.packaging.bundle import CHECKOUT
 from d4r_installer.packaging.freeze import frozen_programs, require_tools
+from d4r_installer.packaging.update import POINTER_FORMAT, pointer_name
 from d4r_installer.packaging.verify import verify_release
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite_manifest import PAYLOAD, PRODUCT, Manifest, Verified, manifest_files
@@ -46,6 +49,7 @@ class Recipe:
     sequence: int | None = None
     allow_derived_kernels: bool = False
     jobs: int | None = None
+    update_url: str = ""
 
 
 class Built(NamedTuple):
@@ -64,6 +68,14 @@ def build_release(recipe: Recipe, out: Path, progress: Progress = silent) -> Bui
             f"{recipe.channel!r} is not a channel's name.",
             id="build.channel",
             remedy="Use up to 32 of a-z, 0-9, . and -.",
+        )
+    if recipe.update_url and not (
+        recipe.key and re.fullmatch(r"https://[^\s?#]+|http://127\.0\.0\.1[:/]\S*", recipe.update_url)
+    ):
+        raise UsageError(
+            "Players' copies take only signed updates, from a folder's HTTPS address.",
+            id="build.update-url",
+            remedy="Give such an address, and a key.",
         )
     require_tools()
     sequence = _sequence(recipe)
@@ -97,6 +109,7 @@ def build_release(recipe: Recipe, out: Path, progress: Progress = silent) -> Bui
             targets=[target.name for target in targets],
             toolchain=dict(sorted((programs.toolchain | compiler).items())),
             files=programs.files | add_files(programs.archive, files, progress),
+            update_url=recipe.update_url,
         )
         described = manifest_files(manifest, recipe.key)
         add_files(programs.archive, {path: from_bytes(data) for path, data in described.items()})
@@ -108,6 +121,9 @@ def build_release(recipe: Recipe, out: Path, progress: Progress = silent) -> Bui
         programs.archive.replace(final)
     digest = hash_file(final)
     final.with_name(f"{final.name}.sha256").write_bytes(f"{digest}  {final.name}\n".encode())
+    if recipe.update_url:
+        pointer = {"format": POINTER_FORMAT, "sequence": sequence, "file": final.name, "sha256": digest}
+        write_atomically(out / pointer_name(manifest), json.dumps(pointer, indent=1).encode())
     return Built(final, digest, release, [*programs.warnings, *warnings])
 
 

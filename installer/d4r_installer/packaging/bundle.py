@@ -108,12 +108,14 @@ def package_files(name: str) -> list[Path]:
     return sorted(file for file in files if file.is_file() and "__pycache__" not in file.parts)
 
 
-def bundle(work: Path) -> None:
-    """Make the programs, and list in `work` all that they consist of."""
-    (work / LISTING).write_text(json.dumps([piece for start in _STARTS for piece in _freeze(start)]))
+def bundle(work: Path, libraries: str) -> None:
+    """Make programs that load from the folder `libraries`, and list in `work` all that they consist of."""
+    (work / LISTING).write_text(
+        json.dumps([piece for start in _STARTS for piece in _freeze(start, libraries)])
+    )
 
 
-def _freeze(start: Start) -> Iterator[Piece]:
+def _freeze(start: Start, libraries: str) -> Iterator[Piece]:
     from PyInstaller.building.api import EXE, PYZ
     from PyInstaller.building.build_main import Analysis
 
@@ -128,7 +130,8 @@ def _freeze(start: Start) -> Iterator[Piece]:
     )
     archive = PYZ(analysis.pure)
     for name in start.programs:
-        options = {"console": name != "d4r-window", "exclude_binaries": True, "upx": False}
+        options: dict[str, object] = {"console": name != "d4r-window", "exclude_binaries": True, "upx": False}
+        options["contents_directory"] = libraries
         made = Path(
             EXE(archive, analysis.scripts, name=name, version=_version_resource(name), **options).name
         )
@@ -139,7 +142,7 @@ def _freeze(start: Start) -> Iterator[Piece]:
         path = Path(name).as_posix()
         # Links only repeat libraries that wheels already find by their own search paths.
         if kind != "SYMLINK" and not _UNWANTED_FILES.fullmatch(path):
-            yield Piece(f"_internal/{path}", source, executable=kind != "DATA", runtime=runtime)
+            yield Piece(f"{libraries}/{path}", source, executable=kind != "DATA", runtime=runtime)
 
 
 def _with_submodules(names: tuple[str, ...]) -> Iterator[str]:

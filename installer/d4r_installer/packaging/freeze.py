@@ -28,7 +28,7 @@ from d4r_installer.sources.releases.suite_manifest import Entry
 from d4r_installer.transaction.content import Content, from_file
 from d4r_kernels.cache import content_key
 
-_SPEC = "import pathlib\nfrom d4r_installer.packaging.bundle import bundle\nbundle(pathlib.Path(SPECPATH))\n"
+_SPEC = "import pathlib\nfrom d4r_installer.packaging.bundle import bundle\n"
 
 # PyInstaller carries on after these, but the programs would fail.
 _FATAL_WARNINGS = ("Library not found", "tkinter installation is broken")
@@ -70,7 +70,7 @@ def frozen_programs(copy: Path, progress: Progress) -> Programs:
                 with contextlib.suppress(OSError):
                     earlier.parent.rmdir()
             folder.mkdir(exist_ok=True)
-            write_atomically(index, json.dumps(_freeze(archive, progress)).encode())
+            write_atomically(index, json.dumps(_freeze(archive, folder.name, progress)).encode())
         shutil.copyfile(archive, copy)
         made = json.loads(index.read_text())
     files = {path: Entry(**fields) for path, fields in made["files"].items()}
@@ -88,11 +88,12 @@ def _fingerprint() -> str:
     return content_key(parts)
 
 
-def _freeze(archive: Path, progress: Progress) -> dict[str, object]:
+def _freeze(archive: Path, fingerprint: str, progress: Progress) -> dict[str, object]:
     with tempfile.TemporaryDirectory(prefix="d4r-freeze-") as scratch:
         work = Path(scratch)
         done = counter(progress, "Freezing the programs", 1)
-        pieces = _run_pyinstaller(work)
+        # A name of its own lets a release's libraries lie beside its predecessor's during an update.
+        pieces = _run_pyinstaller(work, f"_internal-{fingerprint[:8]}")
         done(1)
         licences = find_licences([Path(piece.source) for piece in pieces], ours=work)
         files = {piece.path: _content(piece, work) for piece in pieces if piece.path}
@@ -109,9 +110,9 @@ def _freeze(archive: Path, progress: Progress) -> dict[str, object]:
     }
 
 
-def _run_pyinstaller(work: Path) -> list[Piece]:
+def _run_pyinstaller(work: Path, libraries: str) -> list[Piece]:
     spec = work / "suite.spec"
-    spec.write_text(_SPEC)
+    spec.write_text(f"{_SPEC}bundle(pathlib.Path(SPECPATH), {libraries!r})\n")
     sources = dict.fromkeys(str(package_folder(name).parent) for name in PACKAGES)
     settings = {
         "PYTHONPATH": os.pathsep.join(

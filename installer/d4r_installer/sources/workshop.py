@@ -14,6 +14,7 @@ from typing import IO
 
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, Step
+from d4r_base.userdirs import cache_dir
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.downloads.programs import run_program
 from d4r_installer.transaction.content import Content, from_bytes
@@ -69,7 +70,11 @@ class Workshop:
                 said, complained = _read(log, start), _read(errors, 0)
                 log.write(complained.encode())
         if code != 0:
-            raise _failure(Path(command[1]), code, said, complained)
+            raise D4rError(
+                _failure(Path(command[1]), code, said, complained),
+                id="program.failed",
+                remedy=f"Its log is {self.log}.",
+            )
 
     def report(self) -> None:
         """No program says how far it is, so the size of its log shows that it is alive."""
@@ -82,7 +87,8 @@ def open_workshop(
 ) -> Iterator[Workshop]:
     """A verified copy of `files`. All in it is deleted afterwards, since it may derive from NVIDIA's DLLs."""
     with cache.reserve("models", progress) as root:
-        workshop = Workshop(root, log_of(cache, name), label, progress)
+        workshop = Workshop(root, log_of(name), label, progress)
+        Cache().claim(workshop.log, "log", f"The log of: {label}")
         workshop.log.parent.mkdir(exist_ok=True)
         workshop.log.write_bytes(b"")
         shutil.rmtree(root, ignore_errors=True)
@@ -95,9 +101,9 @@ def open_workshop(
             progress(Step(label, 1, 1))
 
 
-def log_of(cache: Cache, name: str) -> Path:
-    """Where a workshop keeps its programs' last output."""
-    return cache.root / "logs" / f"{name}.log"
+def log_of(name: str) -> Path:
+    """Where a workshop keeps its programs' last output: in our own folder, whichever holds the cache."""
+    return cache_dir().absolute() / "logs" / f"{name}.log"
 
 
 def write_files(folder: Path, files: Mapping[str, Content]) -> None:
@@ -136,7 +142,7 @@ def _read(file: IO[bytes], start: int) -> str:
     return file.read().decode(errors="replace")
 
 
-def _failure(script: Path, code: int, said: str, complained: str) -> D4rError:
+def _failure(script: Path, code: int, said: str, complained: str) -> str:
     """The cause is the first line that starts with the script's name. Later ones only say what it kept."""
     errors, output = (
         [line.strip() for line in text.splitlines() if line.strip()] for text in (complained, said)
@@ -145,8 +151,4 @@ def _failure(script: Path, code: int, said: str, complained: str) -> D4rError:
     named = [line.removeprefix(prefix) for line in (*errors, *output) if line.startswith(prefix)]
     cause = next(iter([*named, *errors[-1:], *output[-1:]]), "")
     quoted = f' and said "{cause[:_QUOTED]}"' if cause else ""
-    return D4rError(
-        f"{script.name} ended with exit code {code}{quoted}.",
-        id="program.failed",
-        remedy="Put that right, then try again.",
-    )
+    return f"{script.name} ended with exit code {code}{quoted}."

@@ -156,6 +156,16 @@ def test_a_copy_with_no_commit_refuses_to_sign_without_a_sequence(release, built
     assert built()["signed"] is False
 
 
+def test_an_update_address_is_signed_and_gets_a_pointer_to_publish(release, built, tmp_path):
+    release("keygen")
+    address = ("--update-url", "https://example.org/d4r")
+    built(*address, status=2)
+    reply = built(*address, "--key", "d4r-suite.key")
+    assert unpacked(reply, tmp_path / "player").manifest.update_url == address[1]
+    pointer = json.loads((tmp_path / f"dist/latest-{build.PLATFORM}-stable.json").read_bytes())
+    assert hash_file(tmp_path / "dist" / pointer["file"]) == pointer["sha256"]
+
+
 def test_verify_calls_an_unsigned_release_unsigned_and_can_require_a_key(release, built):
     release("keygen")
     release("keygen", "--out", "other.key")

@@ -3,11 +3,15 @@ rem Runs d4r-install with the given arguments.
 rem Paths stay quoted and out of bracketed blocks, because folder names hold spaces and punctuation.
 setlocal DisableDelayedExpansion
 set "D4R_STATUS=1"
+rem An update that was cut off may have left the program one step short of its place.
+if not exist "%~dp0d4r-install.exe" move "%~dp0.update\d4r-install.exe" "%~dp0d4r-install.exe" >nul 2>nul
 if exist "%~dp0d4r-install.exe" goto run
 echo d4r-install.exe is missing. Unpack the whole zip, then try again. 1>&2
 goto finish
 
 :run
+rem An update replaces this file too, so no later line of it may be read.
+if "%~1"=="--self-update" "%~dp0d4r-install.exe" %* & exit /b
 "%~dp0d4r-install.exe" %*
 set "D4R_STATUS=%errorlevel%"
 

@@ -8,6 +8,7 @@ import contextlib
 import os
 import shutil
 import threading
+import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -60,10 +61,14 @@ class Cache(CacheFolder):
         beyond_reach = [pin for pin, archive in archives.items() if not archive and (offline or not pin.url)]
         if beyond_reach:
             raise _joined([_not_at_hand(pin) for pin in beyond_reach])
-        packed = [pin for pin in archives if pin.member]
+        packed = [pin for pin in archives if pin.in_driver]
         program = self._extractor(packed[0], offline, progress) if packed else None
-        if archives:
-            _side_by_side([partial(self._obtain, *pair, program) for pair in archives.items()], progress)
+        jobs = {pin.download_sha256: partial(self._obtain, pin, archives[pin], program) for pin in archives}
+        for pin in archives:
+            if pin.zip_title:
+                jobs[pin.archive_sha256] = partial(self._unzip, _zipped_with(pin, archives), archives[pin])
+        if jobs:
+            _side_by_side(list(jobs.values()), progress)
         return {key: self._content(digests[pin] or pin.sha256) for key, pin in pins.items()}
 
     def import_file(self, path: Path, pins: Iterable[Pin], progress: Progress = silent) -> Pin:
@@ -75,6 +80,9 @@ class Cache(CacheFolder):
         for pin in known:
             if found in (pin.sha256, *pin.also):
                 self._store(path, found, pin.title, progress)
+                return pin
+            if pin.zip_title and found == pin.archive_sha256:
+                self._unzip(_zipped_with(pin, known), path, progress)
                 return pin
             if pin.member and found == pin.archive_sha256:
                 if sevenzip.USE_SEVEN_ZR and not sevenzip.first_working(sevenzip.installed_programs()):
@@ -98,7 +106,11 @@ class Cache(CacheFolder):
         accepted = (pin.sha256, *pin.also)
         own = [path for path in self._nearby if path.name.lower() == pin.name.lower()]
         cached = [self.path(digest) for digest in accepted]
-        upstreams = self._upstreams(f"nvidia/{pin.name}", f"amd/{pin.name}", f"tools/{Path(pin.name).stem}-*")
+        versioned = f"{Path(pin.name).stem}-*"
+        upstreams = self._upstreams(
+            *(f"{folder}/{pin.name}" for folder in ("nvidia", "nvidia/dlssg", "amd")),
+            *(f"{folder}/{versioned}" for folder in ("nvidia", "tools")),
+        )
         for path in (*own, *cached, *upstreams):
             digest = _hash_if_readable(path)
             if digest in accepted and (path not in cached or path.name == digest):
@@ -108,7 +120,9 @@ class Cache(CacheFolder):
     def _archive_of(self, pin: Pin) -> Path | None:
         if not pin.member:
             return None
-        candidates = (self.path(pin.archive_sha256), *self._upstreams("nvidia-driver-*.exe"))
+        candidates = [self.path(pin.archive_sha256)]
+        if pin.in_driver:
+            candidates += self._upstreams("nvidia-driver-*.exe")
         return next((path for path in candidates if _hash_if_readable(path) == pin.archive_sha256), None)
 
     def _upstreams(self, *patterns: str) -> list[Path]:
@@ -153,6 +167,23 @@ class Cache(CacheFolder):
         if pin.member:
             self.discard(self.path(pin.archive_sha256))
 
+    def _unzip(self, pins: Sequence[Pin], archive: Path | None, progress: Progress) -> None:
+        """One download serves all the pins in a zip, which is then deleted."""
+        with self.reserve(f"members of {pins[0].archive_sha256}", progress) as draft:
+            if all(self._holds(pin.sha256) for pin in pins):
+                return  # another installer was quicker
+            archive = archive or self._download_archive(pins[0], progress)
+            for pin in pins:
+                if not _copy_member(archive, pin, draft):
+                    draft.unlink(missing_ok=True)
+                    raise D4rError(
+                        f"{pin.zip_title} has no {pin.member} with the pinned SHA-256 {pin.sha256}.",
+                        id="download.wrong-hash",
+                        remedy="Get the right file another way, and import it.",
+                    )
+                self._admit(draft, pin.sha256, pin.title)
+        self.discard(self.path(pins[0].archive_sha256))
+
     def _download_archive(self, pin: Pin, progress: Progress) -> Path:
         with self.reserve(pin.archive_sha256, progress) as draft:
             _download(pin, draft, progress)
@@ -196,6 +227,20 @@ class Cache(CacheFolder):
         return program
 
 
+def _zipped_with(pin: Pin, pins: Iterable[Pin]) -> list[Pin]:
+    return [other for other in pins if other.archive_sha256 == pin.archive_sha256]
+
+
+def _copy_member(archive: Path, pin: Pin, out: Path) -> bool:
+    """Whether the zip, whose own hash is known to be right, held the pinned file."""
+    try:
+        with zipfile.ZipFile(archive) as opened, opened.open(pin.member) as member, out.open("wb") as file:
+            shutil.copyfileobj(member, file)
+    except (KeyError, zipfile.BadZipFile):
+        return False
+    return hash_file(out) == pin.sha256
+
+
 def _side_by_side(jobs: Sequence[Callable[[Progress], None]], progress: Progress) -> None:
     """One vendor's failure leaves the other downloads worth finishing. Anything else stops them all."""
     stop = threading.Event()
@@ -234,7 +279,7 @@ def _side_by_side(jobs: Sequence[Callable[[Progress], None]], progress: Progress
 def _joined(errors: Sequence[D4rError]) -> D4rError:
     """One error that names every failure."""
     return D4rError(
-        "\n".join(error.message for error in errors),
+        "\n".join(dict.fromkeys(error.message for error in errors)),
         id=errors[0].id,
         remedy="\n".join(dict.fromkeys(error.remedy for error in errors)),
     )

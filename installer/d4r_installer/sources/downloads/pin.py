@@ -19,14 +19,20 @@ class Pin:
     size: int  # of the download, roughly: vendors publish no exact sizes
     licence: str
     version: str = ""
-    member: str = ""  # set when `url` is a 7-Zip archive that holds the file
+    member: str = ""  # set when `url` is an archive that holds the file
     archive_sha256: Digest = ""
     also: tuple[Digest, ...] = ()  # other files that will do if the user has them; never downloaded
+    zip_title: str = ""  # set when that archive is a zip, which other pins may share
 
     @property
     def download_sha256(self) -> Digest:
         """The hash of what `url` serves."""
         return self.archive_sha256 if self.member else self.sha256
+
+    @property
+    def in_driver(self) -> bool:
+        """Whether it takes 7-Zip to get at the file."""
+        return bool(self.member) and not self.zip_title
 
     @property
     def size_limit(self) -> int:
@@ -41,17 +47,22 @@ class Pin:
     @property
     def download_title(self) -> str:
         """The name of what `url` serves."""
+        if self.zip_title:
+            return self.zip_title
         return f"the driver package with {self.name}" if self.member else self.name
 
 
 def describe_downloads(pins: Iterable[Pin]) -> str:
     """What a user agrees to: each file, its source and size, and the licences."""
-    wanted = list(pins)
+    wanted = list({pin.download_sha256: pin for pin in pins}.values())
     lines = [f"Downloads, about {megabytes(sum(pin.size for pin in wanted))} in all:"]
     for pin in wanted:
-        how = ", in a driver package that is never run and is then deleted" if pin.member else ""
-        lines += [f"  {pin.title} ({megabytes(pin.size)}{how})", f"    {pin.url or 'no known source'}"]
-    if os.name == "nt" and any(pin.member for pin in wanted):
+        how = ", in a driver package that is never run and is then deleted" if pin.in_driver else ""
+        lines += [
+            f"  {pin.zip_title or pin.title} ({megabytes(pin.size)}{how})",
+            f"    {pin.url or 'no known source'}",
+        ]
+    if os.name == "nt" and any(pin.in_driver for pin in wanted):
         lines.append("  7-Zip's 7zr.exe (1 MB), unless 7-Zip is installed")
     lines.append("Downloading them accepts their licences:")
     lines += [f"  {licence}" for licence in dict.fromkeys(pin.licence for pin in wanted)]

@@ -50,7 +50,7 @@ def build_models(
             cause = error.message if isinstance(error, D4rError) else str(error)
             models.failures.append(
                 f"The {builder.product} could not be built: {cause.rstrip('.')}. The log is "
-                f"{log_of(cache, builder.name)}. d4r works without them, and the next install tries again."
+                f"{log_of(builder.name)}. d4r works without them, and the next install tries again."
             )
             continue
         models.files.update({name: replace(file, mode=0o644, mtime=None) for name, file in files.items()})

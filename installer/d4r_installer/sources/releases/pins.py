@@ -23,6 +23,8 @@ Overrides = Mapping[Role, Mapping[str, str]]
 DLL_PINS = "d4r/dll-pins.txt"
 SCRIPTS = ("install.sh", "d4r/install.sh", "install.ps1", "install-dependencies.py", "install-dlss.ps1")
 OVERRIDES_SCHEMA = 1
+FULL_MODEL = "full"
+"""Among frame generation's pins, the one that is no member of Streamline's zip."""
 
 _ROLES: dict[str, Role] = {role: role for role in get_args(Role)}
 _FIELDS = ("url", "sha256", "archive_sha256")
@@ -75,6 +77,19 @@ _BUILT_IN: dict[Dialect, dict[Role, Pin]] = {
         **_COMMON,
     },
 }
+_FULL_MODEL = _sdk_file("nvngx_dlssg.dll", "310.7.0", _SDK_310_7, 8,
+                        "135eaf0733c1e37381a8c28abcf7a862404a54132b81787c04e35d09efc5e36f")
+_STREAMLINE = "https://github.com/NVIDIA-RTX/Streamline"
+_STREAMLINE_URL = f"{_STREAMLINE}/releases/download/v2.14.16/streamline-sdk-v2.14.16.zip"
+_STREAMLINE_SHA256 = "32041e51db0cab709a271b72a352281b690c2abbd669a827809401a5dd23956b"
+STREAMLINE_FILES = {
+    "nvngx_dlssg.dll": "8d59d49b36410dd6b62fef2503a5871d347415bd85d943fa0848563a95dd50c7",
+    "sl.interposer.dll": "b1d7395aebd7b9722841d64dcf7433680020b6a8e421f851c16d5ba0c2182edf",
+    "sl.common.dll": "38eea3b4209afc455636ea372b5933d65fcc13becec6c84d101dcfc4d8648f75",
+    "sl.dlss_g.dll": "3ed9538df724993bea8a050195a6a78b9c8c8a566d5b05ade477aab3c390e90f",
+    "sl.reflex.dll": "443577e869352436ff7ec8f4d9c90418d3e95368436ce219261e0f4f07a38122",
+    "sl.pcl.dll": "5698c38e722318681f215c9fe68e45b9bedd51378acc699d8eee26e961e57770",
+}
 # fmt: on
 
 # A script's variables, in lower case and without underscores, so that one table serves bash and PowerShell.
@@ -88,6 +103,8 @@ _ASSIGNMENT = re.compile(
     r"""(?:'([^'\n]*)'|"([^"\n]*)"|([^\s;]*))""",
     re.MULTILINE,
 )
+_MEMBER_LIST = re.compile(r"^[ \t]*\$?SL_?FILES[ \t]*=[^({]*[({]([^)}]*)", re.MULTILINE | re.IGNORECASE)
+_MEMBER = re.compile(r"""^[ \t]*["'](\w[\w.]*)["' \t=]+([^"'\s]*)""", re.MULTILINE)
 _PLAIN_URL = re.compile(r"https?://[^\s$`\x00-\x1f\x7f-\x9f]+", re.IGNORECASE)
 
 
@@ -106,7 +123,34 @@ def builtin_pins(kind: Kind) -> dict[Role, Pin]:
 
 def known_pins() -> list[Pin]:
     """Every built-in pin."""
-    return list(dict.fromkeys(pin for pins in _BUILT_IN.values() for pin in pins.values()))
+    tables = (*(pins.values() for pins in _BUILT_IN.values()), frame_generation_pins({}).values())
+    return list(dict.fromkeys(pin for pins in tables for pin in pins))
+
+
+def frame_generation_pins(scripts: Mapping[str, bytes]) -> dict[str, Pin]:
+    """Streamline's files by name, and `FULL_MODEL`, for a package that has these install scripts."""
+    text = "\n".join(map(decode, scripts.values()))
+    values = _assignments(text)
+
+    def stated(name: str, url: str, sha256: Digest) -> tuple[str, Digest]:
+        """Our address is of no use for a file with another hash."""
+        own = _digest(values.get(f"{name}sha256", sha256))
+        return _as_url(values.get(f"{name}url")) or (url if own == sha256 else ""), own
+
+    url, archive = stated("sl", _STREAMLINE_URL, _STREAMLINE_SHA256)
+    listed = _MEMBER_LIST.search(text)
+    members = STREAMLINE_FILES | dict(_MEMBER.findall(listed[1] if listed else ""))
+    zipped = Pin(
+        "", "", url, 276_016_170, f"{_STREAMLINE}/blob/main/license.txt", zip_title="Streamline's zip"
+    )
+    pins = {
+        name: replace(
+            zipped, name=name, sha256=_digest(sha256), member=f"bin/x64/{name}", archive_sha256=archive
+        )
+        for name, sha256 in members.items()
+    }
+    url, sha256 = stated("dlssg", _FULL_MODEL.url, _FULL_MODEL.sha256)
+    return pins | {FULL_MODEL: replace(_FULL_MODEL, url=url, sha256=sha256, version="")}
 
 
 def resolve_pins(
@@ -129,9 +173,7 @@ def resolve_pins(
 
 def script_pins(data: bytes, name: str) -> Overrides:
     """The pins that an install script assigns. It is only read: nothing in it is run or expanded."""
-    values: dict[str, str] = {}
-    for variable, *forms in _ASSIGNMENT.findall(decode(data)):
-        values.setdefault(variable.replace("_", "").lower(), "".join(forms))
+    values = _assignments(decode(data))
     pins = {}
     for role, variables in _VARIABLES.items():
         fields = {field: values[variable] for field, variable in variables.items() if variable in values}
@@ -195,6 +237,17 @@ def parse_dll_pins(data: bytes) -> dict[Role, list[Row]]:
             Row(digest, printable(words[2]), words[3] == "validated")
         )
     return rows
+
+
+def _assignments(script: str) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for variable, *forms in _ASSIGNMENT.findall(script):
+        values.setdefault(variable.replace("_", "").lower(), "".join(forms))
+    return values
+
+
+def _digest(text: str) -> Digest:
+    return _checked({"sha256": text}, "A frame generation pin of the release", "Download it again.")["sha256"]
 
 
 def _checked(fields: Mapping[str, object], what: str, remedy: str) -> dict[str, str]:

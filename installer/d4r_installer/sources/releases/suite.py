@@ -23,6 +23,8 @@ from d4r_installer.sources.releases.suite_manifest import (
 from d4r_installer.transaction.content import Content, Digest, from_file
 
 TRUST_FORMAT = 1
+UPDATE = ".update"
+"""How the names of the folders start that a self-update works in."""
 
 _LITTER = ("thumbs.db", "desktop.ini", ".directory", ".ds_store")  # what file managers leave behind
 
@@ -98,7 +100,11 @@ def open_suite(
     progress: Progress = silent,
 ) -> Suite:
     """Verify an unpacked release, and refuse a changed signer or a downgrade unless told otherwise."""
-    files = {path: file for path, file in folder_files(root).items() if not path.lower().endswith(_LITTER)}
+    files = {
+        path: file
+        for path, file in folder_files(root).items()
+        if not (path.lower().endswith(_LITTER) or path.startswith(UPDATE))
+    }
     try:
         # Players keep downloads and reports beside the installer. No unlisted file is ever deployed.
         release = verify_files(files, allow_loose=True, progress=progress)
@@ -111,6 +117,7 @@ def open_suite(
 
 
 def folder_files(root: Path) -> dict[str, Content]:
+    """Every file under a folder, by its path from there."""
     return {path.relative_to(root).as_posix(): from_file(path) for path in root.rglob("*") if path.is_file()}
 
 

@@ -44,6 +44,7 @@ class Manifest:
     targets: list[str]
     toolchain: dict[str, str]
     files: dict[str, Entry]
+    update_url: str = ""  # the folder on a server that names its successors
 
     def encode(self) -> bytes:
         fields = asdict(self) | {"files": {path: asdict(self.files[path]) for path in sorted(self.files)}}
@@ -69,6 +70,7 @@ class Manifest:
                 targets=[str(name) for name in _field(fields, "targets", list)],
                 toolchain=_field(fields, "toolchain", dict),
                 files={path: _entry(path, row) for path, row in _field(fields, "files", dict).items()},
+                update_url=_field({"update_url": ""} | fields, "update_url", str),
             )
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise _altered(f"{MANIFEST} is damaged ({error}).") from None

@@ -13,7 +13,7 @@ import pytest
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.sources import workshop
-from d4r_installer.sources.models import products
+from d4r_installer.sources.models import products, store
 from d4r_installer.sources.models.build import build_models
 from d4r_installer.sources.models.plan import (
     ModelOptions,
@@ -26,7 +26,7 @@ from d4r_installer.sources.releases.release import open_release
 from d4r_installer.transaction import from_bytes
 from d4r_kernels.targets import TARGETS
 from support.packages import make_package
-from support.trees import write_tree
+from support.trees import read_tree, write_tree
 from support.vendor import DLLS, sha256
 
 posix = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
@@ -75,7 +75,7 @@ def test_engine_models_are_built_in_a_scratch_copy_and_cached(build, runs, cache
     assert (names(models), models.settings, models.failures) == (RR_MODELS | SR_MODELS, {}, [])
     assert all(Path(run[place]).is_relative_to(cache.root) for run in runs() for place in (0, -1))
     assert not any((cache.root / "partial").iterdir())
-    assert "building k-ldr" in (cache.root / "logs/engine-sr.log").read_text()
+    assert "building k-ldr" in workshop.log_of("engine-sr").read_text()
     assert steps[-1].done == steps[-1].total
     assert contents(build(kind, package={"version": "0.1.6"})) == contents(models)
     assert len(runs()) == 2
@@ -106,6 +106,22 @@ def test_models_are_cached_by_the_gpu_and_by_its_kernels_alone(build, runs):
     for count, folder in enumerate(("accuracy/gfx1101", "gfx1101-swin-hip", "rr-hip/gfx1101"), 3):
         with_kernel(folder)
         assert len(runs()) == 2 * count
+
+
+def test_the_store_deletes_only_its_own_entries_those_of_version_0_1_0_included(cache, monkeypatch):
+    def entry(key):
+        index = json.dumps({"products": {"d4r/engine/k/model.json": sha256(b"{}")}}).encode()
+        return {f"models/{key}/index-1.json": index, f"models/{key}/d4r/engine/k/model.json": b"{}"}
+
+    players = {f"models/{name}/mine.blend": b"mine" for name in ("x", "car", "c" * 16, "b" * 16)}
+    players |= entry("b" * 16) | {"logs/engine-sr.log": b"mine"}
+    write_tree(cache.root, players | entry("a" * 16))
+    assert store.load(cache, "a" * 16)["d4r/engine/k/model.json"].read() == b"{}"
+    monkeypatch.setattr(store, "MAX_KEPT", 1)
+    for key in ("1" * 16, "2" * 16):
+        store.save(cache, key, {"d4r/engine/k/model.json": from_bytes(b"[]")})
+    assert players.items() <= read_tree(cache.root).items()
+    assert sorted(os.listdir(cache.root / "models")) == sorted(["2" * 16, "b" * 16, "c" * 16, "car", "x"])
 
 
 def test_rdna2_gets_only_the_models_that_it_can_run(build):
@@ -139,7 +155,7 @@ def test_a_failed_build_keeps_its_steps_logs_and_none_of_the_weights_that_it_cap
 ):
     monkeypatch.setenv("STAND_IN_FAULT", "fail")
     build(gpu="gfx1030")
-    assert "the step's own words" in (cache.root / "logs/engine-sr.log").read_text()
+    assert "the step's own words" in workshop.log_of("engine-sr").read_text()
     assert [*home.rglob("weights.bin"), *cache.root.rglob("weights.bin")] == []
 
 
@@ -179,7 +195,7 @@ def test_cancelling_ends_a_step_that_has_its_own_process_group(build, cache, mon
     steps = []
 
     def cancel_once_started(step):
-        said = (cache.root / "logs/engine-rr.log").read_text().split()
+        said = workshop.log_of("engine-rr").read_text().split()
         if step.total is None and said[-2:-1] == ["child"]:
             steps.append(psutil.Process(int(said[-1])))
             raise interruption

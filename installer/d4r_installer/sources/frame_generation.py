@@ -1,0 +1,157 @@
+"""What DLSS frame generation needs from outside a game: NVIDIA's files, and their kernels translated.
+
+The translated kernels derive from NVIDIA's code. They stay on the player's machine, and the game reads them
+at every launch, so they live in user data and not in the cache.
+"""
+
+import re
+import shutil
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from d4r_base.errors import D4rError
+from d4r_base.progress import Progress, silent
+from d4r_base.userdirs import data_dir
+from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.downloads.pin import Pin
+from d4r_installer.sources.releases.pins import FULL_MODEL, SCRIPTS, frame_generation_pins
+from d4r_installer.sources.releases.release import Release
+from d4r_installer.sources.workshop import installed, open_workshop, python
+from d4r_installer.transaction.content import Content, Digest, hash_bytes, hash_content
+from d4r_kernels.targets import Target
+
+FG = "d4r/fg/dlssg"
+HOST = f"{FG}/nvngx.dll_dlssg_host.dll"
+LITE_MODEL = "nvngx_dlssg.dll"
+"""The member of Streamline's zip. It runs the lite network and the full one."""
+
+_COMPILERS = "d4r/tools/models/bin"
+_KERNELS = "frame-kernels"
+_FOLDER_NAME = re.compile(r"gfx1[12]-[0-9a-f]{16}")
+_FLATPAKS = "~/.var/app"
+
+
+@dataclass(frozen=True, slots=True)
+class Translator:
+    """One system's tool for translating the kernels."""
+
+    script: str
+    needs: tuple[str, ...]  # the other files without which a release has no frame generation
+    dlls: Mapping[str, str]  # which pins it translates, and where each lies in a game
+    command: Callable[[Path, str, Path], list[str | Path]]  # from the scratch root, family and folder
+
+
+def _on_linux(root: Path, family: str, folder: Path) -> list[str | Path]:
+    return [installed("bash") or "bash", root / LINUX.script, root / LINUX.dlls[LITE_MODEL], folder]
+
+
+def _on_windows(root: Path, family: str, folder: Path) -> list[str | Path]:
+    options: list[str | Path] = ["--arch", family, "--cache", folder, "--scan", root / FG / "nvxrt-scan.exe"]
+    return [python(), root / WINDOWS.script, *options, *(root / path for path in WINDOWS.dlls.values())]
+
+
+LINUX = Translator(
+    f"{FG}/tools/dlssg-setup",
+    (HOST, f"{FG}/tools/nvxrt-scan", f"{FG}/layer/libVkLayer_nvxrt.so", f"{FG}/layer/nvxrt_layer.json"),
+    {LITE_MODEL: f"{FG}/nvngx_dlssg.dll"},
+    _on_linux,
+)
+WINDOWS = Translator(
+    f"{FG}/tools/dlssg_setup.py",
+    (HOST, f"{FG}/nvxrt-scan.exe", f"{FG}/bin/spirv-val.exe", f"{_COMPILERS}/glslangValidator.exe"),
+    {FULL_MODEL: f"{FG}/full/nvngx_dlssg.dll", LITE_MODEL: f"{FG}/lite/nvngx_dlssg.dll"},
+    _on_windows,
+)
+
+
+def translator_in(holds: Callable[[str], object]) -> Translator | None:
+    """The translator of a package, given a test of whether it holds a path."""
+    return next((each for each in (LINUX, WINDOWS) if all(map(holds, (each.script, *each.needs)))), None)
+
+
+def family_of(target: Target | None) -> str | None:
+    """The GPUs that share translated kernels. None where DLSS cannot generate frames."""
+    if target and target.name.startswith(("gfx11", "gfx12")):
+        return target.name[:5]
+    return None
+
+
+def missing_programs(release: Release, translator: Translator) -> list[str]:
+    """What the translator needs of this machine, and does not find."""
+    if translator is not LINUX:
+        return []
+    needed = ["bash", "awk", "sha256sum"]
+    if not release.find(f"{_COMPILERS}/glslangValidator"):
+        needed.append("glslangValidator")
+    return [name for name in needed if not installed(name)]
+
+
+def pins_for(release: Release, translator: Translator) -> dict[str, Pin]:
+    """Streamline's files by name, and the full model where the package uses it."""
+    pins = frame_generation_pins({name: data for name in SCRIPTS if (data := release.read(name))})
+    return {name: pin for name, pin in pins.items() if name != FULL_MODEL or name in translator.dlls}
+
+
+def kernel_folder(release: Release, family: str, flatpak: str | None = None) -> Path:
+    """Where this release's translation for a family lasts. A Flatpak's games see only its own files."""
+    recipe = sorted(
+        (name, hash_content(content))
+        for name, content in release.under(FG).items()
+        if name.startswith(("translator/", "t1/", "tools/", "nvxrt-scan"))
+    )
+    home = Path(_FLATPAKS, flatpak, "data/d4r-suite").expanduser() if flatpak else data_dir()
+    return home.absolute() / _KERNELS / f"{family}-{hash_bytes(ascii(recipe).encode())[:16]}"
+
+
+def kernel_folders() -> list[Path]:
+    """Every translation that we have made for this user."""
+    homes = [data_dir().absolute(), *Path(_FLATPAKS).expanduser().glob("*/data/d4r-suite")]
+    return [
+        path for home in homes for path in home.glob(f"{_KERNELS}/*") if _FOLDER_NAME.fullmatch(path.name)
+    ]
+
+
+def is_translated(folder: Path, family: str, dlls: Collection[Digest]) -> bool:
+    """Whether a folder holds the finished kernels of these DLLs, by the translator's own record."""
+    try:
+        finished = (folder / "setup-done.txt").read_text("ascii", "replace").lower().split()
+        made_for = (folder / "arch").read_text("ascii", "replace").strip()
+    except OSError:
+        return False
+    return made_for == family and set(dlls) <= set(finished) and any(folder.glob("kernels/*/*.spv"))
+
+
+def translate(
+    release: Release,
+    translator: Translator,
+    dlls: Mapping[str, Content],
+    family: str,
+    folder: Path,
+    cache: Cache,
+    progress: Progress = silent,
+) -> None:
+    """Fill `folder`, by running the release's translator on a scratch copy. It touches no game."""
+    files = {name: file for name, file in release.files.items() if name.startswith((FG, _COMPILERS))}
+    files |= {path: dlls[name] for name, path in translator.dlls.items()}
+    digests = [hash_content(dlls[name]) for name in translator.dlls]
+    with open_workshop(
+        cache, "frame-generation", "Translating frame generation", files, progress
+    ) as workshop:
+        if not is_translated(folder, family, ()):
+            shutil.rmtree(
+                folder, ignore_errors=True
+            )  # or the translator would believe a record of lost files
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            command = translator.command(workshop.root, family, folder)
+            workshop.run(command, {"NVXRT_ARCH": family}, (f"{FG}/bin", _COMPILERS))
+        finally:
+            if not is_translated(folder, family, ()):
+                shutil.rmtree(folder, ignore_errors=True)
+    if not is_translated(folder, family, digests):
+        raise D4rError(
+            f"{Path(translator.script).name} reported success, but left no kernels.",
+            id="program.failed",
+            remedy=f"Its log is {workshop.log}.",
+        )

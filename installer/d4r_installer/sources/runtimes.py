@@ -1,0 +1,62 @@
+"""The frozen `d4r-run`, kept once for each user and version. A game holds only a launcher for it."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from d4r_base.atomic import write_atomically
+from d4r_base.progress import Progress, counter, silent
+from d4r_base.userdirs import data_dir
+from d4r_installer.sources.releases.suite import Suite, folder_files
+from d4r_installer.sources.workshop import write_files
+from d4r_installer.transaction.content import hash_bytes, hash_files
+
+_LISTING = "files-1.json"
+_FOLDER_NAME = re.compile(r".+-([0-9a-f]{12})")
+
+
+def runtime_folder(suite: Suite) -> Path:
+    """Where this suite's runtime is kept. The name ends with the hash of its list of files."""
+    return _home() / f"{suite.manifest.version}-{hash_bytes(_listing(suite))[:12]}"
+
+
+def runtime_folders() -> list[Path]:
+    """Every copy that we have made for this user."""
+    return [folder for folder in _home().glob("*") if _FOLDER_NAME.fullmatch(folder.name)]
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether a copy has exactly the files that its name promises."""
+    try:
+        listing = (folder / _LISTING).read_bytes()
+        present = {name: folder / name for name in folder_files(folder) if name != _LISTING}
+        digests = hash_files(present.values())
+    except OSError:
+        return False
+    found = {name: digests[path] for name, path in present.items()}
+    return folder.name.endswith(hash_bytes(listing)[:12]) and json.loads(listing) == found
+
+
+def keep_runtime(suite: Suite, progress: Progress = silent) -> None:
+    """Make the suite's copy whole. Its list comes last, so an interrupted copy is made again."""
+    folder = runtime_folder(suite)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(data_dir() / "runtimes.lock"):
+        if is_whole(folder):
+            return
+        done = counter(progress, "Copying the runtime", 1)
+        shutil.rmtree(folder, ignore_errors=True)
+        write_files(folder, suite.runtime_files())
+        write_atomically(folder / _LISTING, _listing(suite))
+        done(1)
+
+
+def _home() -> Path:
+    return data_dir().absolute() / "runtimes"
+
+
+def _listing(suite: Suite) -> bytes:
+    return json.dumps({name: file.digest for name, file in sorted(suite.runtime_files().items())}).encode()
