@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 import zipfile
 
@@ -104,11 +105,16 @@ _OPTISCALER = {
     "L": _OPTISCALER_SHIM + "\n[fakenvapi]\nUseFakenvapi=false\n",
     "WN": _OPTISCALER_SHIM + "ForceNvidia=true\n\n[fakenvapi]\nUseFakenvapi=true\n",
     "WH": "[DLSS]\nEnabled=true\nAllowExternalBackend=true\n\n"
-    "[Libraries]\nNvngxPath=d4r\nNvngxDlssPath=d4r\\dlss\nNvngxFeaturePath=d4r\\dlss\n",
+    "[Libraries]\nNvngxPath=d4r\nNvngxDlssPath=d4r\\dlss\nNvngxFeaturePath=d4r\\dlss\n\n"
+    "[Log]\nLogToFile=true\nLogLevel=2\n",
 }
 
 _LINUX = "d4r/nvngx.dll d4r/nvcuda.dll d4r/zluda/libcuda.so d4r/rocm/lib/libamdhip64.so.7"
-_PROXY = "dxgi.dll OptiScaler/libxess.dll OptiScaler/D3D12_OptiScaler/D3D12Core.dll"
+_V10_LIBRARIES = (
+    "D3D12_OptiScaler/D3D12Core libxell libxess libxess_fg amd_fidelityfx_framegeneration_dx12 "
+    "amd_fidelityfx_loader_dx12 amd_fidelityfx_upscaler_dx12"
+)
+_PROXY = " ".join(["dxgi.dll", *(f"OptiScaler/{name}.dll" for name in _V10_LIBRARIES.split())])
 _BINARIES = {
     "L": f"{_LINUX} {_PROXY} d3d12.dll d3d12core.dll",
     "A": f"{_LINUX} d4r/d3d12.dll d4r/d4r12core.dll d4r/d4r-setup.exe d4r/d4r_nvapi64.dll",
@@ -179,10 +185,31 @@ def package_files(
     return _changed(tree | _manifests(kind, version, targets, tree), tamper)
 
 
+def early_files(version, bundled=True):
+    """`tamper` for an L package up to 0.1.3: OptiScaler 0.9.4, and no install step or denoiser."""
+    tree = package_files("L", version)
+    changes = dict.fromkeys(name for name in tree if name.startswith(("OptiScaler/", "install", "uninstall")))
+    changes |= dict.fromkeys(("d4r/d4r-features.py", "d4r/source/optiscaler.json"))
+    changes["d4r/d4r.ini"] = re.sub(r"\[(RayReconstruction|Engine)\][^[]*", "", SHIM_INI).encode()
+    changes["OptiScaler.ini"] = (
+        tree["OptiScaler.ini"]
+        .replace(b"OptiDllPath=OptiScaler", b"OptiDllPath=d4r")
+        .replace(b"[fakenvapi]\r\nUseFakenvapi", b"[NvApi]\r\nOverrideNvapiDll")
+    )
+    if bundled:
+        changes |= {"d4r/nvngx_dlss.dll": DLLS["dlss"], "d4r/ngx/_nvngx.dll": DLLS["ngx"]}
+    if version == "0.1.0":
+        changes["d4r/rocm/lib/libamdhip64.so.7"] = None
+    return changes
+
+
 def _shim_files(kind, version, targets, vendor):
     text = _crlf if kind == "WN" else str.encode
     title = f"d4r {version}{' (native Windows)' if kind == 'WN' else ''}: DLSS on Radeon GPUs\n"
-    tree = {"d4r/d4r.ini": text(SHIM_INI), "d4r/source/SOURCES.txt": text(title)}
+    sources = f"This is a fork of d4r.\n\n{title}"
+    if kind == "WN":
+        sources += f"d4r commit {sha256(version.encode())[:40]}\n"
+    tree = {"d4r/d4r.ini": text(SHIM_INI), "d4r/source/SOURCES.txt": text(sources)}
     if kind == "A":
         tree["d4r.asi"] = _binary("d4r/nvngx.dll", version)
     else:
@@ -204,7 +231,10 @@ def _shim_files(kind, version, targets, vendor):
 def _hip_files(version, targets):
     versions = {"dlss": "310.9.1", "ngx": "32.0.16.1714", "dlssd": "310.9.1"}
     rows = [f"{role} {sha256(DLLS[role]).upper()} {number} validated\n" for role, number in versions.items()]
-    known = [{"architecture": name, "elfMachine": TARGETS[name].elf_machine} for name in targets]
+    # It lists every target from RDNA3 on, whatever the zip holds.
+    known = [
+        {"architecture": t.name, "elfMachine": t.elf_machine} for t in TARGETS.values() if t.name > "gfx11"
+    ]
     tree = {
         "d4r/d4r.ini": _crlf(HIP_INI),
         "d4r/dll-pins.txt": _crlf("# kind sha256 version status\n" + "".join(rows)),

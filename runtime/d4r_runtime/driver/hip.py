@@ -1,5 +1,6 @@
 """Finds the HIP library, and opens a Radeon with it."""
 
+import contextlib
 import ctypes
 import os
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from d4r_kernels.targets import Target
 from d4r_runtime.driver import calls
 from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.device import Description, Device, Identity
+from d4r_runtime.gpu.cards import VISIBILITY_VARIABLES
 
 LIBRARY_VARIABLE = "D4R_HIP_LIBRARY"
 
@@ -25,7 +27,6 @@ _COMPANIONS = (  # in the order in which they need each other
     "libamd_comgr.so.3",
     "amd_comgr.dll",  # HIP may ask for it by its bare name, and would then get the driver's older one
 )
-_VISIBILITY_VARIABLES = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
 class GamePlaces(NamedTuple):
@@ -132,7 +133,19 @@ def choose_device(devices: Sequence[Description], architecture: str | None, iden
 
 
 def open_hip(target: Target | None, identity: Identity | None, game: GamePlaces) -> Device:
+    """Windows' driver brings several libraries, and HIP 7 has missed an RDNA2 card that HIP 6 can use."""
     binding = load_hip(game)
+    try:
+        return _open_with(binding, target, identity)
+    except D4rError:
+        if Path(binding.location).parent.name.lower() == "system32":
+            for location in library_candidates(game)[1:]:
+                with contextlib.suppress(D4rError):
+                    return _open_with(Binding(location), target, identity)
+        raise
+
+
+def _open_with(binding: Binding, target: Target | None, identity: Identity | None) -> Device:
     try:
         devices = describe_devices(binding)
     except DriverError as error:  # not always hipErrorNoDevice: it depends on the version, and on the cause
@@ -148,5 +161,5 @@ def open_hip(target: Target | None, identity: Identity | None, game: GamePlaces)
 
 
 def _visibility_hint() -> str:
-    names = [name for name in (*_VISIBILITY_VARIABLES, "HSA_OVERRIDE_GFX_VERSION") if os.environ.get(name)]
+    names = [name for name in (*VISIBILITY_VARIABLES, "HSA_OVERRIDE_GFX_VERSION") if os.environ.get(name)]
     return f"Unset {' and '.join(names)}, which can hide or rename a GPU." if names else ""

@@ -119,10 +119,7 @@ FAULTS = [
     Fault(
         "framegen.no-library",
         "L",
-        both(
-            optiscaler(FRAME_GENERATION | {"FrameGen.FGOutput": "xefg"}),
-            write("OptiScaler/libxell.dll", b"MZ"),
-        ),
+        optiscaler(FRAME_GENERATION | {"FrameGen.FGOutput": "xefg", "Libraries.XeFGPath": "gone.dll"}),
         "libxess_fg.dll",
     ),
     Fault("nvapi.other", "L", optiscaler({"NvApi.OverrideNvapiDll": "true"}), "not d4r's", "note"),

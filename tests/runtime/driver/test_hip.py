@@ -8,6 +8,7 @@ import pytest
 from d4r_base.errors import D4rError
 from d4r_kernels.simulator import build_library
 from d4r_kernels.targets import TARGETS
+from d4r_runtime.driver import hip
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.device import Description, Identity
@@ -87,6 +88,18 @@ def test_the_hip_back_end_opens_the_library_that_the_variable_names(monkeypatch)
         assert (device.backend, device.architecture) == ("hip", "gfx1101")
     with pytest.raises(D4rError, match=r"does not list the gfx1201 GPU; it has simulator \(gfx1101\)"):
         open_device("hip", TARGETS["gfx1201"])
+
+
+@pytest.mark.usefixtures("simulated")
+def test_the_driver_s_next_library_is_tried_when_the_first_misses_the_card(monkeypatch, tmp_path):
+    blind = write_tree(tmp_path / "System32", {"amdhip64_7.dll": build_library().read_bytes()})
+    libraries, describe = [str(blind / "amdhip64_7.dll"), str(build_library())], hip.describe_devices
+    monkeypatch.setattr(hip, "library_candidates", lambda game: libraries)
+    monkeypatch.setattr(
+        hip, "describe_devices", lambda lib: describe(lib) if lib.location != libraries[0] else []
+    )
+    with open_device("hip", GFX1101) as device:
+        assert device.architecture == "gfx1101"
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ _LEFTOVERS = _patterns(
 
 # Names that only a d4r package has.
 _OWN = _patterns(
-    "d4r.asi d4r_boot.dll d4r_readme.txt install-dependencies.py install-dlss.ps1 "
+    "d4r.asi d4r_boot.dll d4r_readme.txt d4r_optiscaler_upgrade.txt install-dependencies.py install-dlss.ps1 "
     "d4r/nvngx.dll d4r/nvcuda.dll d4r/_nvngx.dll d4r/_nvngx_gfx*.dll d4r/d3d12.dll d4r/d4r12core.dll "
     "d4r/d4r.ini d4r/d4r-check.* d4r/d4r-features.py d4r/d4r-setup.exe d4r/d4r_*.dll d4r/d4r_*.exe "
     "d4r/install.sh d4r/uninstall.sh d4r/readme.txt d4r/ngx/readme.txt d4r/ngx/put?_nvngx.dll?here.txt "

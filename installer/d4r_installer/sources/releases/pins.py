@@ -154,13 +154,22 @@ def frame_generation_pins(scripts: Mapping[str, bytes]) -> dict[str, Pin]:
 
 
 def resolve_pins(
-    kind: Kind, scripts: Mapping[str, bytes], rows: Mapping[Role, list[Row]] | None, overrides: Overrides
+    kind: Kind,
+    scripts: Mapping[str, bytes],
+    rows: Mapping[Role, list[Row]] | None,
+    overrides: Overrides,
+    ini: bytes | None = None,
 ) -> dict[Role, Pin]:
-    """The pins for a package that has these install scripts and these rows in its `dll-pins.txt`."""
+    """The pins for a package with these install scripts, these rows in `dll-pins.txt` and this `d4r.ini`."""
     pins = builtin_pins(kind)
     own = next(filter(None, (script_pins(data, name) for name, data in scripts.items())), {})
-    if "dlssd" not in (rows or own or pins):
-        del pins["dlssd"]  # the package is older than Ray Reconstruction
+    # A package that is older than Ray Reconstruction has neither a pin nor a setting for it.
+    has_settings = ini is None or b"[rayreconstruction]" in ini.lower()
+    named = rows or own
+    if "dlssd" not in named and (named or not has_settings):
+        del pins["dlssd"]
+        if not has_settings:
+            del pins["denoiser"]
     for source in (own, overrides):
         pins = {role: _amended(pin, source.get(role, {})) for role, pin in pins.items()}
     if rows is None:

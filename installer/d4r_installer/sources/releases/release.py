@@ -192,7 +192,7 @@ def _complete(draft: Release, manifests: Mapping[str, Manifest], overrides: Over
     listing = release.read(DLL_PINS)
     rows = None if listing is None else parse_dll_pins(listing)
     scripts = {name: data for name in SCRIPTS if (data := release.read(name))}
-    pins = resolve_pins(kind, scripts, rows, overrides)
+    pins = resolve_pins(kind, scripts, rows, overrides, release.read(INI))
     return replace(
         release,
         kind=kind,

@@ -11,7 +11,7 @@ from d4r_base.errors import D4rError
 from d4r_installer.sources.releases.pins import builtin_pins, parse_dll_pins, read_overrides, script_pins
 from d4r_installer.sources.releases.release import open_release
 from d4r_runtime.kinds import KINDS
-from support.packages import make_package
+from support.packages import early_files, make_package
 from support.vendor import DLLS, sha256
 
 HASH, OTHER = "ab" * 32, "cd" * 32
@@ -165,3 +165,10 @@ def test_any_text_gives_well_formed_pins_or_a_clear_error(text):
     except D4rError:
         return
     assert set(digests) <= {HASH}
+
+
+@pytest.mark.parametrize(("bundled", "roles"), [(True, set()), (False, {"dlss", "ngx"})])
+def test_a_release_from_before_ray_reconstruction_pins_no_denoiser(tmp_path, bundled, roles):
+    path = make_package(tmp_path / "r.zip", version="0.1.3", targets=[], tamper=early_files("0.1.3", bundled))
+    with open_release(path) as release:
+        assert set(release.pins) == roles
