@@ -54,6 +54,7 @@ def built(tmp_path_factory, vendor):
     make_package(folder / "d4r.zip", "WN", vendor=vendor)
     kernels = wine.windows_path(cached_sets(TARGETS["gfx1101"]))
     flags = ["--kernels", kernels, "--payload", "d4r.zip", "--key", "signing.key", "--out", "dist", "--json"]
+    flags += ["--sequence", "1"]
     home = {"D4R_SUITE_HOME": wine.windows_path(wine.FOLDER / "home")}  # keeps the frozen programs
     reply = answer(wine.python("-m", "d4r_installer.cli.release", "build", *flags, cwd=folder, env=home))
     assert reply["warnings"] == []

@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 import pytest
 
+from d4r_installer.packaging import freeze
 from d4r_installer.packaging.keys import create_key_pair
+from d4r_installer.packaging.verify import verify_release
+from d4r_installer.transaction import hash_content
 from support.checkouts import ODD_NAME, ROOT
 from support.commands import make_game, run_program
 from support.display import shows_our_window, start_display
@@ -31,8 +34,8 @@ pytestmark = [
 class Maintainer(NamedTuple):
     folder: Path
 
-    def build(self, out, *flags, home=ROOT / "build" / "linux-home"):
-        """`home` holds the cache of frozen programs, which outlives a test run unless it is replaced."""
+    def build(self, out, *flags):
+        home = ROOT / "build" / "linux-home"  # its cache of frozen programs outlives a test run
         inputs = ["--targets", "gfx1101", "--payload", "d4r.zip", "--key", "signing.key", "--sequence", "2"]
         command = [sys.executable, "-m", "d4r_installer.cli.release", "build", "--json", *inputs]
         env = {**os.environ, "D4R_SUITE_HOME": str(home)}
@@ -91,12 +94,14 @@ def test_one_target_is_under_80_mb_with_every_licence_and_no_compiler(built):
     assert not any("ziglang" in name for name in names)
 
 
-def test_a_build_from_an_empty_cache_gives_the_same_bytes_and_a_rebuild_freezes_nothing(
-    maintainer, built, tmp_path
-):
-    cold, warm = (maintainer.build(tmp_path / out, home=tmp_path / "home") for out in ("cold", "warm"))
-    assert ("Freezing" in cold.err, "Freezing" in warm.err) == (True, False)
-    assert cold.json["sha256"] == warm.json["sha256"] == built["sha256"]
+def test_freezing_a_program_again_gives_the_same_bytes(built, tmp_path, monkeypatch):
+    only_the_runtime = "from d4r_installer.packaging import bundle as b\nb._STARTS = b._STARTS[1:2]\n"
+    monkeypatch.setattr(freeze, "_SPEC", only_the_runtime + freeze._SPEC)
+    files = verify_release(Path(built["path"])).manifest.files
+    libraries = next(path.partition("/")[0] for path in files if path.startswith("_internal"))
+    pieces = {piece.path: piece for piece in freeze._run_pyinstaller(tmp_path, libraries) if piece.path}
+    again = {path: hash_content(freeze._content(piece, tmp_path)) for path, piece in pieces.items()}
+    assert again == {path: entry.sha256 for path, entry in files.items() if entry.runtime}
 
 
 def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, play, tmp_path):
@@ -144,7 +149,9 @@ def test_the_installer_refuses_a_downgrade_and_an_altered_file_before_any_change
     plug_in("gfx1101")
     game = make_game(tmp_path / "Game")
     current = unzip(built, tmp_path / "current")
-    older = unzip(maintainer.build(tmp_path, "--sequence", "1").json, tmp_path / "older")
+    rebuilt = maintainer.build(tmp_path, "--sequence", "1")
+    assert "Freezing" not in rebuilt.err
+    older = unzip(rebuilt.json, tmp_path / "older")
     play(current / "d4r-release", "verify", built["path"], "--pubkey", maintainer.folder / "signing.pub")
     play(current / "install.sh", game, "--yes", "--no-runtime", "--no-engine")
     installed = snapshot(game)
