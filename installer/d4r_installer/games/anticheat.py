@@ -1,45 +1,50 @@
-"""The files by which anti-cheat systems are recognised. Finding none proves nothing."""
+"""The signs by which anti-cheat systems are recognised. Finding none proves nothing."""
 
+import re
 from collections.abc import Iterable
 
 from d4r_base.errors import D4rError
 from d4r_installer.games.model import Game, Marker
 
-_SYSTEMS = {
-    "Easy Anti-Cheat": (
-        "EasyAntiCheat",
-        "EasyAntiCheat_EOS",
-        "EasyAntiCheat_Setup.exe",
-        "EasyAntiCheat_EOS_Setup.exe",
-        "EasyAntiCheat.dll",
-        "EasyAntiCheat_x64.dll",
-        "eac_server64.dll",
-        "start_protected_game.exe",
-    ),
-    "BattlEye": ("BattlEye", "BEService.exe", "BEService_x64.exe", "BEClient.dll", "BEClient_x64.dll"),
-    "EA anticheat": ("EAAntiCheat.Installer.exe",),
-    "Anti-Cheat Expert": ("AntiCheatExpert", "AceAntibotClient"),
-    "GameGuard": ("gameguard.des",),
-    "XIGNCODE3": ("*.xem",),
-    "PunkBuster": ("Punkbuster", "PnkBstrA.exe", "pbsvc.exe", "pbsv.dll"),
-    "Ricochet": ("Randgrid.sys",),
-    "EQU8": ("equ8_conf.json",),
-    "BlackCipher": ("BlackCall.aes", "BlackCall64.aes", "BlackCat64.sys"),
-    "NetEase anti-cheat": ("NeacSafe64.sys", "NeacSafe64_ex.sys", "NEP2.dll"),
-    "Anybrain": ("anybrainSDK.dll",),
-    "Cerebro": ("Cerebro.dll",),
-    "TenProtect": ("TP3Helper.exe",),
-    "HackShield": ("HSInst.dll",),
-    "Fredaikis": ("FredaikisAntiCheat",),
-}
-_BY_NAME = {name.lower(): system for system, names in _SYSTEMS.items() for name in names}
+VAC = "Valve Anti-Cheat"
+# Valve's own games, for when Steam's cache of app data is missing or unreadable.
+VAC_APPS = frozenset({"240", "440", "550", "570", "730", "4000", "1422450"})
 
-MARKER_SUFFIXES = frozenset(name[name.rindex(".") :] for name in _BY_NAME if "." in name)
+MARKER_SUFFIXES = frozenset({".aes", ".des", ".dll", ".exe", ".json", ".sys", ".xem"})
+
+# Each system's files and folders, as patterns over a lower-case name. The first that matches counts.
+_SYSTEMS = {
+    "Easy Anti-Cheat": r"easyanticheat.*|eac_server(64)?\.dll|start_protected_game\.exe|.+_eac(_eos)?\.exe",
+    "BattlEye": r"battleye|be(service|client|daisy)\w*\.(exe|dll|sys)|.+_be\.exe",
+    "EA anticheat": r"eaanticheat.*",
+    "HoYoverse anti-cheat": r"(hoyokprotect|mhyprot\w*)\.sys|mhypbase\.dll",
+    "Anti-Cheat Expert": r"anticheatexpert|aceantibotclient|ace-(base|game|core|setup)\w*\.(sys|dll|exe)",
+    "GameGuard": r"gameguard(\.des)?|gamemon\w*\.des",
+    "XIGNCODE3": r".+\.xem|xigncode3?|xhunter\d\.sys",
+    "PunkBuster": r"punkbuster|(pnkbstr[ab]|pbsvc)\.exe|pb(sv|cl)\.dll",
+    "Ricochet": r"randgrid\.sys",
+    "EQU8": r"equ8_conf\.json",
+    "BlackCipher": r"blackcipher(64)?(\.aes)?|blackcall(64)?\.aes|blackcat(64)?\.sys",
+    "NetEase anti-cheat": r"neac(safe|client|interface)\w*\.(sys|exe|dll)|nep2\.dll",
+    "Anybrain": r"anybrainsdk\.dll",
+    "Cerebro": r"cerebro\.dll",
+    "TenProtect": r"tp3helper\.exe|tessafe\.sys",
+    "HackShield": r"hsinst\.dll",
+    "Fredaikis": r"fredaikisanticheat",
+    # These lie outside the game, or inside its program, so the game's own exe is the sign.
+    "Vanguard": r"vgk\.sys|(valorant(-win64-shipping)?|league of legends)\.exe",
+    VAC: r"(cs2|dota2|tf_win64)\.exe",
+    "an unnamed anti-cheat": r"anti[-_ ]?cheat|.*anti[-_ ]?cheat.*\.(exe|dll|sys)",
+}
+_PATTERNS = {system: re.compile(pattern) for system, pattern in _SYSTEMS.items()}
+_ANY = re.compile("|".join(_SYSTEMS.values()))
 
 
 def system_of(name: str) -> str | None:
     """The anti-cheat system that a lower-case file or folder name belongs to."""
-    return _BY_NAME.get(name) or _BY_NAME.get("*" + name[-4:])
+    if not _ANY.fullmatch(name):
+        return None
+    return next(system for system, pattern in _PATTERNS.items() if pattern.fullmatch(name))
 
 
 def describe(markers: Iterable[Marker]) -> str:
@@ -51,9 +56,11 @@ def describe(markers: Iterable[Marker]) -> str:
 
 
 def refuse_anti_cheat(game: Game) -> None:
+    """Raise if the game shows any sign of it."""
     if game.anti_cheat:
         raise D4rError(
             f"{game.name} has anti-cheat: {describe(game.anti_cheat)}. With d4r installed the game may "
-            "refuse to start, or your account may be banned, so nothing was changed. If you play with "
-            "anti-cheat switched off and accept that risk, add --allow-anti-cheat."
+            "refuse to start, or your account may be banned, so nothing was changed.",
+            id="game.anti-cheat",
+            remedy="If you play with anti-cheat switched off and accept that risk, add --allow-anti-cheat.",
         )

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from d4r_base.atomic import write_atomically
 from d4r_base.userdirs import cache_dir
 from d4r_base.version import __version__
 from d4r_installer.games import launchers
+from d4r_installer.games.anticheat import VAC
 from d4r_installer.games.installs import installed_folders
-from d4r_installer.games.model import Entry
+from d4r_installer.games.launchers import steam
+from d4r_installer.games.model import STEAM, Entry
 from d4r_installer.games.roots import root_of
 from d4r_installer.games.scoring import rank
 from d4r_installer.games.survey import survey
@@ -20,7 +23,7 @@ from d4r_installer.transaction.names import STATE_FOLDER
 
 FOLDER = "folder"  # in place of a launcher
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +65,12 @@ def list_games(extra: Iterable[Path] = ()) -> Listing:
     facts = {str(entry.root): _facts(entry, cached.get(str(entry.root))) for entry in entries}
     if facts != cached:
         _save_cache(facts)
-    return Listing([_listed(entry, facts[str(entry.root)]) for entry in entries], scan.warnings)
+    vac = steam.with_vac(scan, entries)
+    games = [
+        _listed(entry, facts[str(entry.root)], entry.launcher == STEAM and entry.id in vac)
+        for entry in entries
+    ]
+    return Listing(games, scan.warnings)
 
 
 def _facts(entry: Entry, cached: _Facts | None) -> _Facts:
@@ -83,7 +91,7 @@ def _stamp(entry: Entry, exes: list[str]) -> list[Any]:
     return stamp
 
 
-def _listed(entry: Entry, facts: _Facts) -> Listed:
+def _listed(entry: Entry, facts: _Facts, vac: bool) -> Listed:
     # Looked up afresh, because some filesystems keep a folder's time to two seconds or not at all.
     folders = list(dict.fromkeys(map(os.path.dirname, facts.exes)))
     holders = [folder for folder in folders if os.path.isdir(os.path.join(folder, STATE_FOLDER))]
@@ -97,7 +105,7 @@ def _listed(entry: Entry, facts: _Facts) -> Listed:
         root=entry.root,
         exe=Path(exes[0]) if exes else None,
         dlss=facts.dlss,
-        anti_cheat=tuple(facts.anti_cheat),
+        anti_cheat=tuple(sorted({*facts.anti_cheat, *[VAC] * vac})),
         installs=tuple(installs),
     )
 
@@ -125,9 +133,7 @@ def _strings(values: Iterable[object]) -> list[str]:
 
 
 def _save_cache(facts: dict[str, _Facts]) -> None:
-    """A torn write is only a damaged cache, and a read-only home only a slower listing."""
+    """A read-only home only makes for a slower listing."""
+    document = {"version": _CACHE_VERSION, "suite": __version__, "games": facts}
     with contextlib.suppress(OSError):
-        _cache_file().parent.mkdir(parents=True, exist_ok=True)
-        _cache_file().write_text(
-            json.dumps({"version": _CACHE_VERSION, "suite": __version__, "games": facts})
-        )
+        write_atomically(_cache_file(), json.dumps(document).encode(), durable=False)

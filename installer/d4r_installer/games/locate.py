@@ -1,98 +1,152 @@
 """Turns the GAME argument into a game: its root, its real exe and the folder where d4r goes."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_installer.games import launchers
-from d4r_installer.games.model import Chooser, Entry, Game
+from d4r_installer.games.anticheat import VAC
+from d4r_installer.games.fitness import why_unfit
+from d4r_installer.games.known import known_game
+from d4r_installer.games.launchers import steam
+from d4r_installer.games.launchers.reading import Scan
+from d4r_installer.games.model import Chooser, Entry, Game, Marker
 from d4r_installer.games.names import mentions, squash
 from d4r_installer.games.placement import with_best_exe, with_named_exe
-from d4r_installer.games.roots import holds_many_games, root_of
+from d4r_installer.games.roots import holds_many_games, is_prefix, root_of
 from d4r_installer.games.surroundings import game_around, outside_d4r
-from d4r_installer.games.survey import survey
+from d4r_installer.games.survey import Survey, survey
+
+_LIST_THEM = "Give the game's folder, or take its name from the list of games."
 
 
 class NoGame(D4rError):
     """No game was named, and the command stands in none."""
 
+    id = "game.none"
+
 
 def locate(query: str | None, exe: str | None = None, choose: Chooser | None = None) -> Game:
     """`query` is a folder, a launcher's id or a name. `choose` settles what the evidence cannot."""
     if query is None and exe and os.path.isfile(exe):
-        top, entry = _from_folder(Path(exe).parent)
+        top, entries = _from_folder(Path(exe).parent)
     elif query is None:
-        top, entry = game_around() or _picked(choose)
+        top, entries = game_around() or _picked(choose)
     elif _is_path(query):
-        top, entry = _from_folder(Path(os.path.expanduser(query)))
+        top, entries = _from_folder(Path(os.path.expanduser(query)))
     else:
-        entry = _by_name(query)
-        top = entry.root
+        entries = _by_name(query)
+        top = entries[0].root
     top = top.resolve()
+    entry = entries[0] if entries else None
     root = entry.root.resolve() if entry and top.is_relative_to(entry.root.resolve()) else root_of(top)
     found = survey(root)
-    unread = [
+    game = Game(entry.name if entry else root.name, root, top, entry=entry)
+    game = with_named_exe(game, exe, found) if exe else with_best_exe(game, found, choose)
+    if len(entries) > 1:
+        game = _with_one_of(entries, game, choose)
+    return _judged(game, found)
+
+
+def _judged(game: Game, found: Survey) -> Game:
+    """The game, with what stands in the way of d4r there."""
+    scan = Scan()
+    vac = [Marker(VAC, f"Steam app {app_id}") for app_id in steam.with_vac(scan, filter(None, [game.entry]))]
+    warnings = [f"{warning} Valve Anti-Cheat may therefore go unnoticed." for warning in scan.warnings]
+    warnings += [
         f"{folder} cannot be read, so it was not searched for anti-cheat." for folder in found.unreadable
     ]
-    game = Game(
-        name=entry.name if entry else root.name,
-        root=root,
-        folder=top,
-        warnings=tuple(unread),
-        anti_cheat=tuple(found.anti_cheat),
-        entry=entry,
+    known = known_game(game.name, game.entry, game.exe.as_posix() if game.exe else "")
+    return replace(
+        game,
+        warnings=(*warnings, *game.warnings),
+        anti_cheat=(*vac, *found.anti_cheat),
+        unfit=why_unfit(game, found),
+        has_upscaler=found.upscaler or known is not None,
     )
-    return with_named_exe(game, exe, found) if exe else with_best_exe(game, found, choose)
+
+
+def _with_one_of(entries: list[Entry], game: Game, choose: Chooser | None) -> Game:
+    """Several games share the folder, and only one gets the launch options."""
+    entry, warnings = entries[0], game.warnings
+    if choose:
+        entry = entries[choose(f"Which game in {game.root} is d4r for?", [_label(each) for each in entries])]
+    else:
+        warnings += (
+            f"Several games share {game.root}. This is for {entry.name}; give another's id instead.",
+        )
+    return replace(game, name=entry.name, entry=entry, warnings=warnings)
 
 
 def _is_path(query: str) -> bool:
     if not query.strip():
-        raise D4rError("The game's name is empty. Give its folder, its name or its Steam app id.")
+        raise D4rError("The game's name is empty.", id="game.empty-name", remedy=_LIST_THEM)
     return os.path.lexists(query) or query.startswith((".", "~")) or "/" in query or "\\" in query
 
 
-def _from_folder(given: Path) -> tuple[Path, Entry | None]:
+def _from_folder(given: Path) -> tuple[Path, list[Entry]]:
     if not given.exists():
-        raise D4rError(
-            f"The folder {given} does not exist. Check the path; `d4r-install --list` shows your games."
-        )
+        raise D4rError(f"The folder {given} does not exist.", id="game.no-folder", remedy=_LIST_THEM)
     if not given.is_dir():
         raise D4rError(
-            f"{given} is a file, not a game's folder. Give the folder; --exe names a program in it."
+            f"{given} is a file, not a game's folder.",
+            id="game.not-a-folder",
+            remedy="Give the folder that holds it.",
         )
     folder = outside_d4r(Path(os.path.abspath(given)))
-    if holds_many_games(folder):
-        raise D4rError(f"{folder} holds more than one game's files. Give one game's folder, or its name.")
-    return folder, launchers.owner(folder)
+    if holds_many_games(folder) or _is_prefix_of_many(folder):
+        raise D4rError(
+            f"{folder} holds more than one game's files.",
+            id="game.many-in-folder",
+            remedy="Give one game's own folder, or its name.",
+        )
+    return folder, launchers.owners(folder)
 
 
-def _picked(choose: Chooser | None) -> tuple[Path, Entry | None]:
+def _is_prefix_of_many(folder: Path) -> bool:
+    if not is_prefix(folder):
+        return False
+    drive = folder.resolve() / "drive_c"
+    return sum(entry.root.resolve().is_relative_to(drive) for entry in launchers.scan().entries) > 1
+
+
+def _picked(choose: Chooser | None) -> tuple[Path, list[Entry]]:
     entries = launchers.distinct(launchers.scan().entries) if choose else []
     if not choose or not entries:
-        raise NoGame(
-            f"There is no game in or around {Path.cwd()}. Give a game's folder, name or Steam app id; "
-            "`d4r-install --list` shows the games that launchers know."
-        )
+        raise NoGame(f"There is no game in or around {Path.cwd()}.", remedy=_LIST_THEM)
     entry = entries[choose("Which game?", [_label(entry) for entry in entries])]
-    return entry.root, entry
+    return entry.root, [entry]
 
 
-def _by_name(query: str) -> Entry:
-    entries = launchers.scan().entries
-    matches = launchers.distinct(
+def _by_name(query: str) -> list[Entry]:
+    """The games of one folder that the query names."""
+    scan = launchers.scan()
+    entries = scan.entries + scan.unplaced
+    matches = (
         [entry for entry in entries if entry.id == query]
         or [entry for entry in entries if squash(entry.name) == squash(query) != ""]
         or [entry for entry in entries if mentions(entry.name, query) and not _is_app_id(query)]
     )
     if not matches:
         raise D4rError(
-            f"No folder or installed game is called {query!r}. `d4r-install --list` shows the games that "
-            "launchers know; for any other, give its folder."
+            f"No folder or installed game is called {query!r}.", id="game.unknown", remedy=_LIST_THEM
         )
-    if len(matches) > 1:
-        listed = "".join(f"\n  {_label(entry)}" for entry in matches)
-        raise D4rError(f"{query!r} matches {len(matches)} games. Give one's id or folder:{listed}")
-    return matches[0]
+    placed = launchers.distinct(entry for entry in matches if entry not in scan.unplaced)
+    if not placed:
+        raise D4rError(
+            f"{matches[0].name} is listed by {matches[0].launcher}, but nothing names its own folder.",
+            id="game.folder-unknown",
+            remedy="Give the game's own folder. A store shows it among the game's properties.",
+        )
+    if len({entry.root for entry in placed}) > 1:
+        listed = "; ".join(map(_label, placed))
+        raise D4rError(
+            f"{query!r} matches {len(placed)} games: {listed}.",
+            id="game.ambiguous",
+            remedy="Give one's id or folder.",
+        )
+    return steam.without_tools(placed)
 
 
 def _is_app_id(query: str) -> bool:

@@ -1,15 +1,20 @@
 """A game as a launcher lists it, and as the installer works on it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from d4r_base.errors import D4rError
 
 Chooser = Callable[[str, Sequence[str]], int]
 """Puts a question with its options to the player, and returns the index of the answer."""
 
 STEAM = "steam"
 SHORTCUT = "steam-shortcut"
+HEROIC = "heroic"
+LUTRIS = "lutris"
+BOTTLES = "bottles"
 
 
 class Marker(NamedTuple):
@@ -31,6 +36,12 @@ class Entry:
     build: str = ""  # changes when the launcher updates the game
     settings: Path | None = None  # where its launch options are: Steam's root, or a file of the launcher's
     prefix: Path | None = None  # the Wine prefix
+    via: "Entry | None" = None  # for a store's game under Wine, the entry that starts that store
+
+    @property
+    def starter(self) -> "Entry":
+        """The entry whose launch options this game gets."""
+        return self.via or self
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +54,8 @@ class Game:
     warnings: tuple[str, ...] = ()
     anti_cheat: tuple[Marker, ...] = ()
     entry: Entry | None = None
+    unfit: D4rError | None = field(default=None, compare=False)  # why the game cannot load d4r
+    has_upscaler: bool = True  # whether it holds DLSS, FSR or XeSS
 
     @property
     def launcher(self) -> str | None:

@@ -1,19 +1,24 @@
 """What a Windows program says about itself. It is only evidence, so a malformed file says nothing."""
 
+import contextlib
+import mmap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-_IMPORTS, _RESOURCES, _DELAY_IMPORTS = 1, 2, 13
+_IMPORTS, _RESOURCES, _DELAY_IMPORTS, _DOT_NET = 1, 2, 13, 14
 _RCDATA = 10
 _UNREAL_TARGET = 201
 _I386 = 0x14C
+_HEADER_OFFSET_AT = 0x3C
 _MAX_PATH_BYTES = 2048
 
 
 @dataclass(frozen=True, slots=True)
 class Program:
+    """The evidence in one file."""
+
     imports: frozenset[str] = frozenset()  # lower-case, delay-loaded ones included
     strings: Mapping[str, str] = field(default_factory=dict)  # of the version resource
     starts: str | None = None  # the relative path that an Unreal stub starts
@@ -25,15 +30,25 @@ def read_program(path: Path) -> Program:
     with path.open("rb") as file:
         if file.read(2) != b"MZ":
             return Program()
-        import mmap
-
-        import pefile
+        import pefile  # slow to import, and a game with one program never needs it
 
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
                 return _describe(pefile.PE(data=data, fast_load=True))
             except Exception:  # pefile lets many kinds of error out of packed and damaged files
                 return Program()
+
+
+def is_32_bit(path: Path) -> bool:
+    """False for a file that cannot be read. Two bytes settle it for nearly every game."""
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(_HEADER_OFFSET_AT)
+                file.seek(int.from_bytes(file.read(4), "little") + 4)
+                machine = int.from_bytes(file.read(2), "little")
+            return machine == _I386 and read_program(path).is_32_bit
+    return False
 
 
 def _describe(image: Any) -> Program:
@@ -48,11 +63,13 @@ def _describe(image: Any) -> Program:
         for table in getattr(block, "StringTable", ())
         for key, value in table.entries.items()
     }
+    dot_net = any(table.Size for table in image.OPTIONAL_HEADER.DATA_DIRECTORY[_DOT_NET : _DOT_NET + 1])
     return Program(
         imports=frozenset(library.dll.decode(errors="replace").lower() for library in libraries),
         strings=strings,
         starts=_unreal_target(image),
-        is_32_bit=image.FILE_HEADER.Machine == _I386,
+        # A .NET program for any processor has this machine type too, and runs as 64-bit.
+        is_32_bit=image.FILE_HEADER.Machine == _I386 and not dot_net,
     )
 
 

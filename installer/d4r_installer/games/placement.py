@@ -72,10 +72,14 @@ def _named_exe(game: Game, exe: str, found: Survey) -> Path:
             return place.parent.resolve() / place.name
     named = [path for path in found.exes if path.name.lower() == exe.lower()]
     if not named:
-        raise D4rError(f"--exe {exe} is not a file in {game.root}. Give its path from that folder.")
+        raise D4rError(
+            f"{exe} is not a file in {game.root}.", id="game.no-exe", remedy="Give its path from that folder."
+        )
     if len(named) > 1:
-        listed = "".join(f"\n  {path.relative_to(game.root)}" for path in named)
-        raise D4rError(f"--exe {exe} matches several programs. Give one's path:{listed}")
+        listed = ", ".join(path.relative_to(game.root).as_posix() for path in named)
+        raise D4rError(
+            f"{exe} matches several programs: {listed}.", id="game.which-exe", remedy="Give one's path."
+        )
     return named[0]
 
 
@@ -85,5 +89,9 @@ def _settle(close: Sequence[Candidate], top: Path, choose: Chooser | None) -> Ca
     options = [f"{candidate.path.relative_to(top).as_posix()} ({candidate.reason})" for candidate in close]
     if choose:
         return close[choose("Which is the game's main program?", options)]
-    listed = "".join(f"\n  {option}" for option in options)
-    raise D4rError(f"The main program in {top} could be any of these. Name one with --exe:{listed}")
+    listed = ", or ".join(options)
+    raise D4rError(
+        f"The main program in {top} could be {listed}.",
+        id="game.which-exe",
+        remedy="Name one with --exe.",
+    )

@@ -9,23 +9,31 @@ from d4r_installer.games.anticheat import system_of
 
 MAX_CLIMB = 5
 
-BINARY_FOLDER = re.compile(r"(?i)bin(aries)?(_?(x64|64|dx12))?|x64(_\w+)?|win(64\w*|gdk)|retail")
+BINARY_FOLDER = re.compile(r"(?i)bin(aries)?(_?(x64|64|dx12)|[-_]\w{1,8})?|x64(_\w+)?|win(64\w*|gdk)|retail")
 _INNER_FOLDER = re.compile(BINARY_FOLDER.pattern + "|boot|launcher")
 
 # Folders that hold many games or programs, so that nothing in them says anything about one game.
 _SHARED = re.compile(
-    r"(?i)program files.*|programdata|(gog |epic |xbox)?games|steamapps|common|drive_c"
+    r"(?i)program files.*|programdata|(gog |epic |ea |origin |xbox)?games|steamapps|common|drive_c"
     r"|downloads|desktop|te?mp"
 )
+_STORE = re.compile(r"(?i)ubisoft( game launcher)?|electronic arts|ea desktop|battle\.net|gog galaxy")
 _STORE_MARKER = re.compile(r"goggame-\d+\.info|\.egstore|microsoftgame\.config")
 
 
 def is_shared(folder: Path) -> bool:
-    return _is_home_or_drive(folder) or bool(_SHARED.fullmatch(folder.name))
+    return _is_home_or_drive(folder) or any(each.fullmatch(folder.name) for each in (_SHARED, _STORE))
+
+
+def is_prefix(folder: Path) -> bool:
+    """Whether this is a whole Wine prefix."""
+    return os.path.isdir(os.path.join(folder, "drive_c", "windows"))
 
 
 def holds_many_games(folder: Path) -> bool:
     """Whether a search of this folder would wander from one game into the next."""
+    if _STORE.fullmatch(folder.name):
+        return True
     if _is_home_or_drive(folder) or "steamapps" in (*folder.parts[-2:], *names_in(folder)):
         return True
     names = names_in(folder) if is_shared(folder) else []

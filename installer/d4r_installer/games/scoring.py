@@ -52,6 +52,11 @@ class Candidate:
         return sum(clue.points for clue in self.clues)
 
     @property
+    def firm_score(self) -> int:
+        """The score without the hints that a program's name and place give."""
+        return sum(clue.points for clue in self.clues if abs(clue.points) > CLOSE)
+
+    @property
     def reason(self) -> str:
         best = sorted((clue for clue in self.clues if clue.points > 0), key=lambda clue: -clue.points)
         return "; ".join(clue.text for clue in best[:3]) or "no other program is likelier"
@@ -74,10 +79,17 @@ def rank(exes: Sequence[Path], top: Path, title: str, target: Path | None = None
 
 
 def contenders(ranked: Sequence[Candidate]) -> list[Candidate]:
-    """The best program of each folder that is close to the best of all. Only the folder matters."""
+    """The best program of each folder that is close to the best of all. Only the folder matters.
+
+    Hints do not choose between two builds of one program.
+    """
     best: dict[Path, Candidate] = {}
+    first = ranked[0]
     for candidate in ranked:
-        if ranked[0].score - candidate.score < CLOSE:
+        twin = candidate.path.name.lower() == first.path.name.lower()
+        if first.score - candidate.score < CLOSE or (
+            twin and first.firm_score - candidate.firm_score < CLOSE
+        ):
             best.setdefault(candidate.path.parent, candidate)
     return list(best.values())
 

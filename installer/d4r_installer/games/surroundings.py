@@ -32,15 +32,15 @@ def outside_d4r(folder: Path) -> Path:
     return folder
 
 
-def game_around() -> tuple[Path, Entry | None] | None:
+def game_around() -> tuple[Path, list[Entry]] | None:
     """The game that holds the working directory, or else the one that the suite is unpacked in."""
     for start in _starting_points():
-        entry = launchers.owner(start)
+        entries = launchers.owners(start)
         for folder in upwards(outside_d4r(start)):
-            if has_receipt(folder) or (entry is None and (kind_in(folder) or _looks_like_game(folder))):
-                return folder, entry
-        if entry:
-            return entry.root, entry
+            if has_receipt(folder) or (not entries and (kind_in(folder) or _looks_like_game(folder))):
+                return folder, entries
+        if entries:
+            return entries[0].root, entries
     return None
 
 

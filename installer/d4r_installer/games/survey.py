@@ -12,6 +12,7 @@ SUITE_FOLDER = "d4r-suite"
 MAX_DEPTH = 32  # ends a loop of Windows junctions, which do not look like links
 
 DLSS_FILES = frozenset({"nvngx_dlss.dll", "sl.dlss.dll"})
+_UPSCALER_PREFIXES = ("nvngx", "sl.", "libxess", "amd_fidelityfx", "ffx_")
 
 # Three letters tell nearly all of a game's files from these, in one set lookup each.
 _ENDINGS = frozenset(suffix[-3:] for suffix in {".exe", ".dll", *MARKER_SUFFIXES})
@@ -19,9 +20,12 @@ _ENDINGS = frozenset(suffix[-3:] for suffix in {".exe", ".dll", *MARKER_SUFFIXES
 
 @dataclass(slots=True)
 class Survey:
+    """What a game's folder holds."""
+
     exes: list[Path] = field(default_factory=list)
     anti_cheat: list[Marker] = field(default_factory=list)
     dlss: list[Path] = field(default_factory=list)
+    upscaler: bool = False  # any library of DLSS, FSR or XeSS
     d4r: list[Path] = field(default_factory=list)  # folders that hold `.d4r` or `d4r`
     unreadable: list[Path] = field(default_factory=list)
 
@@ -49,6 +53,7 @@ def survey(root: Path) -> Survey:
                     found.exes.append(Path(entry.path))
                 elif name in DLSS_FILES:
                     found.dlss.append(Path(entry.path))
+                found.upscaler |= name.startswith(_UPSCALER_PREFIXES)
             elif name in (STATE_FOLDER, "d4r"):
                 found.d4r.append(Path(folder))
             elif depth < MAX_DEPTH and not entry.is_symlink() and not _is_foreign(folder, name):
@@ -57,6 +62,11 @@ def survey(root: Path) -> Survey:
     found.d4r = sorted(set(found.d4r))
     found.anti_cheat.sort(key=lambda marker: (marker.path.count("/"), marker.path))
     return found
+
+
+def is_ours(name: str) -> bool:
+    """Whether a folder of this lower-case name holds d4r's files, and not the game's."""
+    return name in (STATE_FOLDER, "d4r") or name.startswith(SUITE_FOLDER)
 
 
 def _is_dir(entry: os.DirEntry[str]) -> bool:

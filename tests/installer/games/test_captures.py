@@ -9,10 +9,9 @@ from d4r_installer.games import launchers
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.options import apply_launch, plan_launch
 from d4r_installer.games.launch.proton import proton_of
-from d4r_installer.games.launchers.accounts import config_folders
 from d4r_installer.games.launchers.reading import Scan
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
-from d4r_installer.games.launchers.steam import listed_libraries
+from d4r_installer.games.launchers.steam import config_folders, listed_libraries
 from d4r_installer.games.locate import locate
 from d4r_installer.games.vdf import binary
 from support.needs import reference_data
@@ -91,7 +90,7 @@ def test_proton_choices(steam, name, app_id, proton):
 def test_logins(tmp_path):
     logins = {"config/loginusers.vdf": captured("steam-config/loginusers.vdf")}
     write_tree(tmp_path, {**logins, "userdata/1/": None, "userdata/2/": None})
-    assert [config.parent.name for config in config_folders(Scan(), tmp_path)] == ["2", "1"]
+    assert [config.parent.name for config in config_folders(tmp_path)] == ["2", "1"]
 
 
 def test_settings_with_no_apps_block(steam):

@@ -1,4 +1,5 @@
 import os
+import random
 import subprocess
 
 import pytest
@@ -10,6 +11,7 @@ from d4r_installer.games.launch.merging import merge, unmerge, unmet
 from d4r_installer.games.launch.needs import Needs, needed
 from d4r_installer.games.locate import locate
 from d4r_runtime.kinds import KINDS
+from support.trees import write_tree
 
 NEEDS = Needs({"A": "1"}, ("version",))
 OURS = 'A=1 WINEDLLOVERRIDES="version=n,b"'
@@ -33,6 +35,8 @@ MERGES = {
     "sh -c 'true; %command%'": f"{OURS} sh -c 'true; %command%'",
     "B=$(echo 1; echo 2) %command%": f"B=$(echo 1; echo 2) {OURS} %command%",
     'B="$(echo "1 2")" %command%': f'B="$(echo "1 2")" {OURS} %command%',
+    'echo "%command%" | sed s/zzz/b/ | sh': f'export {OURS}; echo "%command%" | sed s/zzz/b/ | sh',
+    "export B=2 && eval $(echo %command%)": f"export B=2 {OURS} && eval $(echo %command%)",
     "B=`echo 1 2` %command% 2>&1": f"B=`echo 1 2` {OURS} %command% 2>&1",
 }
 
@@ -41,19 +45,6 @@ MERGES = {
 def test_only_the_missing_words_are_added(before, after):
     assert merge(before, NEEDS) == after
     assert merge(after, NEEDS) == after
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
-@pytest.mark.parametrize(
-    "line", [line for line in MERGES.values() if "mangohud" not in line and "moderun" not in line]
-)
-def test_a_real_shell_hands_the_game_what_it_needs(line, tmp_path):
-    game = tmp_path / "game"
-    game.write_text('#!/bin/sh\necho "$A"\necho "$WINEDLLOVERRIDES"\n')
-    game.chmod(0o755)
-    command = line.replace("%COMMAND%", "%command%").replace("%command%", str(game))
-    value, overrides = subprocess.check_output(["sh", "-c", command], text=True).splitlines()
-    assert not unmet(NEEDS, {"A": value, "WINEDLLOVERRIDES": overrides})
 
 
 @pytest.mark.parametrize(
@@ -94,35 +85,100 @@ def test_the_players_later_edits_survive_taking_our_words_out(before, edited, le
     assert unmerge(edited, before, merge(before, NEEDS)) == left
 
 
-WORDS = st.sampled_from(
-    [
-        "A=0",
-        "A=1",
-        "B='x; y'",
-        'C="\\""',
-        "WINEDLLOVERRIDES=a=n",
-        'WINEDLLOVERRIDES="version=;b,c=n,b"',
-        "env",
-        "-x",
-        ";",
-        " ",
-    ]
-)
+BEFORE = [
+    "",
+    "cd /tmp && ",
+    "export A=0; ",
+    'export B=2 WINEDLLOVERRIDES="a=n" && ',
+    "export A=1; unset A; ",
+    "false && export A=1; ",
+    "export A=1 | cat; ",
+    "A=1; ",
+    "WINEDLLOVERRIDES=a=n;",
+    "true & ",
+]
+ASSIGNMENTS = [
+    "A=0",
+    "A=1",
+    "B='x; y'",
+    'C="\\""',
+    "WINEDLLOVERRIDES=a=n",
+    'WINEDLLOVERRIDES="version=;b,c=n,b"',
+]
+WRAPPERS = ["nice", "env", "env A=0", "env -u A", "env -uA", "env -i", "gamemoderun A=2", "skip A=1", "2>&1"]
+STARTS = [
+    "%command%",
+    "%COMMAND%",
+    "%command% A=2 -x",
+    "%command% 2>&1 | cat",
+    "%command%; true",
+    "exec %command%",
+    "eval %command%",
+    "sh -c '%command%'",
+    "sh -c 'A=0 %command%'",
+    """bash -c 'exec "${@/zzz/b}"' -- %command%""",
+    """sh -c 'WINEDLLOVERRIDES=z=n "$@"' -- %command%""",
+    """echo "%command%" | sed 's/zzz/b/' | sh""",
+    "echo %command% | A=0 sh",
+    "/bin/echo %command% > script; sh script",
+    """eval "$(echo "%command%" | sed 's/zzz/b/')\"""",
+    "eval `echo %command%`",
+    'game="%command%"; $game',
+    "if true; then %command%; fi",
+    "{ %command%; }",
+    "(%command%)",
+    "true # %command%",
+    "-windowed",
+]
+PROGRAMS = {
+    "game": 'echo "seen|$A|$WINEDLLOVERRIDES"',
+    "gamemoderun": 'exec env "$@"',
+    "skip": 'shift; exec "$@"',
+}
 
 
-@settings(max_examples=150)
-@given(st.lists(WORDS, max_size=5), st.lists(WORDS, max_size=2))
-def test_any_merge_meets_the_needs_once_and_can_be_taken_out_after_an_edit(head, tail):
-    before = " ".join([*head, "%command%", *tail])
-    after = merge(before, NEEDS)
-    assert not unmet(NEEDS, parse(after).variables())
-    assert after.endswith(" ".join(["%command%", *tail]))
-    assert after.count("%command%") == 1
-    left = unmerge(after + " -new", before, after)
-    assert left.endswith(" -new")
-    assert (
-        unmet(NEEDS, parse(left).variables()).variables == unmet(NEEDS, parse(before).variables()).variables
+def seen_by_the_game(line, shell, folder):
+    """Runs a line as Steam does. None if the game never starts."""
+    line = line.replace("%COMMAND%", "%command%") if "%command%" in line.lower() else f"%command% {line}"
+    ran = subprocess.run(
+        [shell, "-c", line.replace("%command%", str(folder / "game"))],
+        env={"PATH": f"{folder}:{os.defpath}"},
+        cwd=folder,
+        capture_output=True,
+        text=True,
     )
+    seen = [row.split("|")[1:] for row in ran.stdout.splitlines() if row.startswith("seen|")]
+    return dict(zip(("A", "WINEDLLOVERRIDES"), seen[0], strict=True)) if seen else None
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_merged_line_reaches_the_game_or_is_refused_and_our_words_come_out_again(shell, tmp_path):
+    for program in write_tree(
+        tmp_path, {name: f"#!/bin/sh\n{body}\n" for name, body in PROGRAMS.items()}
+    ).iterdir():
+        program.chmod(0o755)
+    draw, reached = random.Random(shell), 0
+    for start in STARTS * 12:
+        words = draw.sample(ASSIGNMENTS, draw.choice([0, 0, 1, 2])) + draw.sample(
+            WRAPPERS, draw.choice([0, 0, 1])
+        )
+        before = draw.choice(["", *draw.sample(BEFORE, 1)]) + " ".join([*words, start])
+        try:
+            after = merge(before, NEEDS)
+        except Unmergeable:
+            continue
+        seen = seen_by_the_game(after, shell, tmp_path)
+        if seen is None:
+            assert seen_by_the_game(before, shell, tmp_path) is None, (before, after)
+            continue
+        reached += 1
+        assert not unmet(NEEDS, seen), (before, after)
+        assert merge(after, NEEDS) == after
+        assert unmerge(after, before, after) == before
+        if "WINEDLLOVERRIDES" not in before:  # else the lists were joined, and quoted anew
+            assert unmerge(f"{after} -new", before, after) == f"{before} -new"
+    assert reached > 80
 
 
 @settings(max_examples=150)

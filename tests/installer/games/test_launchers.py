@@ -5,8 +5,10 @@ import pytest
 
 from d4r_installer.games import launchers
 from d4r_installer.games.launch.environment import variables_of
+from d4r_installer.games.launch.needs import needed
 from d4r_installer.games.launch.proton import proton_of
 from d4r_installer.games.locate import locate
+from d4r_runtime.kinds import KINDS
 from support.trees import write_tree
 
 EPIC = "ProgramData/Epic/EpicGamesLauncher/Data/Manifests"
@@ -76,7 +78,8 @@ def test_heroics_amazon_games_and_their_settings_are_read(home, root):
     }
     write_tree(home / ".config/heroic", files)
     game = locate("amzn1")
-    assert variables_of(game) == {"A": "1", "PROTON_DISABLE_NVAPI": "1"}
+    assert variables_of(game) == {"A": "1"}
+    assert needed(game, KINDS["L"], boots=True).variables == {"PROTON_FORCE_NVAPI": "1"}
     assert proton_of(game) == "GE-Proton11-3"
 
 

@@ -7,6 +7,7 @@ import pytest
 from d4r_base.errors import D4rError
 from d4r_installer.games.anticheat import refuse_anti_cheat
 from d4r_installer.games.locate import NoGame, locate
+from support.pe import pe_file
 from support.trees import write_tree
 
 DEEP = "Demo/Binaries/Win64"
@@ -83,9 +84,9 @@ def test_a_game_is_found_by_its_id_or_loosely_by_name(steam, query, app_id):
 
 
 @pytest.mark.parametrize("query", ["zelda", "2", "!!"])
-def test_an_unknown_name_points_to_the_list(steam, query):
+def test_an_unknown_name_is_not_taken_for_another_game(steam, query):
     steam.add_game(6, "Portal 2")
-    with pytest.raises(D4rError, match="--list"):
+    with pytest.raises(D4rError, match="No folder or installed game"):
         locate(query)
 
 
@@ -202,6 +203,12 @@ def test_anti_cheat_three_levels_above_the_given_folder_is_found(tmp_path, exe, 
         ("equ8_conf.json", "EQU8"),
         ("Randgrid.sys", "Ricochet"),
         ("BlackCall64.aes", "BlackCipher"),
+        ("HoYoKProtect.sys", "HoYoverse anti-cheat"),
+        ("a/mhypbase.dll", "HoYoverse anti-cheat"),
+        ("EAAntiCheat.GameServiceLauncher.exe", "EA anticheat"),
+        ("Demo_BE.exe", "BattlEye"),
+        ("denuvo-anti-cheat-runtime.dll", "an unnamed anti-cheat"),
+        ("Binaries/AntiCheat/", "an unnamed anti-cheat"),
     ],
 )
 def test_anti_cheat_anywhere_under_a_launchers_root_is_found(steam, path, system):
@@ -227,3 +234,53 @@ def test_a_plain_folder_is_located_without_heavy_imports(tmp_path):
         [sys.executable, "-c", script, folder], input="", capture_output=True, text=True, check=True
     )
     assert not {"pefile", "yaml", "sqlite3", "xml", "rich", "numpy"} & set(loaded.stdout.split())
+
+
+ELF = b"\x7fELF" + bytes(60)
+
+
+@pytest.mark.parametrize(
+    ("files", "unfit"),
+    [
+        ({"Demo.x86_64": ELF}, "game.linux-build"),
+        (
+            {"Demo/Binaries/Linux/Demo": ELF, "Engine/CrashReportClient.exe": b"", ".d4r/": None},
+            "game.linux-build",
+        ),
+        ({"Demo.exe": pe_file(bits=32)}, "game.32-bit"),
+        ({"Demo.exe": pe_file(bits=32), "Demo64.exe": pe_file(), "server": ELF}, None),
+        ({"d4r/runtime/d4r-run": ELF}, None),
+    ],
+)
+def test_only_a_64_bit_windows_game_is_fit_for_d4r(steam, files, unfit):
+    game = locate(str(steam.add_game(10, "Demo", files)))
+    assert (game.unfit and game.unfit.id) == unfit
+
+
+def test_our_files_are_no_game_once_steam_has_removed_it(steam):
+    root = steam.add_game(10, "Demo", {"bin/.d4r/": None, "bin/d4r/runtime/d4r-run": ELF, "save.dat": b""})
+    (steam.root / "steamapps/appmanifest_10.acf").unlink()
+    assert locate(str(root)).unfit.id == "game.removed"
+
+
+@pytest.mark.parametrize(
+    ("library", "found"),
+    [
+        ("a/nvngx_dlss.dll", True),
+        ("libxess.dll", True),
+        ("ffx_fsr2_api_x64.dll", True),
+        ("d4r/nvngx.dll", False),
+    ],
+)
+def test_any_of_the_three_upscalers_counts_but_not_our_own(root, library, found):
+    assert locate(str(write_tree(root, {library: b""}))).has_upscaler == found
+
+
+@pytest.mark.parametrize("second", ["bin-mt", "Multithreaded", "bin/avx2"])
+def test_one_program_in_two_folders_is_asked_about(tmp_path, second):
+    program = pe_file(imports=["d3d11.dll"])
+    root = write_tree(tmp_path / "Sim", {"bin/Sim.exe": program, f"{second}/Sim.exe": program})
+    with pytest.raises(D4rError) as error:
+        locate(str(root))
+    assert error.value.id == "game.which-exe"
+    assert locate(str(root), choose=lambda question, options: 1).folder == root / second

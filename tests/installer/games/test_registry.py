@@ -7,7 +7,7 @@ import pytest
 
 from d4r_installer.games import launchers
 from d4r_installer.games.launchers import xbox
-from support.launchers import Steam
+from support.launchers import Steam, battle_net_product
 from support.trees import write_tree
 
 pytestmark = pytest.mark.skipif(os.name != "nt", reason="needs the Windows registry")
@@ -82,6 +82,21 @@ def test_gog_games_are_listed_without_their_add_ons(windows_registry, tmp_path):
     assert [game for game in listed() if game[1] == "gog"] == [
         ("Demo", "gog", "1", root),
         ("Bare", "gog", "3", tmp_path / "Bare"),
+    ]
+
+
+def test_the_games_of_ubisoft_ea_and_battle_net_are_listed(windows_registry, home, tmp_path):
+    far, racer, dungeon = (write_tree(tmp_path / name, {}) for name in ("Far Away", "Racer", "Dungeon IV"))
+    machine = r"HKEY_LOCAL_MACHINE\SOFTWARE\WOW6432Node"
+    windows_registry(rf"{machine}\Ubisoft\Launcher\Installs\11", InstallDir=f"{far.as_posix()}/")
+    for name, program in (("A", r"EAInstaller\Racer\Cleanup.exe"), ("B", "unins000.exe")):
+        key = rf"{machine}\Microsoft\Windows\CurrentVersion\Uninstall\{name}"
+        windows_registry(key, DisplayName="Racer™", InstallLocation=racer, UninstallString=program)
+    write_tree(home, {"ProgramData/Battle.net/Agent/product.db": battle_net_product("fen", str(dungeon), 1)})
+    assert [game for game in listed() if game[1] != "xbox"] == [
+        ("Far Away", "ubisoft", "11", far),
+        ("Racer™", "ea", "A", racer),
+        ("Dungeon IV", "battle.net", "fen", dungeon),
     ]
 
 

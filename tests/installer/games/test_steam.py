@@ -1,14 +1,19 @@
+import io
 import os
 import shutil
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from d4r_base.errors import D4rError
 from d4r_installer.games import launchers
-from d4r_installer.games.launchers.accounts import config_folders
-from d4r_installer.games.launchers.reading import MAX_FILE_BYTES, Scan
+from d4r_installer.games.formats.appinfo import read_apps
+from d4r_installer.games.launchers.reading import MAX_FILE_BYTES
+from d4r_installer.games.launchers.steam import config_folders
+from d4r_installer.games.library import list_games
 from d4r_installer.games.locate import locate
-from support.launchers import Steam, text_vdf
+from support.launchers import Steam, app_info, text_vdf
 from support.trees import write_tree
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs links or pipes")
@@ -86,11 +91,60 @@ def test_control_characters_in_a_title_never_reach_the_terminal(steam):
     assert names() == ["Demo [2J Two"]
 
 
-def test_an_unknown_appinfo_format_changes_nothing(steam):
-    steam.add_game(10, "Demo")
-    write_tree(steam.root, {"appcache/appinfo.vdf": b"\x99DV\x07" + bytes(64)})
-    scan = launchers.scan()
-    assert (names(scan), scan.warnings) == (["Demo"], [])
+APPS = {
+    5: {"type": "Tool", "name": "Workbench"},
+    10: {"type": "game", "category": {"category_2": 1, "category_80": 1}},
+    20: {"type": "GAME", "category": {"category_8": 1}},
+}
+
+
+@pytest.mark.parametrize("version", [0x28, 0x29])
+def test_vac_is_found_in_steams_cache_of_app_data(steam, version):
+    write_tree(steam.root, {"appcache/appinfo.vdf": app_info(APPS, version)})
+    for app_id in (10, 20, 30):
+        steam.add_game(app_id, f"Game {app_id}")
+    assert [bool(locate(app_id).anti_cheat) for app_id in ("10", "20", "30")] == [False, True, False]
+    assert [game.anti_cheat for game in list_games().games] == [(), ("Valve Anti-Cheat",), ()]
+
+
+@pytest.mark.parametrize(
+    "data", [app_info(APPS, 0x99), app_info(APPS)[:90], b""], ids=["newer", "cut", "empty"]
+)
+def test_unusable_app_data_is_a_warning_and_valves_own_games_are_still_known(steam, data):
+    steam.add_game(730, "Shooter")
+    write_tree(steam.root, {"appcache/appinfo.vdf": data})
+    for found in (list_games(), locate("730")):
+        [warning] = found.warnings
+        assert "appinfo.vdf" in warning
+    assert locate("730").anti_cheat == (("Valve Anti-Cheat", "Steam app 730"),)
+
+
+@settings(max_examples=100)
+@given(st.sampled_from([0x28, 0x29]), st.integers(0, 450), st.binary(max_size=4))
+def test_damaged_app_data_gives_answers_or_a_clear_error(version, at, junk):
+    data = app_info(APPS, version)
+    try:
+        found = dict(read_apps(io.BytesIO(data[:at] + junk + data[at + len(junk) :]), {10, 20}))
+    except ValueError:
+        found = {}
+    assert found.keys() <= {10, 20}
+    assert junk or found == {10: ("game", False), 20: ("game", True)}
+
+
+@pytest.mark.parametrize(("kit", "apps"), [("Workbench", APPS), ("Demo: Creation Kit", {})])
+def test_a_kit_in_a_games_folder_is_listed_and_never_stands_for_the_game(steam, kit, apps):
+    write_tree(steam.root, {"appcache/appinfo.vdf": app_info(apps)})
+    steam.add_game(5, kit, folder="Demo")
+    root = steam.add_game(10, "Demo Game", folder="Demo")
+    assert sorted(game.id for game in list_games().games) == ["10", "5"]
+    assert [locate(query).id for query in (str(root), "demo", "5")] == ["10", "10", "5"]
+
+
+def test_the_player_says_which_of_two_games_in_one_folder_is_meant(steam):
+    steam.add_game(9, "Demo")
+    root = steam.add_game(10, "Demo: Episode One", folder="Demo")
+    assert locate(str(root), choose=lambda question, options: 1).id == "10"
+    assert "share" in locate(str(root)).warnings[0]
 
 
 def test_a_renamed_card_lists_its_games_once_and_its_old_path_as_unavailable(steam, tmp_path):
@@ -148,7 +202,7 @@ def test_the_account_that_logged_in_last_comes_first(steam):
     times = {1001: 5, 2002: 9, 3003: 7, 4004: 99}
     users = {str(76561197960265728 + account): {"Timestamp": time} for account, time in times.items()}
     write_tree(steam.root, {"config/loginusers.vdf": text_vdf({"users": users})})
-    assert [config.parent.name for config in config_folders(Scan(), steam.root)] == ["2002", "3003", "1001"]
+    assert [config.parent.name for config in config_folders(steam.root)] == ["2002", "3003", "1001"]
 
 
 def shortcut(tmp_path, folder, **fields):

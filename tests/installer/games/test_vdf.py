@@ -42,7 +42,20 @@ def test_a_value_that_is_added_changed_and_deleted_leaves_every_byte_as_it_was(
     changed = codec.put(added, keys, two)
     assert as_dict(codec.parse(changed)) == {"top": {**document, "New": two}, "last": "x"}
     assert codec.put(changed, keys, one) == added
-    assert codec.delete(changed, keys) == data
+    assert codec.delete(changed, codec.parse(changed).find(*keys)) == data
+
+
+@quick
+@given(DOCUMENTS, st.lists(KEYS.filter(bool), min_size=1, max_size=3).map(tuple))
+def test_passing_over_other_entries_finds_the_same_place(document, keys):
+    data = text_vdf({"first": nested("k" * 12, document), **document})
+    (quick, quick_missing), (whole, missing) = (text.parse(data, along).descend(keys) for along in (keys, ()))
+    assert (quick.start, quick.end, quick.value, quick_missing) == (
+        whole.start,
+        whole.end,
+        whole.value,
+        missing,
+    )
 
 
 @FORMS
@@ -87,7 +100,7 @@ def test_unusual_text_is_read_and_edited_without_loss(data):
     assert text.parse(data).text("a", "b") == "1"
     edited = text.put(data, ("a", "c", "d"), "2")
     assert text.parse(edited).text("a", "c", "d") == "2"
-    assert text.delete(edited, ("a", "c")) == data
+    assert text.delete(edited, text.parse(edited).find("a", "c")) == data
 
 
 def test_new_blocks_follow_steams_layout_and_the_files_line_ends():

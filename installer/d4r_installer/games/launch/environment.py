@@ -1,20 +1,54 @@
-"""The variables that a launcher's settings give a game."""
+"""What a launcher's settings start a game with: its variables and its wrappers."""
 
-from d4r_installer.games.launch.line import parse
-from d4r_installer.games.launch.store import stores
-from d4r_installer.games.launchers import SETTINGS
-from d4r_installer.games.launchers.reading import Scan
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from d4r_installer.games.launch.line import Unmergeable, parse, unquote
+from d4r_installer.games.launch.slots import Reading, option_slots
+from d4r_installer.games.launchers.reading import UNUSABLE, read_bytes
 from d4r_installer.games.model import Game
+
+MAX_SCRIPT_BYTES = 1 << 20
+
+_REINSTALLER = re.compile(r"(?i)[bf]gmod")
+_COPIES_A_PROXY = re.compile(rb"(?im)^[^#\n]*\b(cp|mv|ln|rm|install|rsync)\s[^\n]*(dxgi\.dll|optiscaler)")
 
 
 def variables_of(game: Game) -> dict[str, str] | None:
     """None where they cannot be known: no launcher, no settings, or a line that is too unusual."""
-    entry = game.entry
-    if entry is None or entry.settings is None:
-        return None
-    with Scan().reading(entry.settings):
-        if (settings := SETTINGS.get(entry.launcher)) and settings.variables:
-            return settings.variables(entry.settings)
-        for store in stores(entry)[:1]:
-            return parse(store.read()[0]).variables()
+    reading = _reading(game)
+    with contextlib.suppress(Unmergeable):
+        return parse(reading.line).variables() if reading else None
     return None
+
+
+def overwriting_wrappers(game: Game) -> list[str]:
+    """The scripts that run before the game and put another OptiScaler into its folder, or take ours out."""
+    reading = _reading(game)
+    if reading is None:
+        return []
+    try:
+        words = [unquote(word) for word in parse(reading.line).words]
+    except Unmergeable:
+        words = [unquote(word) for word in reading.line.split()]
+    return [word for word in (*words, *reading.wrappers) if _overwrites_proxy(word)]
+
+
+def _reading(game: Game) -> Reading | None:
+    for slot in option_slots(game.entry)[:1] if game.entry else ():
+        with contextlib.suppress(*UNUSABLE):
+            return slot.read(slot.load())
+    return None
+
+
+def _overwrites_proxy(word: str) -> bool:
+    """Known by what the script does, or by its name."""
+    script = Path(os.path.expanduser(os.path.expandvars(word.replace("\0", ""))))
+    with contextlib.suppress(*UNUSABLE):
+        if script.is_absolute() and script.stat().st_size <= MAX_SCRIPT_BYTES:
+            source = read_bytes(script)
+            if source.startswith(b"#!") and _COPIES_A_PROXY.search(source):
+                return True
+    return bool(_REINSTALLER.match(script.name))

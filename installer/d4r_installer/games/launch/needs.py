@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from d4r_installer.games.fixes import fixes_for
-from d4r_installer.games.launch.proton import ge_version, proton_of
+from d4r_installer.games.launch.proton import ge_version, nvapi_is_switched_off, proton_of
 from d4r_installer.games.model import Game
 from d4r_installer.sources.releases.membership import DEFAULT_PROXY, PROXY_NAMES
 from d4r_runtime import config
@@ -32,9 +32,18 @@ class Needs:
     variables: Mapping[str, str] = field(default_factory=dict)
     overrides: tuple[str, ...] = ()  # DLLs to load from the game's folder, without `.dll`
     conflicts: tuple[str, ...] = ()  # variables that must not be on; they are reported, never removed
+    gpu_scheduling: bool = False  # the Wine prefix must say that the GPU schedules its own work
 
     def __bool__(self) -> bool:
-        return bool(self.variables or self.overrides)
+        return bool(self.variables or self.overrides or self.gpu_scheduling)
+
+    def __or__(self, other: "Needs") -> "Needs":
+        return Needs(
+            {**self.variables, **other.variables},
+            tuple(dict.fromkeys((*self.overrides, *other.overrides))),
+            tuple(dict.fromkeys((*self.conflicts, *other.conflicts))),
+            self.gpu_scheduling or other.gpu_scheduling,
+        )
 
     def clashes(self, variables: Mapping[str, str]) -> list[str]:
         """A sentence for each conflicting variable that is on."""
@@ -61,6 +70,8 @@ def needed(
     fixes = fixes_for(game, kind)
     spoofing = {} if boots and spoof_gpu else _SPOOF
     variables = _EXTERNAL_BACKEND if external_backend else spoofing
+    if nvapi_is_switched_off(game):
+        variables = {**variables, "PROTON_FORCE_NVAPI": "1"}
     names = []
     if proxy.lower() in PROXY_NAMES and proxy.lower() != DEFAULT_PROXY:  # Proton overrides that one itself
         names.append(proxy.lower().removesuffix(".dll"))

@@ -13,8 +13,8 @@ from d4r_installer.games.launch.merging import merge, unmerge, unmet
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.record import Merge, Record, as_record, from_record
 from d4r_installer.games.launch.running import steam_is_running
+from d4r_installer.games.launch.slots import SLOTS
 from d4r_installer.games.launch.store import Store, stores
-from d4r_installer.games.launchers import SETTINGS
 from d4r_installer.games.launchers.reading import cause
 from d4r_installer.games.model import Game
 from d4r_installer.games.vdf.tree import VdfError
@@ -108,8 +108,8 @@ def as_words(needs: Needs) -> str:
 
 
 def where_to_set(game: Game) -> str:
-    settings = SETTINGS.get(game.launcher or "")
-    return settings.where if settings else f"{_IN_STEAM}, before {COMMAND}"
+    slot = SLOTS.get(game.launcher or "")
+    return slot.where if slot else f"{_IN_STEAM}, before {COMMAND}"
 
 
 def _plan_edit(store: Store, needs: Needs, own: list[Merge], unchanged: bool) -> tuple[Edit, list[Merge]]:
@@ -135,7 +135,7 @@ def _by_hand(game: Game, needs: Needs, had: Needs | None, obstacle: str = "") ->
     lead = f"{obstacle} " if obstacle else ""
     variables = variables_of(game)
     if needs and unmet(needs, variables or {}):
-        if game.launcher in SETTINGS:
+        if game.launcher in ("heroic", "lutris"):
             return _result(f"{lead}Set these variables {where_to_set(game)}:", as_words(needs))
         text = f"{lead}Add these launch options {_IN_STEAM}, or set the variables in your launcher:"
         return _result(text, merge("", needs))

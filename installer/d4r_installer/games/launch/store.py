@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from d4r_base.userdirs import data_dir
-from d4r_installer.games.launchers.accounts import config_folders, steam_root
-from d4r_installer.games.launchers.reading import Scan, read_bytes
+from d4r_installer.games.launchers.reading import read_bytes
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
+from d4r_installer.games.launchers.steam import config_folders
 from d4r_installer.games.model import SHORTCUT, Entry
 from d4r_installer.games.vdf import binary, text
 from d4r_installer.games.vdf.tree import Node, VdfError
@@ -63,7 +63,7 @@ class Store:
             node = codec.parse(data).find(*keys[:depth])
             if node and node.children:  # Steam has since put something of its own here
                 break
-            data = codec.delete(data, keys[:depth])
+            data = codec.delete(data, node) if node else data
         return data
 
     def _open(self, data: bytes) -> tuple[Node, tuple[str, ...]]:
@@ -81,11 +81,11 @@ class Store:
 
 def stores(entry: Entry | None) -> list[Store]:
     """The files that hold this game's options, the account in use first. None unless Steam starts it."""
-    root = steam_root(entry) if entry else None
+    root = entry.settings if entry and entry.launcher in ("steam", SHORTCUT) else None
     if entry is None or root is None:
         return []
     name = "shortcuts.vdf" if entry.launcher == SHORTCUT else "localconfig.vdf"
-    found = [Store(config / name, entry) for config in config_folders(Scan(), root)]
+    found = [Store(config / name, entry) for config in config_folders(root)]
     return [store for store in found if _knows_game(store)]
 
 

@@ -1,37 +1,15 @@
 """Reads the launchers' own records. Each module has `read(scan)`, which adds that launcher's games."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from d4r_installer.games.launchers import epic, gog, heroic, lutris, shortcuts, steam, xbox
+from d4r_installer.games.launchers import bottles, heroic, lutris, shortcuts, steam, stores, xbox
 from d4r_installer.games.launchers.reading import Scan
-from d4r_installer.games.model import Entry
+from d4r_installer.games.model import STEAM, Entry
 
-# Where two list one folder the first counts. Steam's come first, since their launch options can be written.
-_READERS = (steam.read, shortcuts.read, heroic.read, epic.read, gog.read, lutris.read, xbox.read)
-
-
-class Settings(NamedTuple):
-    """How a launcher other than Steam keeps a game's environment. The readers take `Entry.settings`."""
-
-    where: str  # ends the sentence "Set these variables ..."
-    variables: Callable[[Path], dict[str, str]] | None = None
-    wine: Callable[[Path], str] | None = None
-
-
-SETTINGS = {
-    heroic.HEROIC: Settings(
-        "in Heroic, under the game's Settings > Advanced > Environment Variables",
-        heroic.variables,
-        heroic.wine,
-    ),
-    heroic.LEGENDARY: Settings("in the environment that Legendary starts the game in"),
-    lutris.LUTRIS: Settings(
-        "in Lutris, under Configure > System options > Environment variables", lutris.variables, lutris.wine
-    ),
-}
+# Where two list one folder the first counts, so those come first whose launch options can be written.
+_READERS = (steam.read, shortcuts.read, heroic.read, lutris.read, bottles.read, stores.read, xbox.read)
 
 
 def scan() -> Scan:
@@ -39,21 +17,27 @@ def scan() -> Scan:
     result = Scan()
     for read in _READERS:
         read(result)
+    # An entry that starts the game itself outranks one that starts its store.
+    result.entries.sort(key=lambda entry: entry.via is not None)
     return result
 
 
 def distinct(entries: Iterable[Entry]) -> list[Entry]:
-    """One entry per folder, by name."""
-    first: dict[str, Entry] = {}
+    """One entry for each folder, by name. Steam's apps all stay: a game may share a folder with its tools."""
+    by_folder: dict[str, list[Entry]] = {}
     for entry in entries:
-        first.setdefault(os.path.realpath(entry.root), entry)
-    return sorted(first.values(), key=lambda entry: (entry.name.casefold(), str(entry.root)))
+        sharing = by_folder.setdefault(os.path.realpath(entry.root), [])
+        if all(other.launcher == entry.launcher == STEAM and other.id != entry.id for other in sharing):
+            sharing.append(entry)
+    kept = [entry for sharing in by_folder.values() for entry in sharing]
+    return sorted(kept, key=lambda entry: (entry.name.casefold(), str(entry.root)))
 
 
-def owner(folder: Path) -> Entry | None:
-    """The game that holds a folder. A Steam game's path shows its library, which spares the full scan."""
+def owners(folder: Path) -> list[Entry]:
+    """The games that hold a folder, the oldest first. There is seldom more than one."""
     folder = folder.resolve()
-    if entry := steam.owner(folder):
-        return entry
-    holders = [entry for entry in scan().entries if folder.is_relative_to(entry.root.resolve())]
-    return max(holders, key=lambda entry: len(entry.root.resolve().parts), default=None)
+    # A Steam game's path shows its library, which spares the full scan.
+    holders = steam.owners(folder)
+    holders = holders or [entry for entry in scan().entries if folder.is_relative_to(entry.root.resolve())]
+    nearest = max((entry.root.resolve() for entry in holders), key=lambda root: len(root.parts), default=None)
+    return steam.without_tools(distinct(entry for entry in holders if entry.root.resolve() == nearest))

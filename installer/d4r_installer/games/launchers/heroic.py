@@ -3,31 +3,33 @@
 import json
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from d4r_installer.games.launchers import gog
+from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import (
     Scan,
     as_path,
     below,
+    decode,
     items,
     member,
+    read_bytes,
     read_json,
-    read_text,
     string,
     xdg_home,
 )
-from d4r_installer.games.model import Entry
+from d4r_installer.games.model import HEROIC, Entry
 from d4r_installer.games.roots import root_of
 
-HEROIC = "heroic"
 LEGENDARY = "legendary"
 
 _NOT_WINDOWS = ("linux", "mac", "osx", "browser")
 
 
 def read(scan: Scan) -> None:
+    """Add the games of every Heroic on the machine, then Legendary's."""
     config = xdg_home("XDG_CONFIG_HOME", ".config")
     homes = [config / "heroic", Path.home() / ".var/app/com.heroicgameslauncher.hgl/config/heroic"]
     if appdata := os.environ.get("APPDATA"):
@@ -43,20 +45,19 @@ def read(scan: Scan) -> None:
             _add(scan, record, file, None)
 
 
-def game_settings(file: Path) -> Any:
-    """One game's block of `GamesConfig/<app name>.json`."""
-    return member(read_json(file), file.stem)
+def default_settings(file: Path) -> dict[str, Any]:
+    """What a game inherits from `config.json`, given its own file."""
+    return _block(file.parents[1] / "config.json", "defaultSettings")
 
 
-def wine(file: Path) -> str:
-    return string(game_settings(file), "wineVersion", "name")
+def game_settings(file: Path) -> dict[str, Any]:
+    """The settings that hold for the game of `GamesConfig/<app name>.json`."""
+    return default_settings(file) | _block(file, file.stem)
 
 
-def variables(file: Path) -> dict[str, str]:
-    settings = game_settings(file)
-    switches = {"PROTON_DISABLE_NVAPI": "1"} if member(settings, "autoInstallDxvkNvapi") is False else {}
-    pairs = items(settings, "enviromentOptions")  # Heroic's own spelling
-    return switches | {string(pair, "key"): string(pair, "value").strip('"') for pair in pairs}
+def _block(file: Path, key: str) -> dict[str, Any]:
+    block = read_json(file).get(key) if os.path.lexists(file) else None
+    return block if isinstance(block, dict) else {}
 
 
 # Each store's records, in the shape of Legendary's.
@@ -75,7 +76,7 @@ def _gog(file: Path) -> Iterator[object]:
 
 
 def _amazon(file: Path) -> Iterator[object]:
-    for record in items({"installed": json.loads(read_text(file))}, "installed"):
+    for record in items({"installed": json.loads(decode(read_bytes(file)))}, "installed"):
         yield {"app_name": string(record, "id"), "install_path": string(record, "path")}
 
 
@@ -101,21 +102,23 @@ def _add(scan: Scan, record: object, source: Path, home: Path | None) -> None:
         scan.warn(f"{source} names no folder for {app_name or 'one of its games'}.")
         return
     root = as_path(folder)
-    title, target = gog.read_info(scan, root, app_name)
+    title, target = stores.gog_info(scan, root, app_name)
     settings = home / "GamesConfig" / f"{app_name}.json" if home else None
     prefix = ""
     if settings:
         with scan.reading(settings):
-            prefix = string(game_settings(settings), "winePrefix")
-    scan.add(
-        Entry(
-            name=string(record, "title") or title,
-            launcher=HEROIC if home else LEGENDARY,
-            id=app_name,
-            root=root,
-            target=below(root, string(record, "executable")) or target,
-            build=string(record, "version"),
-            settings=settings,
-            prefix=as_path(prefix) if prefix else None,
-        )
+            prefix = string(_block(settings, app_name), "winePrefix")
+    entry = Entry(
+        name=string(record, "title") or title,
+        launcher=HEROIC if home else LEGENDARY,
+        id=app_name,
+        root=root,
+        target=below(root, string(record, "executable")) or target,
+        build=string(record, "version"),
+        settings=settings,
+        prefix=as_path(prefix) if prefix else None,
     )
+    if entry.target and stores.is_store(entry.target):
+        stores.add_through_store(scan, replace(entry, prefix=stores.prefix_around(entry.target)), "")
+    else:
+        scan.add(entry)

@@ -1,6 +1,5 @@
 """What the launchers' readers share. Their files are other programs' and may hold anything."""
 
-import codecs
 import errno
 import json
 import os
@@ -12,33 +11,46 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from d4r_base.errors import D4rError
+import webencodings
+
 from d4r_installer.games.model import Entry
-from d4r_installer.games.roots import is_shared
+from d4r_installer.games.roots import is_prefix, is_shared
 from d4r_installer.games.vdf import text
 from d4r_installer.games.vdf.tree import Node, encode
 
 MAX_FILE_BYTES = 64 << 20
+
+UNUSABLE = (OSError, ValueError, RecursionError)
+"""What reading another program's file may raise. `cause` puts it into words."""
 
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
 @dataclass(slots=True)
 class Scan:
+    """What the readers have found so far."""
+
     entries: list[Entry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unplaced: list[Entry] = field(default_factory=list)  # games whose folder nothing names
+    prefixes: dict[Path, list[Entry]] = field(default_factory=dict)  # the stores' games in each
 
     def add(self, entry: Entry) -> None:
         """Keep a game whose folder is there. One with no name takes its folder's."""
         name = " ".join(legible(entry.name).split()) or entry.root.name
+        if not os.path.isdir(entry.root):
+            entry = replace(entry, root=Path(legible(str(entry.root))))
         if not (entry.root.is_absolute() and os.path.isdir(entry.root)):
             self.warn(
                 f"{name} is unavailable: {entry.launcher} lists it in {entry.root}, which is not there."
             )
-        elif not is_shared(entry.root):
+        elif is_shared(entry.root) or is_prefix(entry.root):
+            self.unplaced.append(replace(entry, name=name))
+        else:
             self.entries.append(replace(entry, name=name, id=entry.id or entry.root.name))
 
     def warn(self, message: str) -> None:
+        """Say each thing once."""
         if message not in self.warnings:
             self.warnings.append(message)
 
@@ -49,11 +61,12 @@ class Scan:
             yield
         except (FileNotFoundError, NotADirectoryError):
             pass
-        except (OSError, ValueError, RecursionError, D4rError) as error:
+        except UNUSABLE as error:
             self.warn(f"{path} was skipped: {cause(error)}.")
 
 
 def cause(error: Exception) -> str:
+    """Why a file cannot be used, to follow a colon."""
     if isinstance(error, RecursionError):
         return "it nests too deeply"
     if isinstance(error, json.JSONDecodeError):
@@ -62,6 +75,7 @@ def cause(error: Exception) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
+    """A plain file of a sane size. Opening a pipe would wait for ever."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "it is not a file")
@@ -70,29 +84,37 @@ def read_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, or what a Windows editor may have saved it as."""
-    data = read_bytes(path)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+def decode(data: bytes) -> str:
+    """Text by its byte order mark, or else UTF-8. Other bytes are kept, as they are in a file's name."""
+    return str(webencodings.decode(data, "utf-8", errors="surrogateescape")[0])
 
 
-def read_vdf(path: Path) -> Node:
-    data = read_bytes(path)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16").encode()
-    return text.parse(data)
+def read_vdf(path: Path, along: tuple[str, ...] = ()) -> Node:
+    """A text VDF file that is only read, and so may be in any encoding."""
+    return text.parse(encode(decode(read_bytes(path))), along)
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    document = json.loads(read_text(path))
+    """A file that holds a JSON object."""
+    document = json.loads(decode(read_bytes(path)))
     if not isinstance(document, dict):
         raise ValueError("it is not a JSON object")
     return document
+
+
+def read_yaml(path: Path) -> Any:
+    """A YAML file, whatever it holds."""
+    return load_yaml(legible_text(decode(read_bytes(path))))
+
+
+def load_yaml(source: str) -> Any:
+    """Raises ValueError, as a JSON parser would."""
+    import yaml  # most players have no launcher that uses it
+
+    try:
+        return yaml.safe_load(source)
+    except yaml.YAMLError as error:
+        raise ValueError(f"it is not valid YAML: {error}") from error
 
 
 def member(record: object, *keys: str) -> Any:
@@ -103,11 +125,13 @@ def member(record: object, *keys: str) -> Any:
 
 
 def string(record: object, *keys: str) -> str:
+    """The text or number at a path of keys, or ""."""
     value = member(record, *keys)
     return str(value).strip() if type(value) in (str, int) else ""
 
 
 def items(record: object, *keys: str) -> list[Any]:
+    """The list at a path of keys, or an empty one."""
     value = member(record, *keys)
     return value if isinstance(value, list) else []
 
@@ -118,10 +142,12 @@ def as_path(written: str) -> Path:
 
 
 def below(root: Path, written: str) -> Path | None:
+    """A path from a game's root, if the launcher gives one."""
     return root / as_path(written) if written else None
 
 
 def files_in(folder: Path, prefix: str, suffix: str) -> list[Path]:
+    """The entries whose names start and end so, in any letter case."""
     names = sorted(os.listdir(folder))
     return [
         folder / name for name in names if name.lower().startswith(prefix) and name.lower().endswith(suffix)
@@ -129,10 +155,15 @@ def files_in(folder: Path, prefix: str, suffix: str) -> list[Path]:
 
 
 def xdg_home(variable: str, default: str) -> Path:
+    """One of the XDG base folders."""
     return Path(os.environ.get(variable) or Path.home() / default)
 
 
 def legible(name: str) -> str:
-    """A title without control characters. Bytes that were not UTF-8 are read as Windows text."""
-    name = _UNDECODED.sub(lambda match: encode(match[0]).decode("cp1252", "replace"), name)
-    return "".join(char if char.isprintable() else " " for char in name)
+    """A title without control characters."""
+    return "".join(char if char.isprintable() else " " for char in legible_text(name))
+
+
+def legible_text(source: str) -> str:
+    """Old Windows launchers wrote single bytes for accents and for the trade mark sign."""
+    return _UNDECODED.sub(lambda match: encode(match[0]).decode("cp1252", "replace"), source)

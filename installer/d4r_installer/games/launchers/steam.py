@@ -2,25 +2,31 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from d4r_base.paths import find
-from d4r_installer.games.launchers import registry
+from d4r_installer.games.anticheat import VAC_APPS
+from d4r_installer.games.formats.appinfo import App, read_apps
 from d4r_installer.games.launchers.reading import (
     Scan,
     as_path,
+    decode,
     files_in,
     legible,
+    legible_text,
     read_bytes,
     read_vdf,
     xdg_home,
 )
+from d4r_installer.games.launchers.windows import Host
 from d4r_installer.games.model import STEAM, Entry
+from d4r_installer.games.roots import names_in
 from d4r_installer.games.vdf.tree import Node, encode
 
 REGISTRY_VALUES = (
-    (r"HKCU\Software\Valve\Steam", "SteamPath"),
-    (r"HKLM\SOFTWARE\WOW6432Node\Valve\Steam", "InstallPath"),
+    (r"HKCU\Software\Valve\Steam", "steampath"),
+    (r"HKLM\SOFTWARE\WOW6432Node\Valve\Steam", "installpath"),
 )
 # The links in `.steam` come first: they name the Steam in use, and other roots may be leftovers.
 _BELOW_HOME = (
@@ -36,29 +42,84 @@ _BELOW_HOME = (
 _TOOL = re.compile(
     r"Proton( (\d|Experimental|Hotfix|Next|.* Runtime).*)?|Steam Linux Runtime.*|Steamworks Common.*"
 )
+_KIT = re.compile(
+    r"(?i).*\b(\w*kit|sdk|editor|(mod(ding)?|authoring) tools?|dedicated server|redmod|benchmark)\b"
+)
+_GAME_TYPES = ("game", "demo", "beta", "mod")
 _FULLY_INSTALLED = 4
+_ACCOUNT_BITS = 0xFFFFFFFF
 
 
 def roots() -> list[Path]:
-    places = [as_path(path) for key, name in REGISTRY_VALUES if (path := registry.value(key, name))]
+    """Every Steam on the machine, the one that was used last first."""
+    places = [as_path(path) for key, name in REGISTRY_VALUES if (path := Host().values(key).get(name))]
     places += [Path.home() / relative for relative in _BELOW_HOME]
     places.append(xdg_home("XDG_DATA_HOME", ".local/share") / "Steam")
-    return list(dict.fromkeys(place.resolve() for place in places if os.path.isdir(place)))
+    found = list(dict.fromkeys(place.resolve() for place in places if os.path.isdir(place)))
+    if len(found) > 1:
+        found.sort(key=lambda root: max(_last_uses(root).values(), default=()), reverse=True)
+    return found
+
+
+def config_folders(root: Path) -> list[Path]:
+    """Each account's `config` folder, the account in use first."""
+    uses = _last_uses(root)
+    return sorted(uses, key=uses.__getitem__, reverse=True)
 
 
 def read(scan: Scan) -> None:
+    """Add the games of every library."""
     for library, root in libraries(scan).items():
         _read_library(scan, library, root)
 
 
-def owner(folder: Path) -> Entry | None:
-    """The game for a folder under `steamapps/common`, from the manifests of that one library."""
-    for game in (folder, *folder.parents):
-        if [part.lower() for part in game.parts[-3:-1]] == ["steamapps", "common"]:
-            scan, library = Scan(), game.parents[2]
-            _read_library(scan, library, libraries(scan).get(library), mentioning=game.name)
-            return next((entry for entry in scan.entries if entry.root == game), None)
+def game_folder(folder: Path) -> Path | None:
+    """The folder in `steamapps/common` that holds this one."""
+    for step in (folder, *folder.parents):
+        if [part.lower() for part in step.parts[-3:-1]] == ["steamapps", "common"]:
+            return step
     return None
+
+
+def owners(folder: Path) -> list[Entry]:
+    """The apps for a folder under `steamapps/common`, from the manifests of that one library."""
+    game = game_folder(folder)
+    if game is None:
+        return []
+    scan, library = Scan(), game.parents[2]
+    _read_library(scan, library, libraries(scan).get(library), mentioning=game.name)
+    return [entry for entry in scan.entries if entry.root == game]
+
+
+def app_info(scan: Scan, entries: Iterable[Entry]) -> dict[str, App]:
+    """What Steam's cache says of its apps among these, by id."""
+    ids = {int(entry.id) for entry in entries if entry.launcher == STEAM and entry.id.isdecimal()}
+    found: dict[int, App] = {}
+    for root in roots() if ids else ():
+        path = root / "appcache" / "appinfo.vdf"
+        if os.path.isfile(path) and ids - found.keys():
+            with scan.reading(path), path.open("rb", buffering=1 << 16) as file:
+                found.update(read_apps(file, ids - found.keys()))
+    return {str(app_id): app for app_id, app in found.items()}
+
+
+def with_vac(scan: Scan, entries: Iterable[Entry]) -> set[str]:
+    """The ids of Steam's apps among these that have Valve Anti-Cheat."""
+    own = [entry for entry in entries if entry.launcher == STEAM]
+    listed = {app_id for app_id, app in app_info(scan, own).items() if app.vac}
+    return listed | {entry.id for entry in own if entry.id in VAC_APPS}
+
+
+def without_tools(entries: list[Entry]) -> list[Entry]:
+    """Of the apps in one folder, those that are games, by age. All of them if none is."""
+    if len(entries) < 2:
+        return entries
+    apps = app_info(Scan(), entries)
+
+    def is_game(entry: Entry) -> bool:
+        return apps[entry.id].type in _GAME_TYPES if entry.id in apps else not _KIT.match(entry.name)
+
+    return sorted(list(filter(is_game, entries)) or entries, key=lambda entry: _number(entry.id))
 
 
 def libraries(scan: Scan) -> dict[Path, Path]:
@@ -93,6 +154,27 @@ def listed_libraries(scan: Scan, root: Path) -> list[tuple[Path, str]]:
     return list(dict.fromkeys(listed))
 
 
+def _last_uses(root: Path) -> dict[Path, tuple[float, ...]]:
+    """By each account's `config` folder: its last login, whether that is the latest, and its last save."""
+    logins = {}
+    file = root / "config" / "loginusers.vdf"
+    with Scan().reading(file):
+        users = read_vdf(file).find("users")
+        for user in users.children if users else ():
+            account = str(_number(user.key) & _ACCOUNT_BITS)
+            logins[account] = (_number(user.text("Timestamp")), _number(user.text("MostRecent")))
+    uses: dict[Path, tuple[float, ...]] = {}
+    for account in sorted(filter(_number, names_in(root / "userdata"))):
+        settings = root / "userdata" / account / "config" / "localconfig.vdf"
+        saved = os.path.getmtime(settings) if os.path.isfile(settings) else 0
+        uses[settings.parent] = (*logins.get(account, (0, 0)), saved)
+    return uses
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() else 0
+
+
 def _read_library(scan: Scan, library: Path, root: Path | None, mentioning: str = "") -> None:
     apps = find(library, "steamapps") or library / "steamapps"
     common = find(apps, "common") or apps / "common"
@@ -101,7 +183,7 @@ def _read_library(scan: Scan, library: Path, root: Path | None, mentioning: str 
     with scan.reading(apps):
         for manifest in files_in(apps, "appmanifest_", ".acf"):
             with scan.reading(manifest):
-                if not word or word in read_bytes(manifest).lower():
+                if not word or word in encode(legible_text(decode(read_bytes(manifest)))).lower():
                     _read_manifest(scan, manifest, common, root)
 
 

@@ -9,8 +9,11 @@ _BLOCK, _STRING, _CLOSE = 0x00, 0x01, 0x08
 _WIDTHS = {0x02: 4, 0x03: 4, 0x04: 4, 0x06: 4, 0x07: 8, 0x0A: 8}
 
 
-def parse(data: bytes) -> Node:
-    """The file as a block with no key. Every byte must be accounted for, so an edit cannot lose any."""
+def parse(data: bytes, key_table: Sequence[str] | None = None, until: Sequence[str] | None = None) -> Node:
+    """The file as a block with no key. Every byte must be accounted for, so an edit cannot lose any.
+
+    With a `key_table`, keys are indices into it. Reading stops after the block at the path `until`.
+    """
     root = Node("", None, 0, end=len(data))
     blocks = [root]
     at = 0
@@ -20,11 +23,13 @@ def parse(data: bytes) -> Node:
         tag = data[at]
         if tag == _CLOSE:
             at += 1
+            if until and [block.key.lower() for block in blocks[1:]] == list(until):
+                return root
             blocks.pop().end = at
             continue
         if tag not in (_BLOCK, _STRING, *_WIDTHS):
             raise VdfError(f"byte {at}: unknown type {tag:#04x}")
-        key, value_start = _string(data, at + 1)
+        key, value_start = _key(data, at + 1, key_table)
         node = Node(key, None, at, value_start)
         blocks[-1].children.append(node)
         if tag == _STRING:
@@ -56,9 +61,18 @@ def put(data: bytes, keys: Sequence[str], value: str) -> bytes:
     raise VdfError(f"there is no place for the string {'/'.join(keys)}")
 
 
-def delete(data: bytes, keys: Sequence[str]) -> bytes:
-    node = parse(data).find(*keys)
-    return data[: node.start] + data[node.end :] if node else data
+def delete(data: bytes, node: Node) -> bytes:
+    """Take one entry out."""
+    return data[: node.start] + data[node.end :]
+
+
+def _key(data: bytes, start: int, table: Sequence[str] | None) -> tuple[str, int]:
+    if table is None:
+        return _string(data, start)
+    index = int.from_bytes(data[start : start + 4], "little")
+    if index >= len(table):
+        raise VdfError(f"byte {start}: unknown key {index}")
+    return table[index], start + 4
 
 
 def _string(data: bytes, start: int) -> tuple[str, int]:

@@ -1,41 +1,48 @@
 """Text VDF: `libraryfolders.vdf`, app manifests, `localconfig.vdf`."""
 
+import functools
 import re
 from collections.abc import Sequence
 
 from d4r_installer.games.vdf.tree import MAX_DEPTH, Node, VdfError, decode, encode
 
+_SPACE = rb"(?: \s++ | //[^\n]*+ | \[[$!][^\]\n]*+\] | \A\xef\xbb\xbf )*+"  # comments, conditions, a BOM
+_QUOTED = rb' " [^"\\]*+ (?: \\. [^"\\]*+ )*+ " '
+_BARE = rb' [^\x00-\x20"{}]++ '
 _TOKEN = re.compile(
-    rb"""
-    (?: \s++ | //[^\n]*+ | \[[$!][^\]\n]*+\] | \A\xef\xbb\xbf )*+   # space, comments, conditions, a BOM
-    (?: (?P<quoted> "(?: [^"\\]++ | \\. )*+" )
-      | (?P<open> \{ )
-      | (?P<close> \} )
-      | (?P<bare> [^\x00-\x20"{}]++ )
-      | (?P<end> [\s\x00\x1a]*+ \Z )
-      | (?P<bad> . ) )
-    """,
+    rb"%b (?: (?P<quoted>%b) | (?P<open>\{) | (?P<close>\}) | (?P<bare>%b)" % (_SPACE, _QUOTED, _BARE)
+    + rb"| (?P<end> [\s\x00\x1a]*+ \Z ) | (?P<bad> . ) )",
     re.VERBOSE | re.DOTALL,
 )
+_SKIPPED_DEPTH = 8
 _ESCAPE = re.compile(r'\\([\\"nt])')
 _UNESCAPED = {"n": "\n", "t": "\t"}
 
 
-def parse(data: bytes) -> Node:
-    """The file as a block with no key."""
+def parse(data: bytes, along: tuple[str, ...] = ()) -> Node:
+    """The file as a block with no key.
+
+    With a path of keys to go `along`, each run of other entries is passed over as one nameless node. That
+    keeps a file of many megabytes quick and small.
+    """
     root = Node("", None, 0, end=len(data))
     blocks = [root]
     pending: Node | None = None  # a key that waits for its value
-    for token in _TOKEN.finditer(data):
+    at = 0
+    while True:
+        if along and not pending and (others := _entries_besides(along).match(data, at)):
+            blocks[-1].children.append(Node("", "", at, end=others.end()))
+            at = others.end()
+        token = _token_at(data, at)
         kind = token.lastgroup or "bad"
-        start, end = token.span(kind)
+        start, at = token.span(kind)
         if kind in ("quoted", "bare"):
-            string = _unquote(data[start:end]) if kind == "quoted" else decode(data[start:end])
+            string = _unquote(token[kind]) if kind == "quoted" else decode(token[kind])
             if pending is None:
                 pending = Node(string, None, start)
                 blocks[-1].children.append(pending)
             else:
-                pending.value, pending.value_start, pending.end = string, start, end
+                pending.value, pending.value_start, pending.end = string, start, at
                 pending = None
         elif kind == "open" and pending:
             if len(blocks) > MAX_DEPTH:
@@ -43,17 +50,24 @@ def parse(data: bytes) -> Node:
             blocks.append(pending)
             pending = None
         elif kind == "close" and not pending and len(blocks) > 1:
-            blocks.pop().end = end
+            blocks.pop().end = at
         elif kind != "end":
             raise _error(data, start, f"unexpected {chr(data[start])!r}")
         elif pending or len(blocks) > 1:
             raise _error(data, start, "it ends early")
-    return root
+        else:
+            return root
+
+
+@functools.lru_cache(maxsize=1)
+def outline(data: bytes, keys: tuple[str, ...]) -> Node:
+    """`parse` along one path. An edit asks about the same bytes several times, so the last answer is kept."""
+    return parse(data, keys)
 
 
 def put(data: bytes, keys: Sequence[str], value: str) -> bytes:
     """Set one value, creating the blocks above it in the file's own line endings."""
-    root = parse(data)
+    root = outline(data, tuple(keys))
     node, missing = root.descend(keys)
     if (node.value is None) != bool(missing):
         raise _error(data, node.start, f"{node.key!r} is not the kind of entry that Steam writes there")
@@ -66,15 +80,27 @@ def put(data: bytes, keys: Sequence[str], value: str) -> bytes:
     return data[:at] + b"".join(newline + line for line in lines) + data[at:]
 
 
-def delete(data: bytes, keys: Sequence[str]) -> bytes:
+def delete(data: bytes, node: Node) -> bytes:
     """Take one entry out, with the line break and indent before it. This undoes an insertion by `put`."""
-    node = parse(data).find(*keys)
-    if node is None:
-        return data
     before, after = data[: node.start].rstrip(b" \t"), data[node.end :]
     joined = before.removesuffix(b"\n").removesuffix(b"\r")
     in_comment = b"//" in joined.rpartition(b"\n")[2].rpartition(b'"')[2]
     return (before if in_comment else joined) + after
+
+
+def _token_at(data: bytes, at: int) -> re.Match[bytes]:
+    return _TOKEN.match(data, at)  # type: ignore[return-value]  # its last choice matches anything
+
+
+@functools.cache
+def _entries_besides(keys: tuple[str, ...]) -> re.Pattern[bytes]:
+    """Matches a run of whole entries that have none of these keys. It stops at anything unusual."""
+    block = rb"(?!)"
+    for _ in range(_SKIPPED_DEPTH):
+        block = rb"\{ (?: \s*+ (?: %b | %b | //[^\n]*+ ) )*+ \s*+ \}" % (_QUOTED, block)
+    wanted = b"|".join(re.escape(_quote(key)) for key in keys)
+    entry = rb"\s*+ (?!(?i:%b)) %b \s*+ (?: %b | %b )" % (wanted, _QUOTED, _QUOTED, block)
+    return re.compile(rb"(?:%b)++" % entry, re.VERBOSE | re.DOTALL)
 
 
 def _after_opening(data: bytes, block: Node, root: Node) -> int:

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from d4r_base.errors import D4rError
-
 MAX_DEPTH = 64
 
 
-class VdfError(D4rError):
+class VdfError(ValueError):
     """Malformed VDF. The message gives the cause and the place; the caller adds the file."""
 
 

@@ -1,0 +1,69 @@
+"""Whether a game can load d4r at all. That takes a 64-bit Windows program."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from d4r_base.errors import D4rError
+from d4r_installer.games.launchers import steam
+from d4r_installer.games.model import Game
+from d4r_installer.games.pe import is_32_bit
+from d4r_installer.games.scoring import is_decoy
+from d4r_installer.games.survey import Survey, is_ours
+
+_NATIVE_DEPTH = 4  # as in `game/bin/linuxsteamrt64/cs2`
+_NATIVE_SUFFIXES = ("", ".x86_64", ".x86", ".x64", ".amd64", ".bin", ".elf", ".appimage")
+
+
+def why_unfit(game: Game, found: Survey) -> D4rError | None:
+    """The error for any plan that would leave d4r active in this game, or None."""
+    if (
+        not found.exes
+        and game.entry is None
+        and steam.game_folder(game.root)
+        and _only_d4r_is_left(game, found)
+    ):
+        return D4rError(
+            f"Steam has removed {game.name}, and left d4r's files in {game.folder}.",
+            id="game.removed",
+            remedy="Uninstall d4r to clear them away, or install the game again.",
+        )
+    if all(is_decoy(exe, game.name) for exe in found.exes) and (
+        native := next(_native_programs(game.root), None)
+    ):
+        return D4rError(
+            f"{game.name} is installed as its Linux build ({native.name}), which cannot load d4r.",
+            id="game.linux-build",
+            remedy="Install its Windows build. In Steam, force Proton under Properties > Compatibility.",
+        )
+    beside = [exe for exe in found.exes if exe.parent == game.folder]
+    if game.exe and all(map(is_32_bit, (game.exe, *beside))):
+        return D4rError(
+            f"{game.exe} is a 32-bit program, and d4r loads only into 64-bit ones.",
+            id="game.32-bit",
+            remedy="If the game also has a 64-bit program, choose that one.",
+        )
+    return None
+
+
+def _only_d4r_is_left(game: Game, found: Survey) -> bool:
+    return game.folder in found.d4r and not any(_native_programs(game.root))
+
+
+def _native_programs(folder: Path, depth: int = _NATIVE_DEPTH) -> Iterator[Path]:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if depth > 1 and not is_ours(entry.name.lower()):
+                    yield from _native_programs(Path(entry.path), depth - 1)
+            elif os.path.splitext(entry.name)[1].lower() in _NATIVE_SUFFIXES and _is_elf(entry):
+                yield Path(entry.path)
+
+
+def _is_elf(entry: os.DirEntry[str]) -> bool:
+    with contextlib.suppress(OSError):
+        if entry.is_file():
+            with open(entry, "rb") as file:
+                return file.read(4) == b"\x7fELF"
+    return False
