@@ -1,4 +1,4 @@
-"""Times the listing of a large library, and the search for an exe beside `find` on the same tree.
+"""Times the listing of a large library, the search for an exe beside `find`, and Steam's largest files.
 
 python benchmarks/games.py [--games 500] [--files 100000] [--runs 9]
 """
@@ -17,8 +17,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from d4r_installer.games import ledger
+from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.locate import locate
-from support.launchers import Steam
+from support.launchers import APPS, Steam, app_info, nested, text_vdf
 from support.pe import pe_file, unreal_stub
 
 EXE = "Demo/Binaries/Win64/Demo-Win64-Shipping.exe"
@@ -84,13 +86,53 @@ def time_search(steam: Steam, files: int, runs: int) -> None:
     print(f"find -iname '*.exe': {find:.3f} s; ratio {ours / find:.2f} ({first / find:.2f})")
 
 
+def time_app_info(steam: Steam, megabytes: int, runs: int) -> None:
+    """The game is the last of the file's entries, which have 2 kB each."""
+    count = megabytes * 500
+    apps = {number: {"type": "Game", "name": "x" * 1870} for number in range(1, count)}
+    file = steam.root / "appcache/appinfo.vdf"
+    file.parent.mkdir()
+    file.write_bytes(app_info(apps | {count: {"category": {"category_8": 1}}}))
+    root = steam.add_game(count, "Last")
+
+    def search() -> None:
+        if not locate(str(root)).anti_cheat:
+            raise SystemExit("Valve Anti-Cheat was missed")
+
+    ours, read = medians(runs, search, file.read_bytes)
+    print(f"locate a game through {file.stat().st_size / 1e6:.0f} MB of appinfo.vdf: {ours:.3f} s")
+    print(f"read that file: {read:.3f} s; ratio {ours / read:.2f}")
+
+
+def time_launch_options(steam: Steam, mebibytes: int, runs: int) -> None:
+    app = {"LastPlayed": 1700000000, "Playtime": 5, "cloud": {"last_sync_state": "synchronized"}}
+    steam.localconfig.write_bytes(text_vdf(nested(APPS, dict.fromkeys(range(mebibytes * 5700), app))))
+    game, needs = locate(str(steam.add_game(10**7, "Last"))), Needs({"A": "1"})
+
+    def change(wanted: Needs) -> None:
+        if [len(step(game, wanted)) for step in (ledger.preview, ledger.update)] != [1, 1]:
+            raise SystemExit("the launch options were not written")
+
+    setting, clearing = medians(runs, partial(change, needs), partial(change, Needs()))
+    size = steam.localconfig.stat().st_size / 2**20
+    print(
+        f"launch options in {size:.1f} MiB of localconfig.vdf: {setting:.2f} s to set, {clearing:.2f} s to clear"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--games", type=int, default=500)
     parser.add_argument("--files", type=int, default=100_000)
     parser.add_argument("--runs", type=int, default=9)
     args = parser.parse_args()
-    for measure, size in ((time_listing, args.games), (time_search, args.files)):
+    measures = {
+        time_listing: args.games,
+        time_search: args.files,
+        time_app_info: 300,
+        time_launch_options: 10,
+    }
+    for measure, size in measures.items():
         with tempfile.TemporaryDirectory() as home:
             os.environ.update(HOME=home, D4R_SUITE_HOME=home, XDG_DATA_HOME=home, XDG_CONFIG_HOME=home)
             measure(Steam(Path(home)), size, args.runs)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from d4r_base.errors import D4rError
 from d4r_installer.games.model import Game, Marker
 
+UNNAMED = "an unnamed anti-cheat"
 VAC = "Valve Anti-Cheat"
 # Valve's own games, for when Steam's cache of app data is missing or unreadable.
 VAC_APPS = frozenset({"240", "440", "550", "570", "730", "4000", "1422450"})
@@ -34,7 +35,7 @@ _SYSTEMS = {
     # These lie outside the game, or inside its program, so the game's own exe is the sign.
     "Vanguard": r"vgk\.sys|(valorant(-win64-shipping)?|league of legends)\.exe",
     VAC: r"(cs2|dota2|tf_win64)\.exe",
-    "an unnamed anti-cheat": r"anti[-_ ]?cheat|.*anti[-_ ]?cheat.*\.(exe|dll|sys)",
+    UNNAMED: r"anti[-_ ]?cheat|.*anti[-_ ]?cheat.*\.(exe|dll|sys)",
 }
 _PATTERNS = {system: re.compile(pattern) for system, pattern in _SYSTEMS.items()}
 _ANY = re.compile("|".join(_SYSTEMS.values()))

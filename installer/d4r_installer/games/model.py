@@ -62,5 +62,14 @@ class Game:
         return self.entry.launcher if self.entry else None
 
     @property
+    def flatpak(self) -> str | None:
+        """The Flatpak id of the launcher that starts the game. A Flatpak sees few folders but its own."""
+        settings = self.entry.starter.settings if self.entry else None
+        apps = (Path.home() / ".var" / "app").resolve()
+        if settings and settings.resolve().is_relative_to(apps):
+            return settings.resolve().relative_to(apps).parts[0]
+        return None
+
+    @property
     def id(self) -> str | None:
         return self.entry.id if self.entry else None

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from d4r_base.paths import find
-from d4r_installer.games.anticheat import system_of
+from d4r_installer.games.anticheat import UNNAMED, system_of
 
 MAX_CLIMB = 5
 
@@ -81,4 +81,6 @@ def _is_unreal_root(folder: Path) -> bool:
 
 
 def _is_marked(folder: Path) -> bool:
-    return any(system_of(name) or _STORE_MARKER.fullmatch(name) for name in names_in(folder))
+    """A name that only sounds like anti-cheat may be anything of the player's, and so does not count."""
+    names = names_in(folder)
+    return any(system_of(name) not in (None, UNNAMED) or _STORE_MARKER.fullmatch(name) for name in names)

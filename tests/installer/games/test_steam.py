@@ -38,6 +38,7 @@ def test_native_flatpak_and_snap_steam_are_found(home, place):
     root = Steam(home, place).add_game(10, "Demo")
     [entry] = launchers.scan().entries
     assert (entry.name, entry.launcher, entry.id, entry.root) == ("Demo", "steam", "10", root)
+    assert locate("10").flatpak == ("com.valvesoftware.Steam" if ".var" in place else None)
 
 
 @posix
