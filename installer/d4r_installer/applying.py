@@ -38,6 +38,7 @@ def carry_out(plan: Plan, dry_run: bool, progress: Progress) -> Result:
     )
     advice = _listing("Changed since d4r wrote them, and left as they are", outcome.kept)
     advice += _listing("Not d4r's, and left in place", outcome.left)
+    warnings += _listing("No backup of these is left, so let your launcher verify the game", outcome.lost)
     if outcome.adopted and plan.closes and not plan.undoes:
         advice += (
             "d4r was first unpacked here by hand, so any game file that it overwrote then has no backup. "

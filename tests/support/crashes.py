@@ -1,11 +1,12 @@
-"""A small game's life in four transactions, and what must hold wherever one of them is cut short."""
+"""A small game's life in six transactions, and what must hold wherever one of them is cut short."""
 
 import os
 from dataclasses import replace
 
 from d4r_installer import transaction
 from d4r_installer.transaction import Put, Remove, from_bytes
-from d4r_installer.transaction.store import Store
+from d4r_installer.transaction.state import State
+from d4r_installer.transaction.store import Store, last_receipt
 from support import transactions
 from support.trees import snapshot, write_tree
 
@@ -28,6 +29,8 @@ STEPS = {
     "install": lambda folder, **options: transactions.install(folder, FIRST, {"release": 1}, **options),
     "upgrade": lambda folder, **options: transactions.install(folder, SECOND, {"release": 2}, **options),
     "undo": transactions.undo,
+    "off": lambda folder, **options: transactions.switch(folder, True, **options),
+    "on": lambda folder, **options: transactions.switch(folder, False, **options),
     "uninstall": transactions.uninstall,
 }
 
@@ -51,9 +54,9 @@ def game_files(root):
 
 
 def observe(root):
-    """The game's files, and the notes of its receipt."""
+    """The game's files, the notes of its receipt, and the files that are parked."""
     receipt = transaction.read_receipt(root / "game")
-    return game_files(root), receipt and receipt.notes
+    return game_files(root), receipt and receipt.notes, snapshot(root / "game/.d4r/off")
 
 
 def recover_and_judge(root, sides, disk):
@@ -61,7 +64,7 @@ def recover_and_judge(root, sides, disk):
     game, store = root / "game", Store(root / "data" / "store", disk)
     files = {name: file for name, file in game_files(root).items() if file}
     if ENTRY in files:
-        whole = [{name: file for name, file in tree.items() if file} for tree, _ in sides.values()]
+        whole = [{name: file for name, file in tree.items() if file} for tree, *_ in sides.values()]
         assert files in whole, "a game started now would load a mix"
 
     recovery = transactions.recover(game, store.root, disk)
@@ -70,14 +73,18 @@ def recover_and_judge(root, sides, disk):
     assert found in sides.values(), "neither old nor new"
 
     receipt = transaction.read_receipt(game)
-    assert (
-        os.listdir(game / ".d4r") == [f"receipt-{receipt.sequence}"]
-        if receipt
-        else not (game / ".d4r").exists()
-    )
     assert not list(store.root.glob("pending/*")), "a claim would never be released"
-    assert store.folders() == ([game] if receipt else []), "the store is wrong about what is installed"
+    installed = [claim.folder for _, claim in store.claims() if not claim.closed]
+    assert installed == ([str(game)] if receipt else []), "the store is wrong about what is installed"
+    assert set(os.listdir(store.blobs) if store.blobs.exists() else ()) <= store.made(), (
+        "a blob would stay for ever"
+    )
     if receipt:
-        assert store.last_receipt(game) == receipt, "the backups are not claimed"
+        folder = "off" if receipt.off else "backups"
+        assert set(os.listdir(game / ".d4r")) == {f"receipt-{receipt.sequence}", "receipt-copy", folder}
+        assert State(game).read_copy() == receipt == last_receipt(game, store.root), "a copy is out of date"
         assert receipt.backups() <= set(map(transaction.hash_bytes, transactions.stored(store.root)))
+        assert receipt.travelling.keys() == set(map(transaction.hash_bytes, transactions.carried(game)))
+    else:
+        assert not (game / ".d4r").exists()
     return next(side for side, expected in sides.items() if found == expected)

@@ -50,7 +50,7 @@ class RecordingDisk:
                 else [a for a in arguments if isinstance(a, Path)]
             )
             self._hook(name, paths)
-            getattr(self._disk, name)(*arguments)
+            result = getattr(self._disk, name)(*arguments)
             file = None
             if name == "write":
                 status = paths[0].stat()
@@ -58,6 +58,7 @@ class RecordingDisk:
             depth = len(self._root.parts)
             inside = tuple(path.parts[depth:] for path in paths if path.parts[:depth] == self._root.parts)
             self.log.append(Operation(name, inside, site, file))
+            return result
 
         return record
 
@@ -69,6 +70,10 @@ def capture(root):
 def materialise(root, image):
     """Make the real folder `root` equal to `image`."""
     present = capture(root)
+    shared = {item for item in present if item[1] and os.stat(f"{root}/{item[0]}").st_nlink > 1}
+    for name, _ in shared:
+        os.unlink(f"{root}/{name}")
+    present -= shared
     for name, file in sorted(present - image, reverse=True):
         (shutil.rmtree if file is None else os.unlink)(f"{root}/{name}")
     for name, file in sorted(image - present):
@@ -155,6 +160,8 @@ class Volume:
             case "write" | "make_folder":
                 dirty = self.dirty | {new} if operation.file else self.dirty
                 return Volume((*self.nodes, operation.file), self.durable, entering((paths[0], new)), dirty)
+            case "link":
+                return replace(self, pending=entering((paths[1], inode(paths[0]))))
             case "move" | "replace":
                 return replace(self, pending=entering((paths[0], None), (paths[1], inode(paths[0]))))
             case "remove" | "remove_folder":

@@ -4,6 +4,12 @@ from d4r_base.progress import silent
 from d4r_installer import transaction
 from d4r_installer.transaction.disk import local_disk
 from d4r_installer.transaction.store import default_root
+from support.pe import pe_file
+
+
+def dll(text):
+    """A whole PE image, as a game's patch would bring."""
+    return pe_file(dll=True, tail=text)
 
 
 def puts(files, **flags):
@@ -29,6 +35,10 @@ def amend(folder, files, notes=None, **options):
     return transact(folder, transaction.plan_amend, puts(files), notes, **options)
 
 
+def switch(folder, off, **options):
+    return transact(folder, transaction.plan_switch, off, **options)
+
+
 def undo(folder, merge=None, **options):
     return transact(folder, transaction.plan_undo, merge, **options)
 
@@ -45,6 +55,11 @@ def recover(folder, store=None, disk=None):
 def stored(root=None):
     """The bytes of every backup."""
     return {path.read_bytes() for path in (root or default_root()).glob("blobs/*")}
+
+
+def carried(folder):
+    """The bytes of every backup that travels with a game."""
+    return {path.read_bytes() for path in folder.glob(".d4r/backups/*")}
 
 
 class HookedDisk:

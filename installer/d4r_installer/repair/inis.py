@@ -34,8 +34,8 @@ def mend_ini(job: Job, file: File, source: Release | None) -> None:
 def _replacement(job: Job, file: File, name: str, source: Release | None) -> bytes | None:
     """A lost INI file as we last wrote it, with the options of the install; else as it was released."""
     entry = job.install.receipt.entry(name) if job.install.receipt else None
-    backup = job.folder.store.find(entry.digest) if entry and entry.digest else None
-    if backup and hash_bytes(data := backup.read()) == backup.digest:
-        return data
+    backup = job.folder.backup(entry.digest) if entry and entry.digest else None
+    if backup:
+        return backup
     released = job.install.shipped(file) or (source and source.read(FILES[file]))
     return released or (config.default_ini(job.install.dialect) if file == "d4r" else None)

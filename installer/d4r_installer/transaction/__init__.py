@@ -15,17 +15,38 @@ from d4r_installer.transaction.content import (
     hash_files,
 )
 from d4r_installer.transaction.disk import replace_file
-from d4r_installer.transaction.errors import BadPath, Busy, ConcurrentEdit, Damaged, NothingToUndo
+from d4r_installer.transaction.errors import BadPath, Busy, ConcurrentEdit, Damaged, NoAccess, NothingToUndo
 from d4r_installer.transaction.executor import apply
-from d4r_installer.transaction.folder import GameFolder, missing_backups, open_game, view_game
+from d4r_installer.transaction.folder import (
+    GameFolder,
+    file_of,
+    missing_backups,
+    open_game,
+    read_receipt,
+    view_game,
+)
+from d4r_installer.transaction.guards import probe_write, refuse_running
 from d4r_installer.transaction.names import GamePath, game_paths
 from d4r_installer.transaction.plan import Outcome, Plan, preview
-from d4r_installer.transaction.planners import plan_amend, plan_install, plan_undo, plan_uninstall
-from d4r_installer.transaction.records import Change, Entry, FileState, Notes, Receipt
+from d4r_installer.transaction.planners import (
+    next_undo,
+    plan_amend,
+    plan_install,
+    plan_switch,
+    plan_undo,
+    plan_uninstall,
+)
+from d4r_installer.transaction.records import Change, Entry, FileState, Notes, Receipt, UndoStep
 from d4r_installer.transaction.recovery import Recovery
-from d4r_installer.transaction.running import refuse_running
-from d4r_installer.transaction.state import interrupted, read_receipt
-from d4r_installer.transaction.store import known_games
+from d4r_installer.transaction.state import interrupted, state_size
+from d4r_installer.transaction.store import (
+    StoredGame,
+    clean_stores,
+    known_games,
+    purge_stores,
+    store_size,
+    stored_games,
+)
 from d4r_installer.transaction.survey import Drift, drift
 from d4r_installer.transaction.threads import parallel
 from d4r_installer.transaction.wishes import (
@@ -55,6 +76,7 @@ __all__ = [
     "GameFolder",
     "GamePath",
     "Keep",
+    "NoAccess",
     "Notes",
     "NothingToUndo",
     "Outcome",
@@ -64,11 +86,15 @@ __all__ = [
     "Recovery",
     "Remove",
     "Restore",
+    "StoredGame",
+    "UndoStep",
     "Wanted",
     "Wish",
     "apply",
+    "clean_stores",
     "drift",
     "edit",
+    "file_of",
     "from_bytes",
     "from_file",
     "game_paths",
@@ -80,15 +106,22 @@ __all__ = [
     "interrupted",
     "known_games",
     "missing_backups",
+    "next_undo",
     "open_game",
     "parallel",
     "plan_amend",
     "plan_install",
+    "plan_switch",
     "plan_undo",
     "plan_uninstall",
     "preview",
+    "probe_write",
+    "purge_stores",
     "read_receipt",
     "refuse_running",
     "replace_file",
+    "state_size",
+    "store_size",
+    "stored_games",
     "view_game",
 ]

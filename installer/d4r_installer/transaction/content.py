@@ -31,14 +31,17 @@ class Content:
     mtime: float | None = None
 
     def read(self) -> bytes:
+        """All of it, in memory."""
         return b"".join(self.chunks())
 
 
 def from_bytes(data: bytes, mode: int = 0o644) -> Content:
+    """Content that is already in memory."""
     return Content(lambda: iter((data,)), len(data), hash_bytes(data), mode)
 
 
 def from_file(path: Path, digest: Digest | None = None) -> Content:
+    """The content of a file, with its mode and time."""
     status = path.stat()
     return Content(
         partial(file_chunks, path), status.st_size, digest, status.st_mode & 0o777, status.st_mtime
@@ -46,15 +49,18 @@ def from_file(path: Path, digest: Digest | None = None) -> Content:
 
 
 def file_chunks(path: Path) -> Iterator[bytes]:
+    """A file's bytes, a piece at a time."""
     with naming(path), path.open("rb", buffering=0) as file:
         yield from iter(partial(file.read, CHUNK), b"")
 
 
 def hash_bytes(data: bytes) -> Digest:
+    """The digest of `data`."""
     return hashlib.sha256(data).hexdigest()
 
 
 def hash_file(path: Path) -> Digest:
+    """The digest of a file, in constant memory."""
     return _hash_chunks(file_chunks(path))
 
 

@@ -5,6 +5,7 @@ import errno
 import functools
 import hashlib
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -28,6 +29,9 @@ class Disk(Protocol):
     def write(self, path: Path, chunks: Iterable[bytes], mode: int | None, mtime_ns: int | None) -> None:
         """Create a file that does not exist yet."""
 
+    def link(self, source: Path, target: Path) -> bool:
+        """Give a file a second name. False where the file system cannot, as exFAT."""
+
     def move(self, source: Path, target: Path) -> None:
         """Rename a file to a name that does not exist yet."""
 
@@ -47,6 +51,8 @@ class Disk(Protocol):
 
 
 class PosixDisk:
+    """The `Disk` of Linux."""
+
     def write(self, path: Path, chunks: Iterable[bytes], mode: int | None, mtime_ns: int | None) -> None:
         # Never more readable than `mode`, even while it is being written.
         opener = functools.partial(os.open, mode=0o666 if mode is None else mode | 0o600)
@@ -64,6 +70,15 @@ class PosixDisk:
         with _if_supported(errno.EPERM):
             if mode is not None:
                 os.chmod(path, mode)
+
+    def link(self, source: Path, target: Path) -> bool:
+        try:
+            os.link(source, target)
+        except OSError as error:
+            if error.errno in (errno.EIO, errno.ENOSPC, errno.EEXIST, errno.ENOENT):
+                raise
+            return False  # each file system has its own way to refuse
+        return True
 
     def move(self, source: Path, target: Path) -> None:
         with _if_supported():
@@ -103,8 +118,9 @@ class PosixDisk:
 
 
 def local_disk() -> Disk:
+    """The real disk of this system."""
     if sys.platform == "win32":
-        from d4r_installer.transaction.windows_disk import WindowsDisk
+        from d4r_installer.transaction.windows import WindowsDisk
 
         return WindowsDisk()
     return PosixDisk()
@@ -154,6 +170,11 @@ def replace_file(path: Path, data: bytes, disk: Disk | None = None) -> None:
     disk.sync_folders([path.parent])
 
 
+def is_draft(name: str, of: str) -> bool:
+    """Whether `replace_file` left this behind, on the way to a file whose name matches the pattern `of`."""
+    return bool(re.fullmatch(rf"\.({of})\.[0-9a-f]{{16}}\.tmp", name))
+
+
 def make_folders(disk: Disk, path: Path) -> None:
     """Create `path` and what leads to it, if need be."""
     for folder in reversed([path, *path.parents]):
@@ -171,6 +192,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def random_name() -> str:
+    """Sixteen hexadecimal digits."""
     return os.urandom(8).hex()
 
 

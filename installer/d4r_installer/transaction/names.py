@@ -20,6 +20,7 @@ _NAME_RULES = {
     r"(?i:con|prn|aux|nul|conin\$|conout\$|(com|lpt)[1-9¹²³]) *(\..*)?": "it names a Windows device",
 }
 _BAD_NAME = re.compile("|".join(_NAME_RULES), re.DOTALL)
+_REMEDY = "Rename the file, or use a release that does not have it."
 _ABSOLUTE = re.compile("/|[A-Za-z]:")
 
 
@@ -33,7 +34,7 @@ class GamePath(str):
             return text
         path = text.replace("\\", "/")
         if fault := _fault(path):
-            raise BadPath(f"The file name {text[:200]!r} is refused: {fault}.")
+            raise BadPath(f"The file name {text[:200]!r} is refused: {fault}.", remedy=_REMEDY)
         return super().__new__(cls, path)
 
     @property
@@ -47,10 +48,11 @@ def game_paths(names: Iterable[str]) -> list[GamePath]:
     paths: dict[str, GamePath] = {}
     for path in map(GamePath, names):
         if path.key in paths:
-            raise BadPath(f"{paths[path.key]} and {path} are the same file to a game. Keep only one of them.")
+            message = f"{paths[path.key]} and {path} are the same file to a game."
+            raise BadPath(message, remedy="Keep only one of them.")
         paths[path.key] = path
     if clashes := folders_of(paths) & paths.keys():
-        raise BadPath(f"{paths[min(clashes)]} is named both as a file and as a folder.")
+        raise BadPath(f"{paths[min(clashes)]} is named both as a file and as a folder.", remedy=_REMEDY)
     return list(paths.values())
 
 

@@ -1,4 +1,4 @@
-"""The `.d4r` folder. It lies in the game, so renames stay on one volume and the record moves with it."""
+"""The `.d4r` folder. It lies in the game, so renames stay on one volume and the originals move with it."""
 
 import os
 import re
@@ -8,34 +8,41 @@ from d4r_base.errors import D4rError
 from d4r_installer.transaction.disk import names_in, plain, unlimited
 from d4r_installer.transaction.errors import Damaged
 from d4r_installer.transaction.names import STATE_FOLDER
-from d4r_installer.transaction.records import Journal, Receipt
-from d4r_installer.transaction.sealed import unseal
+from d4r_installer.transaction.records import PARKED_FOLDER, Journal, Receipt, unseal
 from d4r_installer.transaction.survey import Survey
-
-TRASH_PREFIX = "trash-"
 
 
 class DamagedReceipt(Damaged):
+    """A receipt that was committed, and no longer matches its checksum."""
+
+    id = "receipt.damaged"
+
     def __init__(self, path: Path, sequence: int) -> None:
         super().__init__(
-            f"The record of what is installed, {plain(path)}, is damaged. Run with --recover (and "
-            "--backup-root, if you chose one) to restore it from the backups. If that fails, delete "
-            f"{STATE_FOLDER} and run the launcher's file check."
+            f"The record of what is installed, {plain(path)}, is damaged.",
+            remedy="Recover the game, which restores the record from a copy.",
         )
         self.sequence = sequence
 
 
 class State:
+    """The places in one game's `.d4r`, and the records that they hold."""
+
     def __init__(self, folder: Path) -> None:
         self.game = unlimited(folder)
         self.root = self.game / STATE_FOLDER
         self.journal = self.root / "journal"
+        self.receipt_copy = self.root / "receipt-copy"
         self.stage = self.root / "stage"
         """New files, numbered like the journal's changes, until they move into the game."""
         self.old = self.root / "old"
         """The files that they replace, numbered alike, until the commit."""
+        self.backups = self.root / "backups"
+        """The backups that travel with the game, named by their digests."""
+        self.parked = self.game / PARKED_FOLDER
 
     def receipt_path(self, sequence: int) -> Path:
+        """The file of the receipt with this number."""
         return self.root / f"receipt-{sequence}"
 
     def sequences(self) -> list[int]:
@@ -44,16 +51,27 @@ class State:
         return sorted((int(match[1]) for match in matches if match), reverse=True)
 
     def refuse_links(self) -> None:
+        """Make sure that nothing written to `.d4r` can land outside it."""
         survey = Survey(self.game)
-        for name in ("stage", "old"):
-            if obstacle := survey.obstacle(f"{STATE_FOLDER}/{name}/0"):
-                raise D4rError(f"{obstacle}, in {plain(self.game)}. Move it away, then try again.")
+        for folder in (self.stage, self.old, self.backups, self.parked):
+            if obstacle := survey.obstacle(f"{STATE_FOLDER}/{folder.name}/0"):
+                raise D4rError(
+                    f"{obstacle}, in {plain(self.game)}.",
+                    id="path.blocked",
+                    remedy="Move it away, then try again.",
+                )
 
     def read_journal(self) -> Journal | None:
-        return unseal("journal", self.journal, Journal.from_json) if self.root.is_dir() else None
+        """The journal, if there is a whole one."""
+        return unseal("journal", self.journal, Journal.from_json)
 
     def read_numbered(self, sequence: int) -> Receipt | None:
+        """The receipt with this number, if it is whole."""
         return unseal("receipt", self.receipt_path(sequence), Receipt.from_json)
+
+    def read_copy(self) -> Receipt | None:
+        """The copy that stands in for a receipt that is damaged or deleted."""
+        return unseal("receipt", self.receipt_copy, Receipt.from_json)
 
     def read_latest(self) -> Receipt | None:
         """The last receipt that was committed. Only that of a transaction under way may be torn."""
@@ -66,12 +84,11 @@ class State:
         return None
 
 
-def read_receipt(folder: Path) -> Receipt | None:
-    """What is ours in a game, or None if nothing is. Takes no lock and writes nothing."""
-    receipt = State(folder).read_latest()
-    return None if receipt and receipt.closed else receipt
-
-
 def interrupted(folder: Path) -> bool:
     """Whether a transaction is under way or was cut short, so that the files may be a mix."""
     return os.path.lexists(State(folder).journal)
+
+
+def state_size(folder: Path) -> int:
+    """The bytes in a game's `.d4r`."""
+    return sum(path.stat().st_size for path in State(folder).root.rglob("*") if path.is_file())

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 
 from d4r_base.progress import Progress, counter, silent
 from d4r_installer.transaction.content import Digest, hash_file
+from d4r_installer.transaction.damage import is_damaged
 from d4r_installer.transaction.disk import names_in, unlimited
 from d4r_installer.transaction.names import GamePath, parent_of
-from d4r_installer.transaction.records import Entry, FileState, Receipt, digest_of
+from d4r_installer.transaction.records import Entry, FileState, Receipt, digest_of, parking_place
 from d4r_installer.transaction.threads import parallel
 
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
@@ -33,11 +34,12 @@ class Survey:
             try:
                 reachable = self.is_folder(parent_of(path))
                 self._statuses[path] = os.lstat(self._absolute(path)) if reachable else None
-            except FileNotFoundError:
+            except (FileNotFoundError, NotADirectoryError):
                 self._statuses[path] = None
         return self._statuses[path]
 
     def is_folder(self, path: str) -> bool:
+        """True only for a real folder, and not for a link to one."""
         return not path or self._kind(path) == "folder"
 
     def obstacle(self, path: str) -> str | None:
@@ -100,6 +102,11 @@ class Survey:
             self._states[path] = FileState(digest, status.st_size, status.st_mode & 0o777, status.st_mtime_ns)
         return self._states.get(path)
 
+    def is_damaged(self, place: str, entry: Entry) -> bool:
+        """Whether the file at `place` is a wreck of ours, or of the original."""
+        sound = (None, entry.digest, digest_of(entry.original))
+        return digest_of(self.state(place)) not in sound and is_damaged(self.folder / place, entry)
+
     def contents(self, folder: str) -> list[str]:
         """The paths directly in a folder."""
         return [path for paths in self._listing(folder).values() for path in paths]
@@ -131,22 +138,40 @@ class Drift(NamedTuple):
     kind: Literal["missing", "changed", "edited", "returned"]
     entry: Entry
     digest: Digest | None
+    damaged: bool = False
+    """The file is a wreck, and not something that anybody meant to put there."""
 
 
 def drift(folder: Path, receipt: Receipt, progress: Progress = silent) -> list[Drift]:
-    """Hash every file of a receipt, and list those that differ from it."""
+    """Hash every file of a receipt, parked or not, and list those that differ from it."""
     survey = Survey(unlimited(folder))
     files = survey.locate(receipt.files)
-    survey.read(files, progress)
+    places: dict[GamePath, str] = {path: path for path in files}
+    if receipt.off:
+        places = {path: parking_place(path) for path, entry in files.items() if entry.digest}
+    survey.read(places.values(), progress)
     found = []
-    for path, entry in sorted(files.items()):
-        digest = digest_of(survey.state(path))
+    for path, place in sorted(places.items()):
+        entry, digest = files[path], digest_of(survey.state(place))
         if digest == entry.digest:
             continue
+        damaged = survey.is_damaged(place, entry)
         if entry.digest is None:
-            found.append(Drift(path, "returned", entry, digest))
+            found.append(Drift(path, "returned", entry, digest, damaged))
         elif digest is None:
-            found.append(Drift(path, "changed" if survey.obstacle(path) else "missing", entry, None))
+            found.append(Drift(path, "changed" if survey.obstacle(place) else "missing", entry, None))
         else:
-            found.append(Drift(path, "edited" if entry.editable else "changed", entry, digest))
+            found.append(Drift(path, "edited" if entry.editable else "changed", entry, digest, damaged))
     return found
+
+
+def shows_traces(folder: Path, receipt: Receipt) -> bool:
+    """Whether any file is there that only this receipt explains. A game that was put back has none."""
+    survey = Survey(folder)
+    for entry in sorted(receipt.files.values(), key=lambda entry: entry.size):
+        if entry.editable or not entry.size or entry.digest == digest_of(entry.original):
+            continue
+        status = survey.status(entry.path)
+        if status and status.st_size == entry.size and digest_of(survey.state(entry.path)) == entry.digest:
+            return True
+    return False

@@ -3,8 +3,8 @@
 import os
 import signal
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -17,37 +17,28 @@ MAX_WORKERS = 8
 def parallel(
     function: Callable[[Item], Result],
     items: Iterable[Item],
-    weight: Callable[[Item], int] | None = None,
+    weight: Callable[[Item], int] = lambda item: 0,
     workers: int | None = None,
 ) -> list[Result]:
     """`function` of every item, in order. The heaviest start first, so that all threads end together.
 
     After an error or Ctrl-C no further item starts, and none is still running when this raises.
     """
-    numbered = list(enumerate(items))
-    waiting = deque(sorted(numbered, key=lambda pair: -weight(pair[1])) if weight else numbered)
+    numbered = sorted(enumerate(items), key=lambda pair: -weight(pair[1]))
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
 
-    def work() -> None:
-        while not errors:
-            try:
-                index, item = waiting.popleft()
-            except IndexError:
-                return
-            try:
+    def work(index: int, item: Item) -> None:
+        try:
+            if not errors:
                 results[index] = function(item)
-            except BaseException as error:
-                errors.append(error)
+        except BaseException as error:
+            errors.append(error)
 
-    count = min(len(numbered), workers or min(MAX_WORKERS, os.cpu_count() or 1))
-    helpers = [threading.Thread(target=work) for _ in range(count - 1)]
-    with on_ctrl_c(lambda: errors.append(KeyboardInterrupt())):
-        for helper in helpers:
-            helper.start()
-        work()
-        for helper in helpers:
-            helper.join()
+    pool = ThreadPoolExecutor(workers or min(MAX_WORKERS, os.cpu_count() or 1))
+    with on_ctrl_c(lambda: errors.append(KeyboardInterrupt())), pool:
+        for index, item in numbered:
+            pool.submit(work, index, item)
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(numbered))]

@@ -18,6 +18,8 @@ class Adopt(enum.Enum):
 
 @dataclass(frozen=True, slots=True)
 class Put:
+    """Have this file at the path."""
+
     content: Content
     adopt: Adopt = Adopt.NEVER
     entry: bool = False
@@ -45,7 +47,10 @@ class Keep:
 
 @dataclass(frozen=True, slots=True)
 class Restore:
-    """Give the path its original back."""
+    """Give the path its original back, unless someone has edited or patched the file."""
+
+    discard: bool = False
+    """The file goes even so, because the caller has saved the edits."""
 
 
 Wish = Put | Remove | Keep | Restore

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from d4r_base.errors import Cancelled
-from d4r_installer.transaction import Busy, drift, locks, open_game, parallel, read_receipt
+from d4r_installer.transaction import Busy, drift, guards, open_game, parallel, read_receipt
 from support.transactions import install, stored, undo, uninstall
 from support.trees import snapshot
 
@@ -37,7 +37,7 @@ def running(*command, **options):
 def test_a_second_installer_is_refused_until_the_first_is_gone(game, tmp_path, monkeypatch, other_user):
     environment = {**os.environ, "D4R_SUITE_HOME": str(tmp_path / "other")} if other_user else None
     with running(sys.executable, "-c", HOLD + WAIT, game, env=environment), monkeypatch.context() as patch:
-        patch.setattr(locks, "GAME_WAIT_SECONDS", 0.1)
+        patch.setattr(guards, "GAME_WAIT_SECONDS", 0.1)
         with pytest.raises(Busy, match="Another installer"):
             install(game, MOD)
     assert install(game, MOD).changed == 2

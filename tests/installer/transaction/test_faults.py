@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from d4r_base.errors import Cancelled, D4rError
 from d4r_installer import transaction
 from d4r_installer.transaction import Damaged, interrupted, read_receipt, replace_file
-from d4r_installer.transaction.records import Receipt
-from d4r_installer.transaction.sealed import seal, unseal
+from d4r_installer.transaction.records import Receipt, seal, unseal
 from d4r_installer.transaction.store import default_root
 from support import crashes
 from support.power_cuts import RecordingDisk, UnsyncedDisk, Volume, capture, materialise
@@ -54,7 +53,7 @@ def die_before_the_entry_arrives(game):
 
 @pytest.mark.skipif(os.name == "nt", reason="hundreds of transactions")
 @pytest.mark.parametrize("lasting", [False, True], ids=["once", "from then on"])
-@pytest.mark.parametrize("step", ["install", "upgrade", "uninstall"])
+@pytest.mark.parametrize("step", ["install", "upgrade", "off", "uninstall"])
 @pytest.mark.usefixtures("no_process_scan")
 def test_an_error_at_any_operation_is_reported_truthfully(tmp_path, step, lasting):
     crashes.make_game(tmp_path)
@@ -76,7 +75,7 @@ def test_an_error_at_any_operation_is_reported_truthfully(tmp_path, step, lastin
         except (D4rError, OSError) as error:
             said = str(error)
         assert "Input/output error" in said
-        assert ("--recover" in said) or not interrupted(tmp_path / "game")
+        assert ("ecover the game" in said) or not interrupted(tmp_path / "game")
         side = crashes.recover_and_judge(tmp_path, sides, UnsyncedDisk())
         assert side == ("new" if "is complete" in said else "old") or "Rolling back failed" in said
 
@@ -176,6 +175,7 @@ def test_recovery_rescues_an_edit_whose_place_is_taken(game):
 def test_recovery_names_a_file_that_is_gone_from_the_backups_too(game):
     die_before_the_entry_arrives(game)
     (game / ".d4r/old/2").unlink()
+    shutil.rmtree(game / ".d4r/backups")
     shutil.rmtree(default_root())
     assert "no backup, so run the launcher's file check: libxess.dll" in recover(game).describe()[1]
 
@@ -203,7 +203,7 @@ def test_a_game_that_moves_after_a_crash_is_recovered_in_its_new_place(game, tmp
     start = snapshot(game)
     die_before_the_entry_arrives(game)
     moved = game.rename(tmp_path / "moved")
-    with pytest.raises(D4rError, match="--recover"):
+    with pytest.raises(D4rError, match="interrupted"):
         transaction.view_game(moved)
     install(moved, MOD)
     uninstall(moved)
@@ -227,9 +227,9 @@ def test_without_a_readable_journal_the_files_set_aside_are_not_touched(game, da
 def test_a_newer_format_is_refused_and_not_taken_for_damage(game, name, prepare):
     prepare(game)
     path = game / ".d4r" / name
-    path.write_bytes(path.read_bytes().replace(b" 1 ", b" 2 ", 1))
+    path.write_bytes(path.read_bytes().replace(b" 2 ", b" 3 ", 1))
     before = snapshot(game)
-    with pytest.raises(D4rError, match="has format 2"):
+    with pytest.raises(D4rError, match="has format 3"):
         recover(game)
     assert snapshot(game) == before
 

@@ -20,7 +20,7 @@ from d4r_installer.transaction import (
     holds_edits,
     read_receipt,
 )
-from support.transactions import HookedDisk, amend, install, puts, stored, undo, uninstall
+from support.transactions import HookedDisk, amend, dll, install, puts, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
 
 V1 = {"dxgi.dll": b"proxy 1", "d3d12core.dll": b"core 1", "mod/deep/a.bin": b"a 1", "mod/b.bin": b"b"}
@@ -195,20 +195,20 @@ def test_adopted_files_are_not_originals_and_uninstall_reports_them(game):
 
 def test_a_patched_file_is_reported_and_left_by_uninstall(game):
     install(game, V2)
-    write_tree(game, {"libxess.dll": b"patch"})
+    write_tree(game, {"libxess.dll": dll(b"patch")})
     assert [(found.path, found.kind) for found in drift(game, read_receipt(game))] == [
         ("libxess.dll", "changed")
     ]
     assert uninstall(game).kept == ("libxess.dll",)
-    assert read_tree(game)["libxess.dll"] == b"patch"
+    assert read_tree(game)["libxess.dll"] == dll(b"patch")
 
 
 def test_a_patched_file_becomes_the_original(game):
     install(game, V2)
-    write_tree(game, {"libxess.dll": b"patch"})
+    write_tree(game, {"libxess.dll": dll(b"patch")})
     assert install(game, V2).patched == ("libxess.dll",)
     uninstall(game)
-    assert read_tree(game)["libxess.dll"] == b"patch"
+    assert read_tree(game)["libxess.dll"] == dll(b"patch")
 
 
 def test_a_corrupted_file_that_is_always_ours_does_not_become_the_original(game):

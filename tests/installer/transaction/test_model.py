@@ -96,7 +96,7 @@ class Game(RuleBasedStateMachine):
     def patch_or_edit(self, path, delete):
         if path in self.tree:
             (name,) = (name for name in read_tree(self.folder) if name.lower() == path)
-            self.put(path, None if delete else b"theirs%d" % next(self.serial))
+            self.put(path, None if delete else transactions.dll(b"theirs%d" % next(self.serial)))
             (self.folder / name).unlink() if delete else (self.folder / name).write_bytes(self.tree[path])
 
     @rule()

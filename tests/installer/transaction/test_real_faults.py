@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 from d4r_base.errors import D4rError
-from d4r_installer.transaction import Adopt, Put, drift, from_bytes, interrupted, read_receipt
+from d4r_installer.transaction import Put, drift, from_bytes, interrupted, read_receipt
 from support import crashes
 from support.commands import d4r_install, make_game, run_program
 from support.machines import plug_in
 from support.needs import need, need_program
 from support.packages import make_package
 from support.power_cuts import UnsyncedDisk, capture, materialise
-from support.transactions import HookedDisk, amend, install, puts, undo, uninstall
+from support.transactions import HookedDisk, amend, install, switch, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")]
@@ -84,7 +84,7 @@ def test_a_fault_in_any_system_call_leaves_the_game_old_or_new(tmp_path, step, c
     for call, number in targets:
         result = run("-e", f"inject={call}:{fault}:when={number}")
         if fault != "signal=KILL":
-            assert not interrupted(root / "game") or "--recover" in result.stdout
+            assert not interrupted(root / "game") or "ecover the game" in result.stdout
         side = crashes.recover_and_judge(root, sides, UnsyncedDisk())
         if fault == "signal=KILL":
             assert result.returncode == -9
@@ -227,8 +227,14 @@ def test_exfat_has_no_modes_and_ignores_case_and_everything_still_works(tmp_path
 
     # exFAT has no journal, so a power cut can garble what was synced. That is found and put right.
     write_tree(game, {"dxgi.dll": b"\0" * 5, ".d4r/receipt-3": b"\0" * 100})
-    repair = puts({"dxgi.dll": b"proxy"}, adopt=Adopt.ALWAYS)
-    assert amend(game, repair, **options).files == ("dxgi.dll",)
+    assert amend(game, {"dxgi.dll": b"proxy"}, **options).files == ("dxgi.dll",)
     assert drift(game, read_receipt(game)) == []
+
+    # It has no second names either, so here off and on copy.
+    installed = read_tree(game)
+    switch(game, True)
+    assert read_tree(game) == start
+    switch(game, False)
+    assert read_tree(game) == installed
     uninstall(game)
     assert read_tree(game) == start

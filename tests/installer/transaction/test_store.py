@@ -8,9 +8,19 @@ import pytest
 
 from d4r_base.errors import D4rError
 from d4r_installer import transaction
-from d4r_installer.transaction import Damaged, hash_bytes, known_games, missing_backups, read_receipt, store
-from support.transactions import amend, install, recover, stored, undo, uninstall
-from support.trees import snapshot, write_tree
+from d4r_installer.transaction import (
+    clean_stores,
+    hash_bytes,
+    known_games,
+    missing_backups,
+    purge_stores,
+    read_receipt,
+    store,
+    store_size,
+    stored_games,
+)
+from support.transactions import amend, install, stored, undo, uninstall
+from support.trees import read_tree, snapshot, write_tree
 
 MOD = {"libxess.dll": b"our xess", "mod/a.bin": b"a"}
 
@@ -80,7 +90,7 @@ def test_installing_and_uninstalling_over_and_over_does_not_grow_the_store(game)
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data[:-5], lambda data: data.replace(b"claim 1", b"claim 2")]
+    "damage", [lambda data: data[:-5], lambda data: data.replace(b"claim 2", b"claim 3")]
 )
 def test_a_claim_that_cannot_be_read_stops_collection(game, collect_later, damage):
     install(game, MOD)
@@ -90,40 +100,26 @@ def test_a_claim_that_cannot_be_read_stops_collection(game, collect_later, damag
     assert b"own xess" in stored()
 
 
-def test_collection_spares_files_that_are_not_the_stores(game, tmp_path):
-    foreign = {"blobs/cafe": b"1", "games/save.tmp": b"2", "games/Doom/a": b"3", "games/abc": b"4"}
+def test_only_our_own_files_are_ever_deleted_from_a_root(game, tmp_path, collect_later):
+    """Many programs keep files by their SHA-256 in a folder named blobs."""
+    foreign = {
+        f"blobs/{hash_bytes(b'model')}": b"model",
+        f"blobs/{hash_bytes(b'own xess')}": b"own xess",
+        "pending/0123456789abcdef": b"theirs",
+        "games/0123456789abcdef": b"save",
+        "games/.save.tmp": b"2",
+        "games/Doom/a": b"3",
+        "store.lock": b"not ours either",
+    }
     root = write_tree(tmp_path / "shared", foreign)
     install(game, MOD, store=root)
-    undo(game)
-    assert {name: file[0] for name, file in snapshot(root).items() if file and "lock" not in name} == foreign
-
-
-def test_a_missing_backup_is_named_and_nothing_changes(game):
-    install(game, MOD)
-    blob(b"own xess").unlink()
-    installed = snapshot(game)
-    assert missing_backups(game, read_receipt(game)) == ["libxess.dll"]
-    with pytest.raises(Damaged, match=r"backup of libxess\.dll is not in"):
-        uninstall(game)
-    assert snapshot(game) == installed
-
-
-def test_after_the_launchers_file_check_a_missing_backup_is_not_needed(game):
-    install(game, MOD)
-    blob(b"own xess").unlink()
-    write_tree(game, {"libxess.dll": b"own xess"})
-    assert uninstall(game).kept == ()
-    assert read_receipt(game) is None
-
-
-@pytest.mark.parametrize("reverse", [uninstall, undo])
-def test_a_corrupted_backup_is_never_restored(game, reverse):
-    install(game, MOD)
-    blob(b"own xess").write_bytes(b"own mess")
-    installed = snapshot(game)
-    with pytest.raises(Damaged, match=r"backup of libxess\.dll .* is damaged"):
-        reverse(game)
-    assert snapshot(game) == installed
+    uninstall(game)
+    assert stored(root) == {b"model", b"own xess", *MOD.values()}
+    collect_later()
+    assert clean_stores() > 0
+    assert stored(root) == {b"model", b"own xess"}
+    purge_stores()
+    assert read_tree(root) == foreign
 
 
 def test_a_corrupted_backup_is_written_again_when_the_file_is_at_hand(game):
@@ -140,20 +136,15 @@ def test_the_receipt_remembers_a_custom_root(game, tmp_path):
     assert (snapshot(game), stored()) == (start, set())
 
 
-def test_a_custom_root_that_has_moved_is_asked_for(game, tmp_path):
-    start = snapshot(game)
+def test_a_custom_root_that_has_moved_can_be_named_for_an_undo(game, tmp_path):
     install(game, MOD, store=tmp_path / "custom")
+    install(game, {"mod/a.bin": b"a 2"})
     (tmp_path / "custom").rename(tmp_path / "moved")
-    with pytest.raises(D4rError, match=r"custom, which is not there.*--backup-root"):
-        uninstall(game)
-    uninstall(game, store=tmp_path / "moved")
-    assert snapshot(game) == start
-
-
-def test_a_lost_custom_root_that_held_no_original_is_no_obstacle(game, tmp_path):
-    install(game, {"new.dll": b"new"}, store=tmp_path / "custom")
-    shutil.rmtree(tmp_path / "custom")
-    assert uninstall(game).changed == 1
+    with pytest.raises(D4rError) as raised:
+        undo(game)
+    assert raised.value.id == "backup.missing"
+    undo(game, store=tmp_path / "moved")
+    assert MOD.items() <= read_tree(game).items()
 
 
 @pytest.mark.parametrize("files", [{}, {"b": b"b"}])
@@ -161,7 +152,9 @@ def test_originals_follow_a_change_of_root(game, tmp_path, files):
     start = snapshot(game)
     install(game, MOD)
     amend(game, files, store=tmp_path / "custom")
-    shutil.rmtree(store.default_root())
+    assert clean_stores() > 0
+    assert stored() == set()
+    shutil.rmtree(game / ".d4r/backups")
     uninstall(game)
     assert snapshot(game) == start
 
@@ -176,11 +169,31 @@ def test_an_unfit_root_is_refused(game, tmp_path, root, complaint):
     assert snapshot(tmp_path) == start
 
 
-def test_a_damaged_receipt_is_reported_and_then_restored_from_the_store(game):
-    install(game, MOD)
-    receipt, path = read_receipt(game), game / ".d4r/receipt-1"
-    path.write_bytes(path.read_bytes().replace(b"a.bin", b"b.bin"))
-    with pytest.raises(Damaged, match="--recover"):
-        read_receipt(game)
-    assert recover(game).action == "repaired"
-    assert read_receipt(game) == receipt
+def test_the_stores_say_what_they_keep_for_whom(game, tmp_path):
+    gone, left = (shutil.copytree(game, tmp_path / name) for name in ("gone", "left"))
+    install(game, MOD, {"release": 1}, store=tmp_path / "custom")
+    install(game, {**MOD, "mod/a.bin": b"a 2"}, {"release": 2})
+    for folder in (gone, left):
+        install(folder, {"d3d12core.dll": b"core"}, {"release": 3})
+    shutil.rmtree(gone)
+    uninstall(left)
+    assert stored_games() == [
+        (game, "installed", len(b"own xessa"), [{"release": 2}, {"release": 1}], tmp_path / "custom"),
+        (gone, "missing", len(b"own core"), [{"release": 3}], store.default_root()),
+        (left, "uninstalled", len(b"own corecore"), [{"release": 3}], store.default_root()),
+    ]
+    assert known_games() == [game, gone]
+
+    size = store_size()
+    assert clean_stores() == 0
+    assert clean_stores(forget=[gone, left]) == size - store_size() > 0
+    assert (stored(), known_games()) == (set(), [game])
+
+
+def test_a_purge_spares_only_what_an_installed_game_needs(game, tmp_path):
+    install(game, MOD, store=tmp_path / "custom")
+    purge_stores()
+    assert stored(tmp_path / "custom") == {b"own xess"}
+    uninstall(game)
+    assert purge_stores() > 0
+    assert (snapshot(tmp_path / "custom"), store_size()) == ({}, 0)

@@ -4,7 +4,7 @@ import pytest
 
 from d4r_installer.transaction import Adopt, NothingToUndo, drift, edit, read_receipt
 from d4r_installer.transaction.plan import UNDO_STEPS
-from support.transactions import amend, install, puts, stored, undo, uninstall
+from support.transactions import amend, dll, install, puts, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
 
 V1 = {"dxgi.dll": b"proxy", "d3d12core.dll": b"core 1", "mod/old/a.bin": b"a"}
@@ -30,7 +30,7 @@ def test_undo_steps_back_through_an_upgrade_and_the_first_install(game):
     assert (read_receipt(game).files, read_receipt(game).notes) == (receipt.files, {"release": 1})
     undo(game)
     assert snapshot(game) == start
-    assert stored() == set()
+    assert stored() == {b"own core", b"own xess"}, "a copy of the game may still want them"
     with pytest.raises(NothingToUndo):
         undo(game)
 
@@ -66,9 +66,9 @@ def test_a_change_of_notes_alone_is_a_step(game):
 
 def test_only_the_last_steps_are_kept_but_the_originals_stay(game):
     start = snapshot(game)
-    for version in range(10):
+    for version in range(14):
         install(game, {"libxess.dll": b"%d" % version})
-    assert stored() == {b"own xess", *(b"%d" % version for version in range(9 - UNDO_STEPS, 9))}
+    assert stored() == {b"own xess", *(b"%d" % version for version in range(13 - UNDO_STEPS, 13))}
     for _ in range(UNDO_STEPS):
         undo(game)
     with pytest.raises(NothingToUndo):
@@ -80,9 +80,9 @@ def test_only_the_last_steps_are_kept_but_the_originals_stay(game):
 def test_undo_leaves_a_file_that_was_patched_since(game):
     install(game, V1)
     install(game, V2)
-    write_tree(game, {"libxess.dll": b"patch"})
+    write_tree(game, {"libxess.dll": dll(b"patch")})
     assert undo(game).kept == ("libxess.dll",)
-    assert read_tree(game)["libxess.dll"] == b"patch"
+    assert read_tree(game)["libxess.dll"] == dll(b"patch")
 
 
 def test_undoing_an_adoption_gives_back_the_hand_made_install(game):

@@ -22,7 +22,7 @@ V2 = {"a.dll": b"a 2", "b.dll": b"b 2", "c.dll": b"c 2"}
 
 @pytest.fixture
 def brief_retries(monkeypatch):
-    monkeypatch.setattr("d4r_installer.transaction.windows_disk.RETRY_SECONDS", 0.1)
+    monkeypatch.setattr("d4r_installer.transaction.windows.RETRY_SECONDS", 0.1)
 
 
 def test_one_held_file_is_named_and_none_of_three_changes(game, brief_retries):
@@ -54,7 +54,7 @@ def test_a_loaded_dll_is_replaced_and_deleted_by_a_later_run(game, brief_retries
     finally:
         ctypes.windll.kernel32.FreeLibrary(ctypes.c_void_p(library._handle))
     recover(game)
-    assert os.listdir(game / ".d4r") == ["receipt-1"]
+    assert sorted(os.listdir(game / ".d4r")) == ["backups", "receipt-1", "receipt-copy"]
 
 
 def test_a_running_game_is_refused_by_name(game):

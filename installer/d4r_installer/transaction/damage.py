@@ -1,0 +1,52 @@
+"""Tells a wreck from a file that somebody meant to put there. A wreck is never taken for an original."""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+from d4r_installer.transaction.content import file_chunks
+from d4r_installer.transaction.records import Entry
+
+HEAD_BYTES = 4096
+_IMAGE_SUFFIXES = (".dll", ".exe", ".asi")
+
+
+def head_of(path: Path | str) -> str:
+    """Four hexadecimal digits for each of a file's first 1, 2, 4 ... 4096 bytes."""
+    with open(path, "rb", buffering=0) as file:
+        data = file.read(HEAD_BYTES)
+    return "".join(
+        f"{zlib.crc32(data[: 1 << power]) & 0xFFFF:04x}" for power in range(len(data).bit_length())
+    )
+
+
+def is_damaged(file: Path, entry: Entry) -> bool:
+    """Judge a file at a path of ours that is neither what we wrote nor the original."""
+    if not any(chunk.strip(b"\0") for chunk in file_chunks(file)):
+        return True
+    if entry.editable:
+        return False
+    size = file.stat().st_size
+    is_remnant = size < entry.size or size == entry.size >= HEAD_BYTES
+    if is_remnant and entry.head.startswith(head_of(file)):
+        return True
+    if not entry.path.key.endswith(_IMAGE_SUFFIXES):
+        return False
+    with file.open("rb") as image:
+        try:
+            return _declared_size(image) > size
+        except (struct.error, ValueError):
+            return True
+
+
+def _declared_size(image: BinaryIO) -> int:
+    """Where a PE image ends, by its table of sections."""
+    magic, header_offset = struct.unpack("<2s58xI", image.read(64))
+    image.seek(header_offset)
+    signature, sections, optional_size = struct.unpack("<4s2xH12xH2x", image.read(24))
+    if (magic, signature) != (b"MZ", b"PE\0\0"):
+        raise ValueError("not a PE image")
+    image.seek(header_offset + 24 + optional_size)
+    extents = [struct.unpack("<16xII16x", image.read(40)) for _ in range(sections)]
+    return int(max(size + offset for size, offset in extents))
