@@ -54,7 +54,7 @@ def _add_receipt(found: Survey, install: Installation, receipt: Receipt, progres
     for path, entry in receipt.files.items():
         if entry.digest and not entry.editable and path.key not in renamed:
             found.wanted[path.key] = entry.digest
-    for path, kind, _, _ in drift(install.folder, receipt, progress):
+    for path, kind, _, _, _ in drift(install.folder, receipt, progress):
         if kind in ("missing", "changed") and path.key not in renamed:
             found.damage.append(Damage(str(path), "missing" if kind == "missing" else "changed"))
 
