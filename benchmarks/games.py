@@ -106,7 +106,7 @@ def time_app_info(steam: Steam, megabytes: int, runs: int) -> None:
 
 def time_launch_options(steam: Steam, mebibytes: int, runs: int) -> None:
     app = {"LastPlayed": 1700000000, "Playtime": 5, "cloud": {"last_sync_state": "synchronized"}}
-    steam.localconfig.write_bytes(text_vdf(nested(APPS, dict.fromkeys(range(mebibytes * 5700), app))))
+    steam.localconfig.write_bytes(text_vdf(nested(APPS, dict.fromkeys(range(mebibytes * 6900), app))))
     game, needs = locate(str(steam.add_game(10**7, "Last"))), Needs({"A": "1"})
 
     def change(wanted: Needs) -> None:

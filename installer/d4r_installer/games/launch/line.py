@@ -114,7 +114,7 @@ def parse(text: str) -> Line:
     holder = next(filter(_holds_game, own))
     first = next(word for word in own if word is holder or not _is_assignment(word))
     afterwards = [word for command in later for word in command.words]
-    indirect = _is_indirect(first, holder, afterwards)
+    indirect = _is_indirect(own[own.index(first) : own.index(holder)], holder, afterwards)
     reaching = list(_exported(earlier))
     relevant = [word for command in earlier for word in command.words]
     if not (indirect or reaching):  # nothing is exported, so what other commands are given stays theirs
@@ -160,12 +160,12 @@ def _commands(text: str) -> list[_Command]:
     return [*commands, _Command(words, "")]
 
 
-def _is_indirect(first: _Word, holder: _Word, afterwards: list[_Word]) -> bool:
+def _is_indirect(wrappers: list[_Word], holder: _Word, afterwards: list[_Word]) -> bool:
     return (
-        bool(_SHELL_WORD.fullmatch(_program(first)))
+        any(_SHELL_WORD.fullmatch(_program(word)) for word in wrappers)
         or _is_assignment(holder)
         or any(mark in holder[0] for mark in ("$(", "`"))
-        or (first is not holder and any(_INTERPRETER.fullmatch(_program(word)) for word in afterwards))
+        or (bool(wrappers) and any(_INTERPRETER.fullmatch(_program(word)) for word in afterwards))
     )
 
 

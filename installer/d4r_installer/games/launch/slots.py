@@ -5,6 +5,7 @@ Whatever its form, each place is read and written as one line of shell words, so
 
 import codecs
 import json
+import os
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping
@@ -161,7 +162,11 @@ class HeroicSlot(Slot):
 
     def load(self) -> bytes:
         """Heroic writes a game's file only once it has settings."""
-        return super().load() if self.file.exists() or not self.file.parents[1].is_dir() else b""
+        if not os.path.lexists(self.file) and self.file.parents[1].is_dir():
+            return b""
+        if data := super().load():
+            return data
+        raise ValueError("it is empty")
 
     def read(self, data: bytes) -> Reading:
         document = json.loads(decode(data or self._blank()))

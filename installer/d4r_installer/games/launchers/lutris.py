@@ -51,6 +51,7 @@ def _add(scan: Scan, row: dict[str, Any], folders: list[Path]) -> None:
     directory = string(row, "directory")
     exe, prefix = string(settings, "game", "exe"), string(settings, "game", "prefix")
     if not exe and not directory:
+        scan.warn(f"Lutris names no program or folder for {string(row, 'name')}.")
         return
     top = as_path(directory or prefix)
     entry = Entry(string(row, "name"), LUTRIS, string(row, "slug"), top, settings=file)

@@ -114,7 +114,8 @@ def load_yaml(source: str) -> Any:
     try:
         return yaml.safe_load(source)
     except yaml.YAMLError as error:
-        raise ValueError(f"it is not valid YAML: {error}") from error
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from error
 
 
 def member(record: object, *keys: str) -> Any:
