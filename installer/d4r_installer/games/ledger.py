@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from d4r_installer.games.installs import has_receipt
-from d4r_installer.games.launch import book as books
-from d4r_installer.games.launch.book import Book, Merge, Page
+from d4r_installer.games.launch import ledger_store
+from d4r_installer.games.launch.ledger_store import Ledger, Merge, SlotRecord
 from d4r_installer.games.launch.line import COMMAND, Unmergeable
 from d4r_installer.games.launch.merging import as_words, equivalent, merge, unmerge, unmet
 from d4r_installer.games.launch.needs import Needs
@@ -63,11 +63,11 @@ class _Edit(NamedTuple):
 def preview(game: Game, needs: Needs | None, earlier: OldRecord | None = None) -> list[LaunchChange]:
     """What `update` would do for this game. Nothing is written."""
     try:
-        book = books.read_book()
+        ledger = ledger_store.read_ledger()
     except UNUSABLE as error:
         return _without_ledger(game, needs, error)
-    slots, changes = _enter(book, game, needs, earlier)
-    return changes + [change for slot in slots if (change := _settle(book, slot, write=False))]
+    slots, changes = _enter(ledger, game, needs, earlier)
+    return changes + [change for slot in slots if (change := _settle(ledger, slot, write=False))]
 
 
 def update(game: Game, needs: Needs | None, earlier: OldRecord | None = None) -> list[LaunchChange]:
@@ -75,16 +75,16 @@ def update(game: Game, needs: Needs | None, earlier: OldRecord | None = None) ->
 
     With None for `needs`, this game's launch options stay as they are.
     """
-    if not (needs or earlier or books.ledger_file().parent.exists()):
+    if not (needs or earlier or ledger_store.ledger_file().parent.exists()):
         return []
     try:
-        with _opened() as book:
-            slots, changes = _enter(book, game, needs, earlier)
-            changes += [change for slot in slots if (change := _settle(book, slot, write=True))]
-            others = [slot for slot, page in book.items() if page.waiting and slot not in slots]
+        with _opened() as ledger:
+            slots, changes = _enter(ledger, game, needs, earlier)
+            changes += [change for slot in slots if (change := _settle(ledger, slot, write=True))]
+            others = [slot for slot, record in ledger.items() if record.waiting and slot not in slots]
             if needs is None:
-                others = [slot for slot in others if game.folder not in book[slot].needs]
-            done = [_settle(book, slot, write=True) for slot in others]
+                others = [slot for slot in others if game.folder not in ledger[slot].needs]
+            done = [_settle(ledger, slot, write=True) for slot in others]
             return changes + [change for change in done if change and change.state != "waiting"]
     except UNUSABLE as error:
         return _without_ledger(game, needs, error)
@@ -93,118 +93,118 @@ def update(game: Game, needs: Needs | None, earlier: OldRecord | None = None) ->
 def waiting() -> list[LaunchChange]:
     """The edits that could not be made yet. Those that could be made now are `planned`."""
     try:
-        book = books.read_book()
+        ledger = ledger_store.read_ledger()
     except UNUSABLE:
         return []
-    slots = [slot for slot, page in book.items() if page.waiting]
-    return [change for slot in slots if (change := _settle(book, slot, write=False))]
+    slots = [slot for slot, record in ledger.items() if record.waiting]
+    return [change for slot in slots if (change := _settle(ledger, slot, write=False))]
 
 
 def apply_waiting() -> list[LaunchChange]:
     """Make the edits that wait, as far as they now can be."""
-    with _opened() as book:
-        slots = [slot for slot, page in book.items() if page.waiting]
-        return [change for slot in slots if (change := _settle(book, slot, write=True))]
+    with _opened() as ledger:
+        slots = [slot for slot, record in ledger.items() if record.waiting]
+        return [change for slot in slots if (change := _settle(ledger, slot, write=True))]
 
 
 @contextlib.contextmanager
-def _opened() -> Iterator[Book]:
-    with books.locked():
-        book = books.read_book()
-        yield book
-        books.write_book(book)
+def _opened() -> Iterator[Ledger]:
+    with ledger_store.locked():
+        ledger = ledger_store.read_ledger()
+        yield ledger
+        ledger_store.write_ledger(ledger)
 
 
 def _enter(
-    book: Book, game: Game, needs: Needs | None, earlier: OldRecord | None
+    ledger: Ledger, game: Game, needs: Needs | None, earlier: OldRecord | None
 ) -> tuple[list[Slot], list[LaunchChange]]:
-    """Put an install's needs into the book. Returns the slots to settle, and what only the player can do."""
+    """Put an install's needs into the ledger. Returns the slots to settle, and what only the player can do."""
     had = None
-    if earlier and not any(game.folder in page.needs for page in book.values()):
-        had = _take_over(book, game, earlier)
+    if earlier and not any(game.folder in record.needs for record in ledger.values()):
+        had = _take_over(ledger, game, earlier)
     if needs is None:
         return [], []
     options = option_slots(game.entry) if game.entry else []
     prefix = game.entry.prefix if game.entry else None
     # Another account keeps in step once it has our words, but is never given them.
-    wanted = [slot for slot in options if slot == options[0] or slot in book]
+    wanted = [slot for slot in options if slot == options[0] or slot in ledger]
     wanted += [prefix_slot(prefix)] if prefix else []
-    slots = [slot for slot, page in book.items() if page.needs.pop(game.folder, None) is not None]
+    slots = [slot for slot, record in ledger.items() if record.needs.pop(game.folder, None) is not None]
     for slot in wanted:
         if slot.share(needs):
-            book.setdefault(slot, Page(game.name)).needs[game.folder] = needs
-        if slot in book:
-            # A game that the launcher has moved left its old folder in the book.
-            for folder in [folder for folder in book[slot].needs if folder != game.folder]:
+            ledger.setdefault(slot, SlotRecord(game.name)).needs[game.folder] = needs
+        if slot in ledger:
+            # A game that the launcher has moved left its old folder in the ledger.
+            for folder in [folder for folder in ledger[slot].needs if folder != game.folder]:
                 if not has_receipt(folder):
-                    del book[slot].needs[folder]
+                    del ledger[slot].needs[folder]
             slots.append(slot)
     unplaced = [] if options or slots else _without_launcher(game, needs, had)
     return list(dict.fromkeys(slots)), unplaced
 
 
-def _take_over(book: Book, game: Game, record: OldRecord) -> Needs | None:
+def _take_over(ledger: Ledger, game: Game, earlier: OldRecord) -> Needs | None:
     """Enter what version 0.1.0 kept in the receipt. It named the account, but not which Steam had it."""
     try:
-        needs = books.needs_from(record)
+        needs = ledger_store.needs_from(earlier)
         merges = [
             (str(each["account"]), str(each["before"]), str(each["after"]), int(each["created"]))
-            for each in record["merges"]
+            for each in earlier["merges"]
         ]
-    except books.MALFORMED:
+    except ledger_store.MALFORMED:
         return None
     if game.entry is None or game.entry.launcher not in (STEAM, SHORTCUT):
         return needs
     for slot in (slot for root in steam.roots() for slot in steam_slots(game.entry, root)):
         for account, before, after, created in merges:
             if account == slot.account:
-                page = book.setdefault(slot, Page(game.name))
-                page.needs[game.folder] = needs
-                page.merges.insert(0, Merge(before, after, slot.keys[len(slot.keys) - created :]))
+                record = ledger.setdefault(slot, SlotRecord(game.name))
+                record.needs[game.folder] = needs
+                record.merges.insert(0, Merge(before, after, slot.keys[len(slot.keys) - created :]))
     return needs
 
 
-def _settle(book: Book, slot: Slot, *, write: bool) -> LaunchChange | None:
-    """Bring one slot in step with its page, or say why not. None if it already is."""
-    page = book[slot]
-    needs = slot.share(reduce(or_, page.needs.values(), Needs()))
-    page.waiting = False
+def _settle(ledger: Ledger, slot: Slot, *, write: bool) -> LaunchChange | None:
+    """Bring one slot in step with its record, or say why not. None if it already is."""
+    record = ledger[slot]
+    needs = slot.share(reduce(or_, record.needs.values(), Needs()))
+    record.waiting = False
     try:
         busy = slot.writable and slot.in_use()  # asked first: a launcher saves its file as it exits
-        edit = _plan(slot, page, needs)
+        edit = _plan(slot, record, needs)
         if edit.new == edit.old:
             # A running launcher may yet save a line that was pasted into it.
-            page.waiting = busy and not needs and bool(page.merges)
-            page.merges = page.merges if page.waiting else edit.merges
+            record.waiting = busy and not needs and bool(record.merges)
+            record.merges = record.merges if record.waiting else edit.merges
             return None
         if not slot.writable:
-            return _left_alone(slot, page, needs, "they hold for other programs too")
+            return _left_alone(slot, record, needs, "they hold for other programs too")
         if not busy:
             data, edit = _encoded(slot, edit)
         # Remembered from now on: the player may paste the line, or the power may fail during the write.
-        page.merges += [each for each in edit.merges if each not in page.merges]
-        page.waiting = True
+        record.merges += [each for each in edit.merges if each not in record.merges]
+        record.waiting = True
         if busy:
-            return _must_wait(slot, page, edit)
+            return _must_wait(slot, record, edit)
         if write:
-            books.write_book(book)
-            books.replace_file(slot, edit.data, data)
-            page.merges, page.waiting = edit.merges, False
-        return _made(slot, page, needs, edit, write)
+            ledger_store.write_ledger(ledger)
+            ledger_store.replace_file(slot, edit.data, data)
+            record.merges, record.waiting = edit.merges, False
+        return _made(slot, record, needs, edit, write)
     except Unmergeable as error:
-        change = _left_alone(slot, page, needs, error.message)
-        page.merges = page.merges if needs else []
+        change = _left_alone(slot, record, needs, error.message)
+        record.merges = record.merges if needs else []
         return change
     except UNUSABLE as error:
-        return _failed(slot, page, needs, error)
+        return _failed(slot, record, needs, error)
 
 
-def _plan(slot: Slot, page: Page, needs: Needs) -> _Edit:
+def _plan(slot: Slot, record: SlotRecord, needs: Needs) -> _Edit:
     data = slot.load()
     old, absent, _ = slot.read(data)
     base, present = old, []
     # The newest first, unless the line is exactly what one of them left.
-    for earlier in sorted(page.merges, key=lambda each: each.after == old)[::-1]:
+    for earlier in sorted(record.merges, key=lambda each: each.after == old)[::-1]:
         without = unmerge(base, earlier.before, earlier.after)
         if without != base:
             present.append(earlier)
@@ -229,48 +229,50 @@ def _encoded(slot: Slot, edit: _Edit) -> tuple[bytes, _Edit]:
 
 
 def _change(
-    slot: Slot, page: Page, state: State, message: str, remedy: str = "", line: str = ""
+    slot: Slot, record: SlotRecord, state: State, message: str, remedy: str = "", line: str = ""
 ) -> LaunchChange:
-    return LaunchChange(page.game, slot.owner, state, line, message, remedy, tuple(page.needs))
+    return LaunchChange(record.game, slot.owner, state, line, message, remedy, tuple(record.needs))
 
 
-def _made(slot: Slot, page: Page, needs: Needs, edit: _Edit, written: bool) -> LaunchChange:
+def _made(slot: Slot, record: SlotRecord, needs: Needs, edit: _Edit, written: bool) -> LaunchChange:
     # Only Steam's line is one that the player knows as a whole.
     line = edit.new if isinstance(slot, SteamSlot) else as_words(needs)
     if needs:
-        message = f"{'Set' if written else 'Would set'} {slot.what} for {page.game}: {line}"
+        message = f"{'Set' if written else 'Would set'} {slot.what} for {record.game}: {line}"
     else:
-        message = f"{'Took' if written else 'Would take'} d4r out of {slot.what} for {page.game}."
-    return _change(slot, page, "written" if written else "planned", message, line=line)
+        message = f"{'Took' if written else 'Would take'} d4r out of {slot.what} for {record.game}."
+    return _change(slot, record, "written" if written else "planned", message, line=line)
 
 
-def _must_wait(slot: Slot, page: Page, edit: _Edit) -> LaunchChange:
-    message = f"{slot.owner} is running, so the change to {slot.what} for {page.game} waits."
+def _must_wait(slot: Slot, record: SlotRecord, edit: _Edit) -> LaunchChange:
+    message = f"{slot.owner} is running, so the change to {slot.what} for {record.game} waits."
     remedy = f"Close {slot.owner}. {_LATER}"
     if not isinstance(slot, SteamSlot):
-        return _change(slot, page, "waiting", message, remedy)
+        return _change(slot, record, "waiting", message, remedy)
     step = f"Or paste this line {slot.where}: {edit.new}" if edit.new else f"Or clear them {slot.where}."
-    return _change(slot, page, "waiting", message, f"{remedy} {step}", edit.new)
+    return _change(slot, record, "waiting", message, f"{remedy} {step}", edit.new)
 
 
-def _left_alone(slot: Slot, page: Page, needs: Needs, because: str) -> LaunchChange:
-    message = f"d4r left {slot.what} for {page.game} alone, because {because}."
+def _left_alone(slot: Slot, record: SlotRecord, needs: Needs, because: str) -> LaunchChange:
+    message = f"d4r left {slot.what} for {record.game} alone, because {because}."
     remedy = slot.advice(needs) if needs else f"Take d4r's words out {slot.where}."
-    return _change(slot, page, "by hand", message, remedy, merge("", needs))
+    return _change(slot, record, "by hand", message, remedy, merge("", needs))
 
 
-def _failed(slot: Slot, page: Page, needs: Needs, error: Exception) -> LaunchChange | None:
+def _failed(slot: Slot, record: SlotRecord, needs: Needs, error: Exception) -> LaunchChange | None:
     """A file that cannot be used now is tried again by every later run."""
     if isinstance(error, FileNotFoundError) and not needs:  # our words went with it
-        page.merges = []
+        record.merges = []
         return None
-    page.waiting = True
+    record.waiting = True
     if isinstance(error, FileNotFoundError) and isinstance(slot, PrefixSlot):
-        message = f"{page.game} has no Wine prefix yet, so the change to its GPU scheduling waits."
-        return _change(slot, page, "waiting", message, f"Start the game once, and close it. {_LATER}")
-    message = f"The change to {slot.what} for {page.game} waits. {slot.file} was left alone: {cause(error)}."
+        message = f"{record.game} has no Wine prefix yet, so the change to its GPU scheduling waits."
+        return _change(slot, record, "waiting", message, f"Start the game once, and close it. {_LATER}")
+    message = (
+        f"The change to {slot.what} for {record.game} waits. {slot.file} was left alone: {cause(error)}."
+    )
     remedy = slot.advice(needs) if needs else f"Take d4r's words out {slot.where}."
-    return _change(slot, page, "waiting", message, remedy, merge("", needs))
+    return _change(slot, record, "waiting", message, remedy, merge("", needs))
 
 
 def _without_launcher(game: Game, needs: Needs, had: Needs | None) -> list[LaunchChange]:
@@ -289,6 +291,6 @@ def _without_launcher(game: Game, needs: Needs, had: Needs | None) -> list[Launc
 def _without_ledger(game: Game, needs: Needs | None, error: Exception) -> list[LaunchChange]:
     if needs is None:
         return []
-    message = f"{books.ledger_file()} cannot be used: {cause(error)}. Launch options were left alone."
+    message = f"{ledger_store.ledger_file()} cannot be used: {cause(error)}. Launch options were left alone."
     remedy = f"Set {as_words(needs)} in the launcher." if needs else "Take d4r's words out in the launcher."
     return [LaunchChange(game.name, "", "by hand", merge("", needs), message, remedy, (game.folder,))]

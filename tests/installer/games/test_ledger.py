@@ -10,7 +10,7 @@ import pytest
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import data_dir
 from d4r_installer.games import ledger
-from d4r_installer.games.launch import book, processes
+from d4r_installer.games.launch import ledger_store, processes
 from d4r_installer.games.launch.environment import overwriting_wrappers, variables_of
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.processes import processes as real_processes
@@ -53,7 +53,7 @@ def test_escaped_quotes_are_merged_and_given_back_with_no_other_byte_changed(ste
     assert steam.localconfig.stat().st_mode & 0o777 == 0o640
     assert [backup.read_bytes() for backup in data_dir().rglob("*.vdf")] == [original]
     ledger.update(game, NOTHING)
-    assert (steam.localconfig.read_bytes(), book.read_book()) == (original, {})
+    assert (steam.localconfig.read_bytes(), ledger_store.read_ledger()) == (original, {})
 
 
 @pytest.mark.parametrize("depth", range(1, len(APPS) + 1))
@@ -206,15 +206,15 @@ def test_what_an_old_receipt_recorded_is_taken_over(steam, game, first):
 @pytest.mark.parametrize("damage", [{"merges": [{}]}, {"variables": {"A": "1; true"}}])
 def test_a_damaged_old_record_puts_nothing_into_a_line(steam, game, damage):
     ledger.update(game, None, OLD_RECORD | damage)
-    assert (book.read_book(), steam.options(10)) == ({}, "")
+    assert (ledger_store.read_ledger(), steam.options(10)) == ({}, "")
 
 
 def test_a_damaged_ledger_is_read_from_its_twin_and_a_newer_one_is_left_alone(steam, game):
     ledger.update(game, NEEDS)
-    book.ledger_file().write_bytes(b'{"version": 2}')
+    ledger_store.ledger_file().write_bytes(b'{"version": 2}')
     assert states(ledger.update(game, NOTHING)) == ["by hand"]
-    assert (steam.options(10), book.ledger_file().read_bytes()) == (LINE, b'{"version": 2}')
-    book.ledger_file().write_bytes(bytes(100))
+    assert (steam.options(10), ledger_store.ledger_file().read_bytes()) == (LINE, b'{"version": 2}')
+    ledger_store.ledger_file().write_bytes(bytes(100))
     ledger.update(game, NOTHING)
     assert steam.options(10) == ""
 
@@ -263,10 +263,10 @@ def test_an_unusual_line_is_left_alone_and_the_player_is_told_why(steam, game):
 def test_only_our_own_old_backups_are_pruned(steam, game):
     stranger = write_tree(data_dir(), {"steam-backups/000000000000-1001-localconfig.vdf": b"mine"})
     os.utime(stranger / "steam-backups/000000000000-1001-localconfig.vdf", (0, 0))
-    for number in range(book.KEPT_BACKUPS + 2):
+    for number in range(ledger_store.KEPT_BACKUPS + 2):
         ledger.update(game, Needs({"A": str(number)}))
     kept = [backup.read_bytes() for backup in data_dir().rglob("*.vdf")]
-    assert (len(kept), b"mine" in kept) == (book.KEPT_BACKUPS + 1, True)
+    assert (len(kept), b"mine" in kept) == (ledger_store.KEPT_BACKUPS + 1, True)
 
 
 def test_a_large_file_is_edited_without_building_a_node_for_each_entry(steam):

@@ -34,7 +34,7 @@ class Merge(NamedTuple):
 
 
 @dataclass(slots=True)
-class Page:
+class SlotRecord:
     """All that the ledger knows of one slot."""
 
     game: str  # its name, for messages
@@ -43,7 +43,7 @@ class Page:
     waiting: bool = False
 
 
-Book = dict[Slot, Page]
+Ledger = dict[Slot, SlotRecord]
 
 
 def ledger_file() -> Path:
@@ -60,7 +60,7 @@ def locked() -> Iterator[None]:
         yield
 
 
-def read_book() -> Book:
+def read_ledger() -> Ledger:
     """The ledger. A damaged one is read from its twin, and with both gone it is empty.
 
     Raises OSError, or ValueError for a newer version's.
@@ -69,7 +69,7 @@ def read_book() -> Book:
         try:
             document = json.loads(file.read_bytes())
             if document["version"] == VERSION:
-                return dict(map(_page_from, document["pages"]))
+                return dict(map(_slot_from, document["slots"]))
             newer = document["version"] > VERSION
         except (FileNotFoundError, *MALFORMED):
             continue
@@ -78,22 +78,22 @@ def read_book() -> Book:
     return {}
 
 
-def write_book(book: Book) -> None:
+def write_ledger(ledger: Ledger) -> None:
     """Save the ledger. The caller holds the lock."""
-    pages = [
+    stored = [
         {
             "kind": slot.kind,
             "file": str(slot.file),
             "key": slot.key,
-            "game": page.game,
-            "needs": {str(folder): asdict(needs) for folder, needs in page.needs.items()},
-            "merges": [merge._asdict() for merge in page.merges],
-            "waiting": page.waiting,
+            "game": record.game,
+            "needs": {str(folder): asdict(needs) for folder, needs in record.needs.items()},
+            "merges": [merge._asdict() for merge in record.merges],
+            "waiting": record.waiting,
         }
-        for slot, page in book.items()
-        if page.needs or page.merges
+        for slot, record in ledger.items()
+        if record.needs or record.merges
     ]
-    data = json.dumps({"version": VERSION, "pages": pages}, indent=1).encode()
+    data = json.dumps({"version": VERSION, "slots": stored}, indent=1).encode()
     for path in _twins():
         if not path.is_file() or path.read_bytes() != data:
             write_atomically(path, data)
@@ -129,13 +129,13 @@ def _twins() -> tuple[Path, Path]:
     return ledger_file(), ledger_file().with_suffix(".copy.json")
 
 
-def _page_from(stored: dict[str, Any]) -> tuple[Slot, Page]:
+def _slot_from(stored: dict[str, Any]) -> tuple[Slot, SlotRecord]:
     slot = SLOTS[stored["kind"]](Path(stored["file"]), str(stored["key"]))
     needs = {Path(folder): needs_from(each) for folder, each in stored["needs"].items()}
     merges = [
         Merge(str(each["before"]), str(each["after"]), tuple(each["made"])) for each in stored["merges"]
     ]
-    return slot, Page(str(stored["game"]), needs, merges, bool(stored["waiting"]))
+    return slot, SlotRecord(str(stored["game"]), needs, merges, bool(stored["waiting"]))
 
 
 def _back_up(slot: Slot, data: bytes) -> None:
