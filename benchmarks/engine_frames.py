@@ -1,8 +1,9 @@
-"""Changing frames through the Vulkan engine: whether each is right, how long it takes, and memory.
+"""Changing frames through the whole engine: whether each is right, how long it takes, and memory.
 
-Each frame is compared with the NumPy stages around a second network, which shares no memory. A
-frame's time covers the front, the network and the back, with the waits between them, and leaves
-out upload and readback. The exit status is 1 if a frame is wrong.
+The frames repeat, with a reset, in a cycle of 40. The first cycle's pictures are checked against the NumPy
+stages, each from the engine's own state and around a second network that shares no memory. Every later
+picture must equal its twin in the first cycle, bit for bit. A frame's time covers the stages and the network,
+with the waits between them, and leaves out upload and download. The exit status is 1 if a frame is wrong.
 
     python benchmarks/engine_frames.py --backend cuda
 """
@@ -11,57 +12,27 @@ import argparse
 import json
 import os
 import subprocess
-import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from d4r_runtime.engine import stages
-from d4r_runtime.engine.models import read_open_model
-from d4r_runtime.engine.networks import Runner
-from d4r_runtime.engine.scene import draw_scene
-from d4r_runtime.engine.upscalers import VulkanUpscaler
+from d4r_runtime import Engine, Frame, GameExposure
+from d4r_runtime.engine.temporal.agreement import picture_psnr
+from d4r_runtime.engine.temporal.frames import Exposure, History
+from d4r_runtime.engine.temporal.reference.input import input_stage
+from d4r_runtime.engine.temporal.reference.output import output_stage
+from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.network.formats import Array
-from d4r_runtime.network.hip_network import HipNetwork
-from d4r_runtime.network.plans import OUTPUT, Plan
+from d4r_runtime.network.plans import OUTPUT
+from d4r_runtime.tools.engines import choose_model, open_engine
 from d4r_runtime.tools.session import add_flags, open_session
 
-_PICTURES = 7  # shares no factor with the phases, so every pair of the two occurs
-_CYCLE = _PICTURES * 8
-_TOLERANCE = 2  # in 8-bit steps: a shader may round a token to the neighbouring f16
-
-
-class TimedUpscaler(VulkanUpscaler):
-    milliseconds = 0.0
-    skips_network = False  # the control: the back then reads the last frame's output
-
-    def _render(self) -> None:
-        start = time.perf_counter()
-        if self.skips_network:
-            self._front.run()
-            self._back.run()
-        else:
-            super()._render()
-        self.milliseconds = 1000 * (time.perf_counter() - start)
-
-
-def expected_pictures(runner: Runner, plan: Plan, frames: list[Array], count: int) -> list[Array]:
-    with ExitStack() as stack, ThreadPoolExecutor(os.cpu_count()) as pool:
-        network = runner.open(stack, plan)
-        tokens = list(pool.map(lambda frame: stages.front(frame, plan.tokens), frames))
-        pictures = []
-        for index in range(count):
-            network.write_tokens(tokens[index % _PICTURES])
-            network.launch()
-            pictures.append(pool.submit(stages.back, frames[index % _PICTURES], network.read(OUTPUT)))
-        return [picture.result() for picture in pictures]
-
-
-def is_close(picture: Array, expected: Array) -> bool:
-    return bool(np.abs(picture[..., :3].astype(np.int16) - expected).max() <= _TOLERANCE)
+_CYCLE = 40  # a multiple of the network's 8 phases
+_LEAST_PSNR = 50
 
 
 def resources(backend: str) -> dict[str, int]:
@@ -74,54 +45,78 @@ def resources(backend: str) -> dict[str, int]:
     return used
 
 
-def measure(runner: Runner, backend: str, width: int, height: int, count: int) -> dict[str, Any]:
-    scene = np.asarray(draw_scene(width, height).convert("RGBA"))
-    frames = [np.roll(scene, (5 * index, 37 * index), (0, 1)) for index in range(_PICTURES)]
-    frame_times, network_times = np.zeros((2, count))
-    with TimedUpscaler(runner, width, height) as upscaler:
-        expected = expected_pictures(runner, upscaler.plan, frames, min(count, _CYCLE))
-        picture = np.empty((2 * height, 2 * width, 4), np.uint8)
-        first_cycle: list[Array] = []
-        wrong, settled = 0, {}
-        for index in range(count):
-            upscaler.upscale(frames[index % _PICTURES], picture)
-            frame_times[index] = upscaler.milliseconds
-            if isinstance(upscaler.network, HipNetwork):
-                network_times[index] = upscaler.network.last_milliseconds()
-            if index < _CYCLE:
-                wrong += not is_close(picture, expected[index])
-                first_cycle.append(picture.copy())
-            else:
-                wrong += not np.array_equal(picture, first_cycle[index % _CYCLE])
-            if index == min(2 * _CYCLE, count - 1):
-                settled = resources(backend)
-        growth = {name: used - settled[name] for name, used in resources(backend).items()}
-        upscaler.skips_network = True
-        stale = count % _PICTURES if count > _PICTURES else 0
-        stale_is_caught = not is_close(upscaler.upscale(frames[stale], picture), expected[stale])
-        return {
-            "vulkan_device": upscaler.adapter_name,
-            "frames": count,
-            "wrong": wrong,
-            "stale_control_caught": stale_is_caught,
-            "median_ms": round(float(np.median(frame_times)), 3),
-            "p99_ms": round(float(np.percentile(frame_times, 99)), 3),
-            "network_ms": round(float(np.median(network_times)), 3),
-            "growth": growth,
-        }
+def check_cycle(engine: Engine, twin: Engine, frames: list[Frame]) -> tuple[list[float], list[int]]:
+    """Each picture's PSNR against the NumPy path, and its checksum."""
+    layout, network = engine.layout, twin.stages.network
+    states: list[tuple[Frame, Exposure, History]] = []
+    pictures = []
+    for frame in frames:
+        prepared, history = engine.prepared(frame), engine.stages.history
+        pictures.append(engine.render(frame))
+        states.append((prepared, engine.exposure, history))
+
+    def score(state: tuple[Frame, Exposure, History], controls: Array, picture: Array) -> float:
+        expected, _ = output_stage(*state, controls, engine.model.tables, layout)
+        return picture_psnr(picture, expected) or np.inf
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        controls = []
+        for tokens in pool.map(lambda state: input_stage(*state, layout), states):
+            network.write_tokens(tokens)
+            network.launch()
+            controls.append(network.read(OUTPUT))
+        return list(pool.map(score, states, controls, pictures)), [zlib.crc32(each.data) for each in pictures]
+
+
+def measure(
+    engine: Engine, twin: Engine, backend: str, render: tuple[int, int], count: int
+) -> dict[str, Any]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        generated = pool.map(lambda number: generated_frame(number, render), range(_CYCLE))
+        frames = [replace(frame, exposure=GameExposure(), reset=not n) for n, frame in enumerate(generated)]
+    scores, checksums = check_cycle(engine, twin, frames)
+    wrong = sum(score < _LEAST_PSNR for score in scores)
+    picture = np.empty((*engine.layout.output[::-1], 4), np.float16)
+    times = {stage: np.full(count - _CYCLE, np.nan) for stage in engine.milliseconds()}
+    for index in range(count - _CYCLE):
+        wrong += zlib.crc32(engine.render(frames[index % _CYCLE], picture).data) != checksums[index % _CYCLE]
+        for stage, milliseconds in engine.milliseconds().items():
+            times[stage][index] = milliseconds
+        if index == 0:
+            settled = resources(backend)
+    growth = {name: used - settled[name] for name, used in resources(backend).items()}
+
+    # The control: without the network, the output stage reads the last frame's controls.
+    engine.render(frames[0])
+    engine.stages.network.launch = lambda: None
+    stale_is_caught = zlib.crc32(engine.render(frames[1]).data) != checksums[1]
+    return {
+        "frames": count,
+        "wrong": wrong,
+        "least_psnr": round(min(scores), 1),
+        "stale_control_caught": stale_is_caught,
+        "median_ms": {stage: round(float(np.median(each)), 3) for stage, each in times.items()},
+        "p99_frame_ms": round(float(np.percentile(times["frame"], 99)), 3),
+        "growth": growth,
+    }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--frames", type=int, default=1000)
-    parser.add_argument("--input", default="1280x720", metavar="WxH")
+    parser.add_argument("--cycles", type=int, default=25, choices=range(2, 1000), metavar="N")
+    parser.add_argument("--input", default="1280x720", metavar="WxH", help="the output is twice this")
+    parser.add_argument("--model", metavar="DIR")
     add_flags(parser)
     args = parser.parse_args()
+    width, height = map(int, args.input.split("x"))
+    model, _ = choose_model(args.model, None, True)
     with open_session(args) as session:
-        runner = Runner(read_open_model(), session.device, session.kernels("K") if session.device else None)
-        width, height = map(int, args.input.split("x"))
-        result = measure(runner, session.backend, width, height, args.frames)
-        print(json.dumps({"ran_on": session.describe(), "mode": session.build.mode, **result}, indent=2))
+        engine, twin = (
+            open_engine(session, model, (2 * width, 2 * height), name) for name in ("vulkan", "numpy")
+        )
+        result = measure(engine, twin, session.backend, (width, height), args.cycles * _CYCLE)
+        facts = {"ran_on": session.describe(), "mode": session.build.mode, "model": model.name}
+        print(json.dumps(facts | result, indent=2))
     return int(result["wrong"] > 0 or not result["stale_control_caught"])
 
 

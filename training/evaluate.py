@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from d4r_runtime.engine.pictures import bicubic
-from d4r_runtime.engine.stages import LUMA
+from d4r_runtime.engine.still.enlarging import bicubic
+from d4r_runtime.engine.still.stages import LUMA
 
 # Every picture from an ordinary camera that needs no download; one of the stereo pair.
 PHOTOGRAPHS = (

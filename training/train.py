@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from d4r_runtime.engine import stages
-from d4r_runtime.engine.models import write_open_model
+from d4r_runtime.engine.still import stages
+from d4r_runtime.engine.still.models import write_open_model
 from d4r_runtime.network.layers import Layer
 from d4r_runtime.network.plans import plan_for_grid
 from training.parameters import Parameters

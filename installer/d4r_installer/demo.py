@@ -40,7 +40,7 @@ class Demo:
 
 def run_demo(folder: Path | None, gfx: str | None, progress: Progress) -> Demo:
     """Needs no network, GPU or release. Its backups are kept apart, so `--all` never meets this game."""
-    from d4r_runtime.engine.scene import draw_scene
+    from d4r_runtime.engine.still.scene import draw_scene
 
     game = _scratch_game((folder or cache_dir() / "demo" / "game").absolute())
     detected = detect_gpus().target

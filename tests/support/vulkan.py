@@ -15,9 +15,11 @@ _LAYER = "VK_LAYER_KHRONOS_validation"
 @functools.cache
 def _has_lavapipe_and_the_layer():
     try:
-        vk = importlib.import_module("d4r_runtime.engine.loader").vk
+        vk = importlib.import_module("d4r_runtime.engine.vulkan.loader").vk
         with ExitStack() as stack:
-            adapter = importlib.import_module("d4r_runtime.engine.context").Context(stack, None).adapter
+            adapter = (
+                importlib.import_module("d4r_runtime.engine.vulkan.context").Context(stack, None).adapter
+            )
     except NoVulkan:
         return False
     return adapter.is_software and _LAYER in {

@@ -5,3 +5,5 @@ from d4r_base.errors import D4rError
 
 class NoVulkan(D4rError):
     """This machine has no Vulkan device for the job. Nothing is known to be broken."""
+
+    id = "vulkan.absent"

@@ -28,18 +28,18 @@ def check_handover(
 
     Raises `NoVulkan` where this cannot be tried, and another `D4rError` if it fails.
     """
-    from d4r_runtime.engine.jobs import shader_job
-    from d4r_runtime.engine.link import open_link
-    from d4r_runtime.engine.loader import doing
-    from d4r_runtime.engine.memory import mapped_storage
+    from d4r_runtime.engine.vulkan.link import open_link
+    from d4r_runtime.engine.vulkan.loader import doing
+    from d4r_runtime.engine.vulkan.memory import mapped_storage
+    from d4r_runtime.engine.vulkan.pipelines import point_job
 
     with ExitStack() as stack, doing("share memory with the network"):
         context, tokens, output, network = open_link(stack, Runner(model, device, kernels), plan)
         seen, seen_bytes = mapped_storage(context, output.size)
-        readback = shader_job(context, "readback", (output, seen), _words(plan.output))
+        readback = point_job(context, "readback", (output, seen), _words(plan.output))
         adapter, results = context.adapter.name, set()
         for seed in _SEEDS:
-            shader_job(context, "pattern", (tokens,), _words(plan.tokens), (seed, *_BITS[plan.preset])).run()
+            point_job(context, "pattern", (tokens,), _words(plan.tokens), (seed, *_BITS[plan.preset])).run()
             arrived = network.read(TOKENS).tobytes() == pattern(plan.tokens, seed).tobytes()
             _require(arrived, adapter, "the network does not see the tokens that a shader wrote")
             network.launch()
@@ -72,4 +72,8 @@ def _words(buffer: Buffer) -> tuple[int, int]:
 
 def _require(holds: bool, adapter: str, fault: str) -> None:
     if not holds:
-        raise D4rError(f"The hand-over from Vulkan on {adapter} failed: {fault}. Update the graphics driver.")
+        raise D4rError(
+            f"The hand-over from Vulkan on {adapter} failed: {fault}.",
+            id="vulkan.handover",
+            remedy="Update the graphics driver.",
+        )

@@ -3,19 +3,39 @@
 import argparse
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from d4r_base.errors import UsageError
 from d4r_base.progress import Progress, counter
-from d4r_runtime.tools.console import Reply
+from d4r_runtime.engine.temporal.frames import GameExposure
+from d4r_runtime.engine.temporal.scene import generated_frame
+from d4r_runtime.tools.console import Reply, warn
+from d4r_runtime.tools.engines import STAGES, add_engine_flag, choose_model, open_engine
 from d4r_runtime.tools.options import add_network_flags, number_from
 from d4r_runtime.tools.progress_bars import show_progress
 from d4r_runtime.tools.session import open_session
-from d4r_runtime.tools.workload import Network, choose_workload, diagnostics, open_network, show_diagnostics
+from d4r_runtime.tools.workload import (
+    Network,
+    choose_workload,
+    default_size,
+    diagnostics,
+    open_network,
+    show_diagnostics,
+)
 
 _GPU_WARM_UP_SECONDS = 0.25  # clocks take a while to rise
 _LAYER_TRIALS = 30
+_WARM_UP_FRAMES = 20
+_FRAME_STAGES = {
+    "exposure": "exposure",
+    "input": "input stage",
+    "network": "network",
+    "output": "output stage",
+    "frame": "whole frame, without upload and download",
+}
 
 
 class Spread(NamedTuple):
@@ -39,9 +59,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="timed evaluations (default: 200 on a GPU, else 3)",
     )
+    text = "time generated frames through the whole engine, by stage. They have half the output's size"
+    parser.add_argument("--whole-frame", action="store_true", help=text)
+    add_engine_flag(parser)
 
 
 def act(arguments: argparse.Namespace) -> Reply:
+    if arguments.whole_frame:
+        return _bench_frames(arguments)
     with show_progress() as progress, open_session(arguments, progress) as session:
         work = choose_workload(session.options, session.on_gpu)
         network, code = open_network(session, work)
@@ -66,6 +91,38 @@ def act(arguments: argparse.Namespace) -> Reply:
     data |= {"gpu_ms": device._asdict(), "end_to_end_ms": end_to_end._asdict(), "launch_us": launch._asdict()}
     data["layers"] = [{"kernel": name, "microseconds": micro} for name, micro in layers]
     return Reply("\n".join(lines), data)
+
+
+def _bench_frames(arguments: argparse.Namespace) -> Reply:
+    if arguments.preset == "M":
+        raise UsageError(
+            "The engine has only the stages of preset K.", remedy="Drop --preset or --whole-frame."
+        )
+    with show_progress() as progress, open_session(arguments, progress) as session:
+        model, notes = choose_model(arguments.model, session.install, None)
+        for note in notes:
+            warn(note)
+        width, height = arguments.size or default_size("K", session.on_gpu)
+        engine = open_engine(session, model, (width, height), arguments.engine)
+        frames = [generated_frame(number, (width // 2, height // 2), hdr=model.hdr) for number in range(2)]
+        repeats = arguments.repeats or (200 if session.on_gpu else 3)
+        warm_up = _WARM_UP_FRAMES if session.on_gpu else 1
+        advance = counter(progress, "Timing", warm_up + repeats)
+        samples, picture = [], None
+        for number in range(warm_up + repeats):
+            picture = engine.render(replace(frames[number % 2], exposure=GameExposure()), picture)
+            samples.append(engine.milliseconds())
+            advance(1)
+        data = session.data() | {"engine": engine.stages.name, "model": model.name}
+    times = {stage: spread([sample[stage] for sample in samples[warm_up:]]) for stage in _FRAME_STAGES}
+    lines = [
+        f"Frames from {width // 2}x{height // 2} to {width}x{height}, with {data['ran_on']}",
+        f"Model: {model.name}. Stages: {STAGES[data['engine']]}",
+        f"Median of {repeats}, in ms (10th to 90th percentile):",
+        *(f"  {title:42}{times[stage]}" for stage, title in _FRAME_STAGES.items()),
+    ]
+    data |= {"size": (width, height), "repeats": repeats}
+    return Reply("\n".join(lines), data | {f"{stage}_ms": each._asdict() for stage, each in times.items()})
 
 
 def _warm_up(network: Network, seconds: float) -> None:

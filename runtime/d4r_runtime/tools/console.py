@@ -32,7 +32,7 @@ class Parser(argparse.ArgumentParser):
             self.add_argument(flag, action="store_true", default=argparse.SUPPRESS, help=text)
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See `{self.prog} --help`.")
+        raise UsageError(f"{message}.", remedy=f"See `{self.prog} --help`.")
 
 
 def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequence[str] | None) -> int:
@@ -63,7 +63,7 @@ def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequen
         print(f"{parser.prog}: {message}", file=sys.stderr)
         if as_json:
             with contextlib.suppress(OSError):  # standard output may be what failed
-                _show(Reply("", {"error": message}, ok=False), as_json)
+                _show(Reply("", {"error": message, **_fields(error)}, ok=False), as_json)
         return code
     return 0 if reply.ok else 1
 
@@ -129,6 +129,10 @@ def interactive() -> bool:
         handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
         return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
     return True
+
+
+def _fields(error: BaseException) -> dict[str, str]:
+    return {"error_id": error.id, "remedy": error.remedy} if isinstance(error, D4rError) else {}
 
 
 def _exit_code(error: BaseException) -> int:

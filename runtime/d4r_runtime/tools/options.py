@@ -39,7 +39,9 @@ class Options:
         # The cpu back end never opens the folder, and a mistyped one must not pass for tested.
         if options.kernels not in (None, "release", "bundled") and not os.path.isdir(options.kernels):
             raise D4rError(
-                f"{options.kernels!r} is not a folder. Give --kernels release, bundled or a folder."
+                f"{options.kernels!r} is not a folder.",
+                id="kernels.absent",
+                remedy="Give --kernels release, bundled or a folder.",
             )
         return options
 

@@ -14,7 +14,8 @@ TOOLS = {
     "bench": "time the network and its layers",
     "tune": "find each layer's fastest variant on this GPU",
     "compare": "measure how two sets, modes or back ends differ",
-    "upscale": "enlarge a picture with the Vulkan engine and the open model",
+    "replay": "run a game's frames through the engine",
+    "upscale": "enlarge a still picture with our open model",
 }
 
 

@@ -11,14 +11,24 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_base.progress import Progress, counter, silent
 from d4r_kernels.targets import Preset
 from d4r_runtime.child import ChildFailed, call_in_child
+from d4r_runtime.engine import handover
+from d4r_runtime.engine.errors import NoVulkan
+from d4r_runtime.engine.temporal.agreement import ANY_GPU
+from d4r_runtime.engine.temporal.frames import GameExposure
+from d4r_runtime.engine.temporal.models import TABLES_FILE
+from d4r_runtime.engine.temporal.scene import generated_frame
+from d4r_runtime.engine.temporal.verification import verify_frames
 from d4r_runtime.gpu.environment import environment_warnings
 from d4r_runtime.network.hip_network import LAUNCHES_PER_ROUND
+from d4r_runtime.network.hipnet import directory_of
 from d4r_runtime.network.plans import make_plan, plan_for_grid
 from d4r_runtime.network.verification import Build, Proof, prove
 from d4r_runtime.tools.console import Reply
+from d4r_runtime.tools.engines import choose_model, open_engine
 from d4r_runtime.tools.layer import distance_data
 from d4r_runtime.tools.options import Backend, Options, add_network_flags, number_from
 from d4r_runtime.tools.progress_bars import show_progress
@@ -28,6 +38,15 @@ from d4r_runtime.tools.workload import choose_workload, diagnostics, open_networ
 _GPU_ROUNDS = 10
 _BASE_SECONDS = 180
 _SECONDS_PER_LAUNCH = {True: 0.5, False: 300}  # by whether a GPU runs it
+
+_ENGINE_RENDER, _ENGINE_OUTPUT = (171, 171), (256, 256)
+_ENGINE_FRAMES = {True: 8, False: 2}
+_STAGE_OF = {
+    "exposure": "exposure stage",
+    "tokens": "input stage",
+    "controls": "network",
+    **dict.fromkeys(("feature", "colour", "luma", "picture"), "output stage"),
+}
 
 Result = dict[str, Any]
 
@@ -141,6 +160,8 @@ def _test_preset(session: Session, options: Options, depth: Depth) -> Result:
     result = {**work.data(), "workload": str(work), **in_child(preset, check_preset, phases, launches)}
     if session.backend != "cpu" and not result["findings"]:
         result |= in_child(f"{preset}'s hand-over from Vulkan", check_handover)
+    if preset == "K" and not result["findings"]:
+        result |= in_child("the whole engine", check_engine)
     return result
 
 
@@ -185,9 +206,6 @@ def _findings(preset: Preset, proof: Proof, session: Session) -> list[str]:
 
 def check_handover(fields: dict[str, Any]) -> Result:
     """Runs in the child. A machine with no Vulkan has nothing to fail."""
-    from d4r_runtime.engine import handover
-    from d4r_runtime.engine.errors import NoVulkan
-
     with open_session(Options(**fields)) as session:
         model = choose_workload(session.options, session.on_gpu).model
         # A release's kernels need a real size. The simulator runs only ours, and is slow.
@@ -197,6 +215,34 @@ def check_handover(fields: dict[str, Any]) -> Result:
             return {"handover": summary, "findings": []}
         except NoVulkan as absence:
             return {"handover": f"not tested. {absence}", "findings": []}
+
+
+def check_engine(fields: dict[str, Any]) -> Result:
+    """Runs in the child. On generated frames, each stage of the engine is held to its reference."""
+    with open_session(Options(**fields)) as session:
+        named = session.options.model
+        if named and not find(directory_of(Path(named)), TABLES_FILE):
+            named = None  # weights alone, which the layers have been tested with
+        model, notes = choose_model(named, session.install, None)
+        try:
+            engine = open_engine(session, model, _ENGINE_OUTPUT, "vulkan")
+        except NoVulkan as absence:
+            return {"engine": {"model": model.name, "frames": 0, "notes": [*notes, f"Not tested. {absence}"]}}
+        count = _ENGINE_FRAMES[session.on_gpu]
+        frames = (generated_frame(number, _ENGINE_RENDER, hdr=model.hdr) for number in range(count))
+        verdicts = verify_frames(
+            engine, (replace(frame, exposure=GameExposure()) for frame in frames), ANY_GPU
+        )
+        findings = {
+            _STAGE_OF[name]: f"The engine's {_STAGE_OF[name]} is wrong in frame {number} ({name}: {how}). "
+            "Update the graphics driver; if that does not help, please report it."
+            for number, wrong in reversed(list(enumerate(verdicts)))
+            for name, how in wrong.items()
+        }
+    return {
+        "engine": {"model": model.name, "frames": count, "notes": notes},
+        "findings": [*findings.values()],
+    }
 
 
 def _report(result: Result) -> list[str]:
@@ -216,4 +262,9 @@ def _report(result: Result) -> list[str]:
         lines.append(f"  {launches - result['mismatches']} of {launches} repeat launches are identical")
     if "handover" in result:
         lines.append(f"  Vulkan hand-over: {result['handover']}")
+    if engine := result.get("engine"):
+        if engine["frames"] and not result["findings"]:
+            lines.append(f"  Engine: every stage matches its reference in {engine['frames']} frames")
+            lines.append(f"  Engine's model: {engine['model']}")
+        lines += [f"  Engine: {note}" for note in engine["notes"]]
     return lines

@@ -78,14 +78,15 @@ class Session:
         if self.backend == "cuda":
             if named or self.options.kernels not in (None, "bundled"):
                 raise UsageError(
-                    "The cuda back end runs our source, built for NVIDIA. Drop --gfx and --kernels."
+                    "The cuda back end runs our source, built for NVIDIA.", remedy="Drop --gfx and --kernels."
                 )
             return None
         target = named or self.detection.target
         if self.backend == "hip" and not target:
             raise D4rError(
-                f"The hip back end needs a Radeon: {self.detection.describe()}. "
-                "Use --backend sim or cpu, or name the target with --gfx."
+                f"The hip back end needs a Radeon: {self.detection.describe()}.",
+                id="gpu.absent",
+                remedy="Use --backend sim or cpu, or name the target with --gfx.",
             )
         return target or (_SIMULATED_BY_DEFAULT if self.backend == "sim" else None)
 
@@ -130,14 +131,26 @@ class Session:
         fp8 = choice.native_fp8 if self.options.fp8 is None else self.options.fp8
         return Build("accuracy" if accuracy else "fast", fp8 and bool(self.target and self.target.has_fp8))
 
-    def code(self, preset: Preset, layers: Iterable[str] | None = None, plan: Plan | None = None) -> Code:
-        """Some or all of a preset's kernels. With a plan, ours take the tilings that `tune` found for it."""
+    def code(
+        self,
+        preset: Preset,
+        layers: Iterable[str] | None = None,
+        plan: Plan | None = None,
+        *,
+        selected: bool = False,
+    ) -> Code:
+        """Some or all of a preset's kernels. With a plan, ours take the tilings that `tune` found for it.
+
+        A named model's own objects come first, unless `selected` asks for the set that selection gives.
+        """
         if self.target and preset not in self.target.presets:
             raise D4rError(
-                f"Preset {preset} needs matrix instructions, which {self.target.name} lacks. Use K."
+                f"Preset {preset} needs matrix instructions, which {self.target.name} lacks.",
+                id="gpu.preset",
+                remedy="Use K.",
             )
         names = {layer: KERNEL_NAMES[preset][layer] for layer in layers or KERNEL_NAMES[preset]}
-        if code := self._model_code(preset):
+        if not selected and (code := self._model_code(preset)):
             return code
         if chosen := self.kernel_set:
             kernels = {name: chosen.objects[name].read_bytes() for name in names.values()}
@@ -155,9 +168,9 @@ class Session:
             code, kernels={**code.kernels, **self.compile(plan.preset, fastest, code.build)}, tuned=True
         )
 
-    def kernels(self, preset: Preset, plan: Plan | None = None) -> Kernels:
+    def kernels(self, preset: Preset, plan: Plan | None = None, *, selected: bool = False) -> Kernels:
         """A preset's code, ready for `HipNetwork`."""
-        kernels = self.code(preset, plan=plan).kernels
+        kernels = self.code(preset, plan=plan, selected=selected).kernels
         if self.device:
             self.device.prepare(kernels.values(), self.progress)
         return kernels

@@ -44,16 +44,21 @@ class Workload:
         return {"preset": self.plan.preset, "size": self.size, "seed": self.seed, "weights": self.weights}
 
 
+def default_size(preset: Preset, on_gpu: bool) -> tuple[int, int]:
+    """A game's size for a GPU, and one that a CPU can manage."""
+    return (_GPU_SIZES if on_gpu else _CPU_SIZES)[preset]
+
+
 def choose_workload(options: Options, on_gpu: bool) -> Workload:
     if options.model:
         model = read_model(Path(options.model))
         if options.preset not in (None, model.preset):
             raise UsageError(
-                f"{options.model} holds preset {model.preset}, not {options.preset}. Drop --preset."
+                f"{options.model} holds preset {model.preset}, not {options.preset}.", remedy="Drop --preset."
             )
     else:
         model = synthetic_model(options.preset or "K", options.seed)
-    width, height = options.size or (_GPU_SIZES if on_gpu else _CPU_SIZES)[model.preset]
+    width, height = options.size or default_size(model.preset, on_gpu)
     weights = options.model or "synthetic"
     return Workload(model, (width, height), make_plan(model, width, height), options.seed, weights)
 

@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 
 from d4r_base.errors import D4rError
-from d4r_runtime.engine import OPEN_MODEL, stages
-from d4r_runtime.engine.models import CARD, read_open_model, write_open_model
+from d4r_runtime.engine import OPEN_MODEL
 from d4r_runtime.engine.networks import Runner
-from d4r_runtime.engine.pictures import bicubic, upscale_picture
-from d4r_runtime.engine.scene import draw_scene
-from d4r_runtime.engine.upscalers import NumpyUpscaler
+from d4r_runtime.engine.pictures import Picture
+from d4r_runtime.engine.still import stages
+from d4r_runtime.engine.still.enlarging import bicubic, upscale_picture
+from d4r_runtime.engine.still.models import CARD, read_open_model, write_open_model
+from d4r_runtime.engine.still.scene import draw_scene
+from d4r_runtime.engine.still.upscalers import NumpyUpscaler
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.network.formats import decode
 from d4r_runtime.network.hipnet import model_bytes
@@ -67,7 +69,7 @@ def test_it_beats_bicubic_in_all_eight_phases():
         return np.mean(np.square(np.asarray(picture, float) - np.asarray(truth)))
 
     with NumpyUpscaler(Runner(MODEL), *small.size, plan_for_grid(MODEL, 64, 32)) as upscaler:
-        errors = [error(upscale_picture(upscaler, small)) for _ in range(8)]
+        errors = [error(upscale_picture(upscaler, Picture(np.asarray(small))).pixels) for _ in range(8)]
     assert len(set(errors)) > 1
     assert 10 * np.log10(error(bicubic(small)) / max(errors)) > 1.5
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from d4r_runtime.engine import stages
-from d4r_runtime.engine.models import read_open_model
+from d4r_runtime.engine.still import stages
+from d4r_runtime.engine.still.models import read_open_model
 from d4r_runtime.network.plans import OUTPUT, plan_for_grid
 from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_model

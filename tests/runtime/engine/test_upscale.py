@@ -1,17 +1,21 @@
 import json
 import os
+import struct
 import sys
+from pathlib import Path
 
 import numpy as np
+import png
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps
 
 from d4r_base.errors import D4rError
-from d4r_runtime.engine import upscalers
-from d4r_runtime.engine.pictures import bicubic, read_picture
-from d4r_runtime.engine.scene import draw_scene
+from d4r_runtime.engine.pictures import read_picture
+from d4r_runtime.engine.still import upscalers
+from d4r_runtime.engine.still.enlarging import bicubic
+from d4r_runtime.engine.still.scene import draw_scene
 from d4r_runtime.network.hipnet import model_bytes
 from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.synthetic import synthetic_model
@@ -112,12 +116,66 @@ def test_each_kind_of_picture_keeps_its_look(upscale, mode, suffix, result):
     assert np.abs(np.asarray(written.reduce(2)) - original).mean() < (30 if mode == "1" else 3)
 
 
-def test_sixteen_bit_grey_gives_the_eight_bit_result(upscale):
-    GREY.save("8.png")
-    Image.fromarray(np.asarray(GREY).astype(np.uint16) * 257).save("16.png")
-    for name in ("8", "16"):
-        upscale(f"{name}.png -o out{name}.png")
-    assert np.array_equal(pixels("out16.png"), pixels("out8.png"))
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA"])
+def test_sixteen_bits_are_kept(upscale, mode):
+    """The whole ramp lies between two 8-bit levels."""
+    ramp = np.broadcast_to(np.arange(30_070, 30_190, 5, dtype=np.uint16)[:, None], (8, 24, len(mode)))
+    png.from_array(ramp.reshape(8, -1).tolist(), f"{mode};16").save("deep.png")
+    upscale("deep.png -o out.png")
+    width, height, rows, facts = png.Reader("out.png").read()
+    result = np.array(list(rows)).reshape(height, width, -1)
+    assert (facts["bitdepth"], result.shape) == (16, (16, 48, len(mode)))
+    assert np.abs(result[::2, ::2].astype(int) - ramp).max() <= 32
+
+
+def test_whatever_is_left_out_is_named(upscale, tmp_path):
+    os.makedirs("frames/more")
+    SCENE.save("frames/moving.png", save_all=True, append_images=[GREY.convert("RGB")])
+    SCENE.save("frames/other.webp")
+    assert upscale("frames -o big")["notes"] == [
+        "Left out, as not PNG or JPEG pictures: more, other.webp.",
+        f"{Path('frames/moving.png')} holds 2 frames, and all but the first are left out.",
+    ]
+    Image.fromarray(np.zeros((4, 4), np.uint16)).save("deep.png")
+    assert "keeps 8 of them" in upscale("deep.png -o out.jpg")["notes"][0]
+
+
+@pytest.mark.parametrize("name", ["1.png", "1.jpg"])
+def test_a_photograph_is_replaced_only_on_request_and_our_own_result_always(upscale, name):
+    for folder in ("in", "Pictures"):
+        os.mkdir(folder)
+        SCENE.save(f"{folder}/{name}")
+    photograph = Path("Pictures", name).read_bytes()
+    assert "--overwrite" in upscale("in -o Pictures", 1)["error"]
+    assert "--overwrite" in upscale("in -o big --side-by-side Pictures", 1)["error"]
+    assert Path("Pictures", name).read_bytes() == photograph
+    upscale("in -o Pictures --overwrite")
+    GREY.save(f"in/{name}")
+    upscale("in -o Pictures")
+    assert (loaded(f"Pictures/{name}").mode, loaded(f"Pictures/{name}").size) == ("L", (90, 62))
+
+
+def test_a_jpeg_with_a_mistyped_exif_tag_is_upscaled_and_turned(upscale):
+    orientation, resolution_as_text = (0x0112, 3, 1, 6), (0x011A, 2, 3, 0x3237)
+    tags = struct.pack("<2sHIH" + "HHII" * 2 + "I", b"II", 42, 8, 2, *orientation, *resolution_as_text, 0)
+    SCENE.save("odd.jpg", exif=b"Exif\0\0" + tags)
+    upscale("odd.jpg -o out.png")
+    assert loaded("out.png").size == (62, 90)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_read_as_a_viewer_shows_it(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    SCENE.save(tmp_path / "turned.png", exif=exif)
+    shown = ImageOps.exif_transpose(loaded(tmp_path / "turned.png"))
+    assert np.array_equal(read_picture(tmp_path / "turned.png", 4096).pixels, shown)
+
+
+@pytest.mark.parametrize("output", ["loop.png", "loop.png/out.png"])
+def test_a_link_loop_as_the_output_is_a_clear_error(upscale, output):
+    os.symlink("loop.png", "loop.png")
+    assert "Name another place" in upscale(f"in.png -o {output}", 1)["error"]
 
 
 def test_alpha_is_scaled_and_leaves_the_colours_alone(upscale):
@@ -140,7 +198,7 @@ def test_a_turned_photograph_comes_out_upright_with_its_profile(upscale):
     upscale("turned.png -o upright.png")
     upscale("in.png -o out.png")
     assert np.array_equal(pixels("upright.png"), pixels("out.png"))
-    assert loaded("upright.png").info == {"icc_profile": profile}
+    assert loaded("upright.png").info["icc_profile"] == profile
 
 
 def test_a_trailing_slash_names_a_new_folder(upscale):
@@ -200,7 +258,7 @@ def test_a_damaged_file_gives_a_picture_or_a_clear_error(tmp_path, kind, offset,
     data[offset : offset + len(noise)] = noise
     path.write_bytes(data)
     try:
-        outcome = read_picture(path).mode in ("L", "RGB")
+        outcome = read_picture(path, 4096).pixels.shape[2] in (1, 3)
     except D4rError as error:
         outcome = str(path) in str(error)
     assert outcome

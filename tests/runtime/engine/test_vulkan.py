@@ -12,12 +12,12 @@ from d4r_base.errors import D4rError
 from d4r_kernels.targets import MODES
 from d4r_runtime import engine
 from d4r_runtime.driver.device import Identity
-from d4r_runtime.engine import stages
 from d4r_runtime.engine.errors import NoVulkan
 from d4r_runtime.engine.handover import check_handover, pattern
-from d4r_runtime.engine.models import read_open_model
 from d4r_runtime.engine.networks import Runner
-from d4r_runtime.engine.upscalers import NumpyUpscaler, VulkanUpscaler
+from d4r_runtime.engine.still import stages
+from d4r_runtime.engine.still.models import read_open_model
+from d4r_runtime.engine.still.upscalers import NumpyUpscaler, VulkanUpscaler
 from d4r_runtime.network.formats import decode
 from d4r_runtime.network.layers import Buffer
 from d4r_runtime.network.plans import OUTPUT, TOKENS, plan_for_grid
@@ -50,7 +50,7 @@ def fix_output(monkeypatch, value):
 
 
 def open_context(stack, device=None):
-    from d4r_runtime.engine.context import Context
+    from d4r_runtime.engine.vulkan.context import Context
 
     return Context(stack, device)
 
@@ -72,6 +72,29 @@ def test_each_shader_matches_its_numpy_stage(size):
     assert steps_apart(picture[..., :3], expected) <= 1
     assert np.mean(picture[..., :3] == expected) > 0.999
     assert (picture[..., 3] == 255).all()
+
+
+def test_sixteen_bit_frames_match_the_numpy_stages():
+    frame = np.random.default_rng(0).integers(0, 1 << 16, (21, 37, 4), np.uint16)
+    with VulkanUpscaler(Runner(MODEL), 37, 21, PLAN, bits=16) as upscaler:
+        picture, output = upscaler.upscale(frame), upscaler.network.read(OUTPUT)
+        tokens = upscaler.network.read(TOKENS)
+    np.testing.assert_allclose(tokens, stages.front(frame, PLAN.tokens), rtol=2e-3, atol=1e-4)
+    assert steps_apart(picture[..., :3], stages.back(frame, output)) <= 1
+
+
+def test_ctrl_c_as_work_is_submitted_frees_nothing_that_is_in_use(monkeypatch):
+    """The validation layer reports whatever is destroyed under a running command."""
+    from d4r_runtime.engine.vulkan.loader import vk
+
+    def submit_and_interrupt(*arguments, submit=vk.vkQueueSubmit):
+        submit(*arguments)
+        raise KeyboardInterrupt
+
+    upscaler = VulkanUpscaler(Runner(MODEL), 64, 64, PLAN)
+    monkeypatch.setattr(vk, "vkQueueSubmit", submit_and_interrupt)
+    with pytest.raises(KeyboardInterrupt), upscaler:
+        upscaler.upscale(noise(64, 64))
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -134,14 +157,14 @@ def test_the_handover_is_proved_for_both_presets(preset, backend):
     ("private", "fault"), [(0, "does not see the tokens"), (1, "does not see the network's output")]
 )
 def test_memory_that_is_not_shared_fails_the_handover(private, fault, monkeypatch):
-    from d4r_runtime.engine.link import MappedNetwork
+    from d4r_runtime.engine.vulkan.link import MappedNetwork
 
     def unshared(model, plan, *buffers):
         return MappedNetwork(
             model, plan, *(each.copy() if i == private else each for i, each in enumerate(buffers))
         )
 
-    monkeypatch.setattr("d4r_runtime.engine.link.MappedNetwork", unshared)
+    monkeypatch.setattr("d4r_runtime.engine.vulkan.link.MappedNetwork", unshared)
     with pytest.raises(D4rError, match=fault):
         check_handover(MODEL, PLAN)
 
@@ -161,8 +184,8 @@ def test_the_pattern_is_ordinary_values_of_either_sign(preset):
 
 @pytest.mark.skipif(os.name == "nt", reason="file descriptors")
 def test_a_gpu_gets_an_opaque_descriptor_from_the_vulkan_device_that_it_matches():
-    from d4r_runtime.engine.jobs import shader_job
-    from d4r_runtime.engine.memory import shared_storage
+    from d4r_runtime.engine.vulkan.memory import shared_storage
+    from d4r_runtime.engine.vulkan.pipelines import point_job
 
     with ExitStack() as stack:
         gpu = SimpleNamespace(backend="hip", name="a Radeon", identity=Identity(uuid=b"another GPU"))
@@ -171,7 +194,7 @@ def test_a_gpu_gets_an_opaque_descriptor_from_the_vulkan_device_that_it_matches(
         gpu.identity = open_context(stack).adapter.identity
         context = open_context(stack, gpu)
         storage = shared_storage(context, 4000)
-        shader_job(context, "pattern", [storage], (1000, 1), (0, 0, 0x21524434)).run()
+        point_job(context, "pattern", [storage], (1000, 1), (0, 0, 0x21524434)).run()
         exported = storage.export()
         with open(exported.handle, "rb") as file:
             assert b"4DR!" * 1000 in file.read()
@@ -179,7 +202,7 @@ def test_a_gpu_gets_an_opaque_descriptor_from_the_vulkan_device_that_it_matches(
 
 
 def test_a_buffer_beyond_the_devices_limit_is_a_reason_to_do_without_vulkan():
-    from d4r_runtime.engine.memory import local_storage
+    from d4r_runtime.engine.vulkan.memory import local_storage
 
     with ExitStack() as stack:
         context = open_context(stack)
@@ -187,11 +210,11 @@ def test_a_buffer_beyond_the_devices_limit_is_a_reason_to_do_without_vulkan():
             local_storage(context, context.adapter.largest_buffer + 4)
 
 
-@pytest.mark.parametrize("source", sorted(SHADERS.glob("*.comp")), ids=lambda path: path.name)
+@pytest.mark.parametrize("source", sorted(SHADERS.rglob("*.comp")), ids=lambda path: path.name)
 def test_the_spirv_was_compiled_from_this_glsl(source):
     """Each module carries its source, so the check holds for any version of the compiler."""
     text = source.read_text()
-    included = [path for path in SHADERS.glob("*.glsl") if f'#include "{path.name}"' in text]
+    included = [path for path in source.parent.glob("*.glsl") if f'#include "{path.name}"' in text]
     for path in (source, *included):
         assert path.read_bytes() + b"\0" in source.with_suffix(".spv").read_bytes(), f"{path.name} changed"
 
@@ -205,5 +228,5 @@ def test_freshly_compiled_shaders_do_what_the_shipped_ones_do(tmp_path, monkeypa
     compiler = [need_program("glslangValidator"), "-V", "--target-env", "vulkan1.1", "--quiet"]
     for source in SHADERS.glob("*.comp"):
         subprocess.run([*compiler, source, "-o", tmp_path / f"{source.stem}.spv"], check=True)
-    monkeypatch.setattr("d4r_runtime.engine.jobs.SHADERS", tmp_path)
+    monkeypatch.setattr("d4r_runtime.engine.vulkan.pipelines.SHADERS", tmp_path)
     assert results() == shipped

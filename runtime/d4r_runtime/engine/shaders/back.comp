@@ -6,7 +6,7 @@
 #include "frame.glsl"
 
 layout(binding = 1) readonly buffer Outputs { uint outputs[]; };  // ten f16 values for each pixel
-layout(binding = 2) writeonly buffer Picture { uvec2 picture[]; };  // pairs of RGBA8 pixels
+layout(binding = 2) writeonly buffer Picture { uvec2 picture[]; };  // two pixels of 8 bits, or one of 16
 layout(push_constant) uniform Constants { ivec2 extent; int token_columns; };
 
 const float CORRECTION_GAIN = 1.0 / 16.0;
@@ -18,6 +18,15 @@ const vec3 RED_AXIS = vec3(1.0, -LUMA.r / LUMA.g, 0.0);
 vec2 finite_pair(uint word) {
     bvec2 is_finite = notEqual(uvec2(word, word >> 16) & 0x7C00u, uvec2(0x7C00u));
     return CORRECTION_GAIN * mix(vec2(0.0), unpackHalf2x16(word), is_finite);
+}
+
+void store_pair(int index, vec4 left, vec4 right) {
+    if (SIXTEEN_BITS) {
+        picture[2 * index] = uvec2(packUnorm2x16(left.rg), packUnorm2x16(left.ba));
+        picture[2 * index + 1] = uvec2(packUnorm2x16(right.rg), packUnorm2x16(right.ba));
+    } else {
+        picture[index] = uvec2(packUnorm4x8(left), packUnorm4x8(right));
+    }
 }
 
 void main() {
@@ -45,7 +54,6 @@ void main() {
         float down = 2.0 * row - 1.0;
         vec3 left = centre + slopes * vec3(-1.0, down, -down) + pairs[row].x;
         vec3 right = centre + slopes * vec3(1.0, down, down) + pairs[row].y;
-        picture[index_of(ivec2(pixel.x, 2 * pixel.y + row), extent.x)] =
-            uvec2(packUnorm4x8(vec4(left, 1.0)), packUnorm4x8(vec4(right, 1.0)));
+        store_pair(index_of(ivec2(pixel.x, 2 * pixel.y + row), extent.x), vec4(left, 1.0), vec4(right, 1.0));
     }
 }

@@ -9,7 +9,7 @@ from d4r_runtime.engine.errors import NoVulkan
 try:
     import vulkan as vk
 except (ImportError, OSError) as error:
-    raise NoVulkan("Vulkan is not installed. It comes with your graphics driver.") from error
+    raise NoVulkan("Vulkan is not installed.", remedy="It comes with your graphics driver.") from error
 
 __all__ = ["VULKAN_ERRORS", "doing", "vk"]
 
@@ -23,6 +23,7 @@ def doing(task: str) -> Iterator[None]:
         yield
     except VULKAN_ERRORS as error:
         raise D4rError(
-            f"Vulkan could not {task} ({type(error).__name__}). "
-            "Close other programs that use the GPU, or update the graphics driver."
+            f"Vulkan could not {task} ({type(error).__name__}).",
+            id="vulkan.failed",
+            remedy="Close other programs that use the GPU, or update the graphics driver.",
         ) from error

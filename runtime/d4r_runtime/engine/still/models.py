@@ -26,18 +26,22 @@ def read_open_model(directory: Path = OPEN_MODEL) -> Model:
     if card_path is None or not card_path.is_file() or model.preset != "K":
         raise D4rError(
             f"{directory} is not an open model. A DLSS model needs other stages than ours, "
-            "with motion vectors, history and NVIDIA's filter tables, and would give noise here. "
-            "Leave --model out, or time this one with `d4r-run bench --model`."
+            "with motion vectors, history and NVIDIA's filter tables, and would give noise here.",
+            id="model.temporal",
+            remedy="Leave --model out, or give this one a game's frames with `d4r-run replay`.",
         )
     card = _read_card(card_path)
     if card["version"] != CARD_VERSION:
         raise D4rError(
-            f"{card_path} has version {card['version']}, and this suite reads {CARD_VERSION}. "
-            "Upgrade d4r-suite, or train the model again."
+            f"{card_path} has version {card['version']}, and this suite reads {CARD_VERSION}.",
+            id="model.version",
+            remedy="Upgrade d4r-suite, or train the model again.",
         )
     if card.get("sha256") != hashlib.sha256(model_bytes(model)).hexdigest():
         raise D4rError(
-            f"The {FILE_NAME} beside {card_path} is damaged, or is another model's. Copy both again."
+            f"The {FILE_NAME} beside {card_path} is damaged, or is another model's.",
+            id="model.damaged",
+            remedy="Copy both again.",
         )
     return model
 
@@ -59,5 +63,9 @@ def _read_card(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError):
         card = None
     if not isinstance(card, dict) or not isinstance(card.get("version"), int):
-        raise D4rError(f"{path} is not a model card. Copy it again, or train the model again.")
+        raise D4rError(
+            f"{path} is not a model card.",
+            id="model.damaged",
+            remedy="Copy it again, or train the model again.",
+        )
     return card

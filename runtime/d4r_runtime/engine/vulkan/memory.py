@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from d4r_runtime.driver.shared import HostMemory, SharedMemory
-from d4r_runtime.engine.adapters import HOST_POINTER, OPAQUE
-from d4r_runtime.engine.context import Context
 from d4r_runtime.engine.errors import NoVulkan
-from d4r_runtime.engine.loader import VULKAN_ERRORS, vk
+from d4r_runtime.engine.vulkan.adapters import HOST_POINTER, OPAQUE
+from d4r_runtime.engine.vulkan.context import Context
+from d4r_runtime.engine.vulkan.loader import VULKAN_ERRORS, vk
 from d4r_runtime.network.formats import Array
 
 _USAGE = (
@@ -34,8 +34,13 @@ class Storage:
 
 def local_storage(context: Context, size: int) -> Storage:
     buffer, needs = _buffer(context, size)
-    _bind(context, buffer, needs.size, _memory_type(context, needs.memoryTypeBits, _LOCAL))
+    vk.vkBindBufferMemory(context.device, buffer, allocate_local(context, needs), 0)
     return Storage(buffer, size)
+
+
+def allocate_local(context: Context, needs: Any) -> Any:
+    """Device memory that meets a buffer's or an image's requirements."""
+    return _allocate(context, needs.size, _memory_type(context, needs.memoryTypeBits, _LOCAL))
 
 
 def mapped_storage(context: Context, size: int) -> tuple[Storage, Array]:
@@ -58,7 +63,7 @@ def _exportable_storage(context: Context, size: int) -> Storage:
     vk.vkGetPhysicalDeviceExternalBufferProperties(context.adapter.handle, query, answer)
     features = answer.externalMemoryProperties.externalMemoryFeatures
     if not features & vk.VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT:
-        raise NoVulkan(f"{context.adapter.name} cannot export Vulkan memory. Update its driver.")
+        raise NoVulkan(f"{context.adapter.name} cannot export Vulkan memory.", remedy="Update its driver.")
     dedicated = bool(features & vk.VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT)
     buffer, needs = _buffer(context, size, OPAQUE.bit)
     owner = vk.VkMemoryDedicatedAllocateInfo(buffer=buffer) if dedicated else None
@@ -92,7 +97,7 @@ def _host_storage(context: Context, size: int) -> Storage:
         _bind(context, buffer, pages.size, kind, importing)
     except VULKAN_ERRORS as error:
         raise NoVulkan(
-            f"{context.adapter.name} cannot share the simulator's memory. Install lavapipe."
+            f"{context.adapter.name} cannot share the simulator's memory.", remedy="Install lavapipe."
         ) from error
     return Storage(buffer, size, pages.export)
 
@@ -101,7 +106,8 @@ def _buffer(context: Context, size: int, handle_types: int = 0) -> tuple[Any, An
     if size > context.adapter.largest_buffer:
         limit = context.adapter.largest_buffer >> 20
         raise NoVulkan(
-            f"{context.adapter.name} limits a buffer to {limit} MiB, and this size needs {size >> 20}."
+            f"{context.adapter.name} limits a buffer to {limit} MiB, and this size needs {size >> 20}.",
+            remedy="Use a smaller size.",
         )
     external = vk.VkExternalMemoryBufferCreateInfo(handleTypes=handle_types) if handle_types else None
     buffer = context.create("Buffer", pNext=external, size=size, usage=_USAGE)
@@ -114,12 +120,17 @@ def _memory_type(context: Context, allowed: int, required: int, preferred: int =
         for index in range(memory.memoryTypeCount):
             if allowed >> index & 1 and memory.memoryTypes[index].propertyFlags & wanted == wanted:
                 return index
-    raise NoVulkan(f"{context.adapter.name} offers no suitable kind of memory. Update its driver.")
+    raise NoVulkan(f"{context.adapter.name} offers no suitable kind of memory.", remedy="Update its driver.")
+
+
+def _allocate(context: Context, size: int, kind: int, extension: Any = None) -> Any:
+    info = vk.VkMemoryAllocateInfo(pNext=extension, allocationSize=size, memoryTypeIndex=kind)
+    memory = vk.vkAllocateMemory(context.device, info, None)
+    context.at_exit(vk.vkFreeMemory, memory)
+    return memory
 
 
 def _bind(context: Context, buffer: Any, size: int, kind: int, extension: Any = None) -> Any:
-    info = vk.VkMemoryAllocateInfo(pNext=extension, allocationSize=size, memoryTypeIndex=kind)
-    memory = vk.vkAllocateMemory(context.device, info, None)
-    context.stack.callback(vk.vkFreeMemory, context.device, memory, None)
+    memory = _allocate(context, size, kind, extension)
     vk.vkBindBufferMemory(context.device, buffer, memory, 0)
     return memory

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from d4r_runtime.driver.device import Device, Identity
 from d4r_runtime.engine.errors import NoVulkan
-from d4r_runtime.engine.loader import vk
+from d4r_runtime.engine.vulkan.loader import vk
 
 API_VERSION = vk.VK_MAKE_VERSION(1, 1, 0)
+HALVES = "VK_KHR_shader_float16_int8"
 
 
 class HandleKind(NamedTuple):
@@ -34,6 +35,9 @@ class Adapter:
     extensions: frozenset[str]
     family: int  # of the queue that we compute on
     largest_buffer: int
+    largest_image: int
+    tick_nanoseconds: float
+    has_halves: bool
 
 
 def handle_kind(device: Device | None) -> HandleKind | None:
@@ -47,18 +51,25 @@ def list_adapters(instance: Any) -> list[Adapter]:
     return [adapter for handle in vk.vkEnumeratePhysicalDevices(instance) if (adapter := _describe(handle))]
 
 
-def choose_adapter(adapters: Sequence[Adapter], device: Device | None) -> Adapter:
+def choose_adapter(adapters: Sequence[Adapter], device: Device | None, *, halves: bool = False) -> Adapter:
     """The network's own GPU or, for a network on the CPU, a software device where there is one."""
     kind = handle_kind(device)
     if device and kind == OPAQUE:
         adapters = [adapter for adapter in adapters if adapter.identity.matches(device.identity)]
         if not adapters:
-            raise NoVulkan(f"Vulkan does not list {device.name}. Install that GPU's Vulkan driver.")
-    able = [adapter for adapter in adapters if kind is None or kind.extension in adapter.extensions]
-    if not able:
-        need = kind.extension if kind and adapters else "Vulkan 1.1 compute"
-        raise NoVulkan(f"No Vulkan device has {need}. Install or update a Vulkan driver.")
-    return max(able, key=lambda adapter: adapter.is_software)
+            raise NoVulkan(f"Vulkan does not list {device.name}.", remedy="Install that GPU's Vulkan driver.")
+    adapters = _having("Vulkan 1.1 compute", adapters)
+    if kind:
+        adapters = _having(kind.extension, [each for each in adapters if kind.extension in each.extensions])
+    if halves:
+        adapters = _having("float16 arithmetic", [each for each in adapters if each.has_halves])
+    return max(adapters, key=lambda adapter: adapter.is_software)
+
+
+def _having(need: str, adapters: Sequence[Adapter]) -> Sequence[Adapter]:
+    if not adapters:
+        raise NoVulkan(f"No Vulkan device has {need}.", remedy="Install or update a Vulkan driver.")
+    return adapters
 
 
 def _describe(handle: Any) -> Adapter | None:
@@ -78,7 +89,17 @@ def _describe(handle: Any) -> Adapter | None:
         extensions,
         families[0],
         basic.limits.maxStorageBufferRange,
+        basic.limits.maxImageDimension2D,
+        basic.limits.timestampPeriod,
+        HALVES in extensions and _has_halves(handle),
     )
+
+
+def _has_halves(handle: Any) -> bool:
+    arithmetic = vk.VkPhysicalDeviceShaderFloat16Int8Features()
+    found = vk.VkPhysicalDeviceFeatures2(pNext=arithmetic)
+    vk.vkGetPhysicalDeviceFeatures2(handle, found)
+    return bool(arithmetic.shaderFloat16 and found.features.shaderStorageImageExtendedFormats)
 
 
 def _identity(handle: Any, has_bus: bool) -> Identity:

@@ -39,13 +39,13 @@ def front(frame: Array, tokens: Buffer) -> Array:
 
 
 def back(frame: Array, output: Array) -> Array:
-    """The 8-bit picture, twice the frame's size, given the network's output buffer."""
+    """The picture, twice the frame's size and as deep, given the network's output buffer."""
     height, width = frame.shape[:2]
     covering = load(output[: (height + 1) // 2, : (width + 1) // 2])
     # A value that left f16's range must not blot the picture: it corrects nothing.
     per_pixel = ungroup(np.where(np.isfinite(covering), covering, 0))[:height, :width]
     picture = interpolate(_unit(frame)) + ungroup(per_pixel @ CORRECTIONS)
-    return np.asarray(np.rint(picture.clip(0, 1) * 255), np.uint8)
+    return np.asarray(np.rint(picture.clip(0, 1) * np.iinfo(frame.dtype).max), frame.dtype)
 
 
 def features(picture: Any, xp: Any = np) -> Any:
@@ -94,4 +94,4 @@ def _extend(values: Any, count: int, xp: Any) -> Any:
 
 
 def _unit(frame: Array) -> Array:
-    return frame[..., :3] / np.float32(255)
+    return frame[..., :3] / np.float32(np.iinfo(frame.dtype).max)

@@ -1,0 +1,162 @@
+#version 450
+#extension GL_GOOGLE_include_directive : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+// The network's controls blend the frame into the history, which gives the picture. An invocation is a pixel.
+
+layout(local_size_x = 16, local_size_y = 16) in;
+
+layout(binding = 0) readonly restrict buffer Parameters {
+    vec2 scale, first_position, scale_again, half_scale, halves;
+    vec2 motion_scale, motion_offset, per_history_texel, per_output_pixel;
+    ivec2 colour_first, colour_last, depth_first, depth_last, motion_first, motion_last;
+    ivec2 output_origin, output_size, grid;
+    uint flags;
+    float exposure, exposure_ratio, sharpness, least_weight, settled_weight, half_cells;
+    float falloff_x, falloff_y, cut_weight, cut_scale;
+} frame;
+layout(binding = 1) uniform sampler2D colour;
+layout(binding = 2) uniform sampler2D colour_history;
+layout(binding = 3) uniform sampler2D luma_history;
+layout(binding = 4) uniform sampler2D motion;
+layout(binding = 5) uniform sampler2D depth;
+layout(binding = 6, rgba16f) writeonly uniform image2D next_colour;
+layout(binding = 7, r16ui) writeonly uniform uimage2D next_luma;
+layout(binding = 8, rgba16f) writeonly uniform image2D next_feature;
+layout(binding = 9, rgba16f) writeonly uniform image2D picture;
+layout(binding = 10) readonly restrict buffer Controls { uint controls[]; };  // ten f16 values for each block
+layout(binding = 11) readonly restrict buffer Tables { uvec4 filters[]; };
+
+vec2 first_position() { return frame.first_position; }
+ivec2 in_colour(ivec2 texel) { return clamp(frame.colour_first + texel, frame.colour_first, frame.colour_last); }
+ivec2 in_depth(ivec2 texel) { return clamp(frame.depth_first + texel, frame.depth_first, frame.depth_last); }
+ivec2 in_motion(ivec2 texel) { return clamp(frame.motion_first + texel, frame.motion_first, frame.motion_last); }
+
+#include "colour.glsl"
+#include "geometry.glsl"
+#include "history.glsl"
+#include "filter.glsl"
+
+shared float present_brightness[16][16];
+
+f16vec2 control_pair(int block, int pair) {
+    return unpackFloat2x16(controls[5 * block + pair]);
+}
+
+// The token grid can be larger than the dispatch. Each workgroup takes an equal share, 32 tokens at a time,
+// so that few of its waves have this work.
+void store_features() {
+    int groups = int(gl_NumWorkGroups.x * gl_NumWorkGroups.y), own = int(gl_LocalInvocationIndex);
+    int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
+    if (own >= 32) return;
+    for (int token = 32 * group + own; token < frame.grid.x * frame.grid.y; token += 32 * groups) {
+        vec4 memory;
+        [[unroll]] for (int i = 0; i < 4; ++i) {
+            int block = 4 * token + i;
+            memory[i] = (float(control_pair(block, 1).y) + total(vec4(control_pair(block, 2), control_pair(block, 3)))) / 5.0;
+        }
+        memory = is_finite(total(memory)) ? memory * inversesqrt(1.0 + dot(memory, memory)) : vec4(0.0);
+        imageStore(next_feature, ivec2(token % frame.grid.x, token / frame.grid.x), truncated(memory));
+    }
+}
+
+// A logistic curve that reaches 0 and 1.
+float gate_of(float control) {
+    float y = clamp(control / 2.0, -3.0, 3.0);
+    return clamp(0.5 + 0.5 * y * (27.0 + y * y) / (27.0 + 9.0 * y * y), 0.0, 1.0);
+}
+
+int cell_of(float16_t control) {
+    precise float16_t divisor = 1.0hf + abs(control);
+    precise float squashed = float(float16_t(float(control) / float(divisor)));
+    return is_finite(float(control)) ? clamp(int(roundEven(frame.half_cells * squashed)) + 8, 0, 15) : 8;
+}
+
+Filter chosen_filter(int kind, f16vec2 choice) {
+    int table = int(frame.flags >> 8 & 15u);
+    uvec4 entry = filters[2048 * table + 256 * kind + 16 * cell_of(choice.x) + cell_of(choice.y)];
+    f16vec2 widths = unpackFloat2x16(entry.x), shape = unpackFloat2x16(entry.y);
+    float16_t gain = unpackFloat2x16(entry.z).y, base = unpackFloat2x16(entry.w).x;
+    return Filter(widths.x, widths.y, shape.x, shape.y, gain, base, (entry.z & 0xFFFFu) != 0u);
+}
+
+// How much of the present frame is taken.
+vec4 share_of(f16vec4 sureness, float16_t weight) {
+    precise float16_t low = (weight - float16_t(frame.cut_weight)) * float16_t(frame.cut_scale);
+    precise f16vec4 share = fma(sureness, f16vec4(weight - low), f16vec4(low));
+    return vec4(clamp(share, 0.0hf, 1.0hf));
+}
+
+// With as much less chroma as it takes for red, green and blue not to be negative.
+vec3 within_gamut(vec3 ycc) {
+    float luma = max(ycc.x, 0.0), needed = max(1e-5 - ycc.z, 1e-5 + ycc.z + abs(ycc.y));
+    return vec3(luma, ycc.yz * (needed <= luma ? 1.0 : luma / needed));
+}
+
+void main() {
+    ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
+    ivec2 corner = nearest_texel(vec2(16u * gl_WorkGroupID.xy) + 0.5) - 4;
+    int block = 4 * (pixel.y / 4 * frame.grid.x + pixel.x / 4) + (pixel.y & 2) + (pixel.x & 2) / 2;
+    f16vec2 choice = control_pair(block, 0);
+    float opening = float(control_pair(block, 4).y);
+    vec2 place = vec2(pixel) + 0.5 + displacement(pixel);
+    load_tile(corner);
+    store_features();
+    barrier();  // the tile is whole
+
+    Axis x, y;
+    locate(pixel, corner, x, y);
+    vec4 present = present_colour(x, y);
+    uvec2 own = gl_LocalInvocationID.xy, first = own & ~1u;
+    present_brightness[own.y][own.x] = present.x;
+
+    vec4 past = vec4(0.0, 0.0, 0.0, 1.0), old = vec4(0.0);
+    bool opening_is_nan = (floatBitsToUint(opening) & 0x7FFFFFFFu) > 0x7F800000u;
+    if (has_past(place, vec2(frame.output_size)) && !opening_is_nan) {
+        vec4 stored = textureLod(colour_history, place * frame.per_history_texel, 0.0);
+        vec4 lumas = former_lumas(place);
+        [[unroll]] for (int i = 0; i < 4; ++i) {
+            float luma = frame.exposure_ratio * lumas[i] * expansion(lumas[i]);
+            lumas[i] = luma * compression(luma);
+        }
+        if (is_finite(total(lumas) + total(stored))) {
+            past = stored;
+            old = lumas;
+        }
+    }
+    float gate = opening_is_nan ? 0.0 : gate_of(opening);
+    float weight = past.a + gate * (1.0 - past.a), kept = past.a + gate * gate * (1.0 - past.a);
+
+    barrier();  // a block's four pixels have written their brightness
+    bool bright = false;
+    [[unroll]] for (int i = 0; i < 4; ++i) bright = present_brightness[first.y + i / 2][first.x + i % 2] > 0.8 || bright;
+    int kind = 4 * int(bright) + 2 * int(gate < 0.25 && weight < 0.25) + int(weight < frame.settled_weight);
+    Filter chosen = chosen_filter(kind, choice);
+    Axis a = y, b = x;
+    if (chosen.turned) {
+        a = x;
+        b = y;
+    }
+    vec4 fresh = present_lumas(chosen, a, b);
+    if (!is_finite(total(fresh) + total(present.xyz))) {
+        fresh = vec4(0.0);
+        present.xyz = vec3(0.0);
+    }
+
+    f16vec4 sureness = confidence(chosen, a, b);
+    vec4 lumas = old + share_of(sureness, float16_t(weight)) * (fresh - old);
+    precise float16_t mean_sureness = ((sureness.x + sureness.z) + (sureness.y + sureness.w)) * 0.25hf;
+    precise float16_t chroma_weight = float16_t(0.0999755859375) + float16_t(0.89990234375) * float16_t(weight);
+    float share = share_of(f16vec4(mean_sureness), chroma_weight).x;
+    vec3 blended = share * present.xyz + (1.0 - share) * past.xyz;
+    float luma = total(lumas) / 4.0;
+    blended = vec3(luma, blended.yz / max(blended.x, 1e-5) * luma);
+
+    [[unroll]] for (int i = 0; i < 4; ++i) imageStore(next_luma, 2 * pixel + ivec2(i % 2, i / 2), uvec4(encode_luma(lumas[i])));
+    float next_weight = min(max(kept / (1.0 + kept), frame.least_weight), 1.0);
+    imageStore(next_colour, pixel, truncated(vec4(within_gamut(blended), next_weight)));
+    if (all(lessThan(pixel, frame.output_size))) {
+        vec3 shown = to_rgb(blended * expansion(luma) / frame.exposure);
+        imageStore(picture, frame.output_origin + pixel, truncated(vec4(shown, present.a)));
+    }
+}

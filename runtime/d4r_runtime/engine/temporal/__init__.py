@@ -1,0 +1,1 @@
+"""The stages around preset K that turn a game's jittered frames into pictures."""

@@ -1,0 +1,1 @@
+"""The Vulkan host that both kinds of stages run on. Importing any module here loads Vulkan."""
