@@ -30,7 +30,7 @@ def home(tmp_path_factory, monkeypatch):
     """An empty home folder, on a machine with no GPU."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("XDG_", "HSA_", "HIP_", "ROCR_")):
+        if name.startswith(("XDG_", "HSA_", "HIP_", "ROCR_", "SUDO_")):
             monkeypatch.delenv(name)
     for name in ("HOME", "USERPROFILE", "LOCALAPPDATA", "APPDATA"):
         monkeypatch.setenv(name, str(folder))

@@ -6,11 +6,10 @@ from d4r_base.errors import D4rError
 from d4r_base.exports import on_first_use
 
 if TYPE_CHECKING:
+    from d4r_installer.actions.runner import Result, install_dependencies, recover, undo, uninstall
     from d4r_installer.checks import Finding, check_game
-    from d4r_installer.dependencies import install_dependencies
-    from d4r_installer.history import recover, undo, uninstall
-    from d4r_installer.planning.options import Options
-    from d4r_installer.results import Proposal, Result
+    from d4r_installer.desired.draft import Proposal
+    from d4r_installer.desired.options import Options
 
 __all__ = [
     "D4rError",
@@ -28,14 +27,11 @@ __all__ = [
 __getattr__ = on_first_use(
     __name__,
     {
-        "Finding": ".checks",
-        "Options": ".planning.options",
-        "Proposal": ".results",
-        "Result": ".results",
-        "check_game": ".checks",
-        "install_dependencies": ".dependencies",
-        "recover": ".history",
-        "undo": ".history",
-        "uninstall": ".history",
+        "Options": ".desired.options",
+        "Proposal": ".desired.draft",
+        **dict.fromkeys(("Finding", "check_game"), ".checks"),
+        **dict.fromkeys(
+            ("Result", "install_dependencies", "recover", "undo", "uninstall"), ".actions.runner"
+        ),
     },
 )

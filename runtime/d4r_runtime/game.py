@@ -40,7 +40,11 @@ class Install:
         if origin == "bundled" or not (origin or self.kind):
             return root_at(self._place(BUNDLED_KERNELS), "bundled")
         if not self.kind:
-            raise D4rError(f"{self.folder} has no d4r release. Install one, or use --kernels bundled.")
+            raise D4rError(
+                f"{self.folder} has no d4r release.",
+                id="kernels.no-release",
+                remedy="Install one, or use the bundled kernels.",
+            )
         if custom := self.kernel_choice().root:
             return root_at(from_windows(self._place("d4r"), custom), "release", self.kind)
         return root_at(self._place(self.kind.kernel_root), "release", self.kind)
@@ -56,7 +60,9 @@ def install_in(folder: Path, *, even_damaged: bool = False) -> Install:
     """
     if not folder.is_dir():
         cause = "is a file" if folder.exists() else "does not exist"
-        raise D4rError(f"{folder} {cause}. Name the folder that holds the game's exe.")
+        raise D4rError(
+            f"{folder} {cause}.", id="game.no-folder", remedy="Name the folder that holds the game's exe."
+        )
     folder = Path(os.path.abspath(folder))
     if folder.name.lower() == "d4r" and find(folder, "d4r.ini"):
         folder = folder.parent
@@ -94,7 +100,11 @@ def refuse_interrupted(install: Install) -> None:
     addon = install.kind and install.kind.addon
     for folder in (install.folder, *install.root.parents[: _ADDON_DEPTH if addon else 0]):
         if find(folder, JOURNAL):
-            raise D4rError(f"An install in {folder} did not finish. Run `d4r-install --recover` on it first.")
+            raise D4rError(
+                f"An install in {folder} did not finish.",
+                id="transaction.unfinished",
+                remedy="Run `d4r-install --recover` on it first.",
+            )
 
 
 def choose_kernels(
@@ -111,12 +121,20 @@ def choose_kernels(
         refuse_interrupted(install)
     if kernels not in (None, "release", "bundled"):
         if not Path(kernels).is_dir():
-            raise D4rError(f"{kernels} is not a folder. --kernels takes release, bundled or a kernel folder.")
+            raise D4rError(
+                f"{kernels} is not a folder.",
+                id="kernels.no-folder",
+                remedy="--kernels takes release, bundled or a kernel folder.",
+            )
         root = root_at(Path(kernels).absolute(), "folder")
     elif install:
         root = install.kernel_root(kernels)
     elif kernels == "release":
-        raise D4rError("A release's kernels are found through a game. Name one with --game.")
+        raise D4rError(
+            "A release's kernels are found through a game.",
+            id="kernels.no-game",
+            remedy="Name one with --game.",
+        )
     else:
         root = root_at(own_kernels(target, progress), "bundled")
     choice = install.kernel_choice() if install else config.kernel_choice(b"", "shim", os.environ)

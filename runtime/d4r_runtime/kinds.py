@@ -26,6 +26,8 @@ ADDON_ENTRY = "d4r.asi"
 ADDON_CORE = "d4r12core.dll"
 ADDON_STATUS = "d4r/installation-status.txt"
 BOOT_DLL = "d4r_boot.dll"
+LOG = "d4r/d4r_nvngx.log"
+BOOT_LOG = "d4r/d4r_boot.log"
 DIRECT3D = ("d3d12.dll", "d3d12core.dll")
 VERSION_FILES = ("d4r/package.json", "d4r/source/SOURCES.txt")
 
@@ -50,6 +52,7 @@ class Kind:
     driver_hip: str | None = None  # the HIP runtime that it takes from System32
     matched: tuple[str, ...] = ()  # files that work only if all are of one release
     per_gpu: tuple[str, ...] = ()  # files that it needs for each target, whose name replaces {}
+    fsr_payload: tuple[str, ...] = ()  # what it needs for AMD's denoiser before RDNA4
 
 
 _LINUX_FILES = (INI, "d4r/nvcuda.dll", "d4r/zluda/libcuda.so")
@@ -95,6 +98,7 @@ _ROWS = (
         routing={**_DLSS_ROUTING, "Libraries.NvngxPath": "d4r", "DLSS.AllowExternalBackend": "true"},
         translates=False,
         per_gpu=("d4r/_nvngx_{}.dll", "d4r/pixel_convert_{}.hsaco", "d4r/nvapi/{}/nvapi64.dll"),
+        fsr_payload=("d4r/fsr/d4r_vkd3d_core.dll", "d4r/fsr/amdxc64.dll"),
     ),
     Kind(
         tag="A",
@@ -157,12 +161,14 @@ KINDS = {kind.tag: kind for kind in _ROWS}
 
 
 def tags_where(test: Callable[[Kind], bool]) -> tuple[str, ...]:
-    return tuple(kind.tag for kind in _ROWS if test(kind))
+    return tuple(kind.tag for kind in KINDS.values() if test(kind))
 
 
 def recognise(holds: Callable[[str], bool]) -> Kind | None:
     """The kind of a tree, given a test of whether it holds a path."""
-    return next((kind for kind in _ROWS if any(all(map(holds, group)) for group in kind.evidence)), None)
+    return next(
+        (kind for kind in KINDS.values() if any(all(map(holds, group)) for group in kind.evidence)), None
+    )
 
 
 def kind_in(root: Path) -> Kind | None:
@@ -172,4 +178,4 @@ def kind_in(root: Path) -> Kind | None:
 
 def traced_in(root: Path) -> Kind | None:
     """The kind of a package that is too damaged for `kind_in`."""
-    return next((kind for kind in _ROWS if any(find(root, trace) for trace in kind.traces)), None)
+    return next((kind for kind in KINDS.values() if any(find(root, trace) for trace in kind.traces)), None)

@@ -2,9 +2,12 @@
 
 import pytest
 
+from d4r_installer.actions.runner import install_dependencies, perform
+from d4r_installer.actions.table import REPAIR
 from d4r_installer.checks import check_game
-from d4r_installer.dependencies import install_dependencies
-from d4r_installer.planning.options import Options
+from d4r_installer.desired.draft import Player
+from d4r_installer.desired.options import Options
+from d4r_installer.games.given import as_game
 from d4r_runtime.kinds import KINDS
 from support.commands import make_game
 from support.machines import plug_in
@@ -13,9 +16,10 @@ from support.vendor import Vendor
 
 
 @pytest.fixture(name="vendor")
-def quick_vendor():
+def quick_vendor(monkeypatch):
     """One that serves the NGX core as it is, so that no install waits for 7-Zip."""
     with Vendor(driver=False) as serving:
+        monkeypatch.setenv("D4R_RELEASES_URL", serving.releases_url)
         yield serving
 
 
@@ -43,6 +47,10 @@ def by_hand(tmp_path, vendor, kind="L", **package):
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(vendor.dlls[role])
     return game
+
+
+def repair(game, release=None, consent=False, **options):
+    return perform(REPAIR, as_game(game), Options(release=release, **options), Player(consent))
 
 
 def problems(game):

@@ -5,42 +5,26 @@ from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
-from d4r_installer.checks import (
-    dlls,
-    environment,
-    files,
-    host,
-    ini,
-    kernels,
-    launch,
-    log,
-    models,
-    optiscaler,
-    proxy,
-    quirks,
-    state,
-)
-from d4r_installer.checks.finding import SEVERITIES, Finding, healthy, problem
-from d4r_installer.checks.inspection import Inspection
+from d4r_installer.checks import dlls, files, game, launch, log, machine, proxy, settings
+from d4r_installer.checks.findings import SEVERITIES, Finding, finding, healthy
 from d4r_installer.games.given import GameLike, as_game
-from d4r_runtime.wording import cause_and_remedy
+from d4r_installer.installation import Installation
 
-__all__ = ["Finding", "Inspection", "check_game", "healthy", "run_checks"]
+__all__ = ["Finding", "check_game", "consequences", "healthy", "run_checks"]
 
-Check = Callable[[Inspection], Iterable[Finding]]
+Check = Callable[[Installation], Iterable[Finding]]
 
 CHECKS: tuple[Check, ...] = (
-    state.summary,
-    state.program,
-    state.running,
-    state.backups,
+    game.summary,
+    game.program,
+    game.backups,
     files.integrity,
-    kernels.gpu,
-    kernels.kernel_set,
-    host.compute_device,
-    environment.gpu_variables,
-    environment.d4r_variables,
-    ini.contents,
+    machine.gpu,
+    machine.kernel_set,
+    machine.compute_device,
+    machine.gpu_variables,
+    machine.d4r_variables,
+    settings.contents,
 )
 """For any install, the runtime alone included."""
 
@@ -49,23 +33,21 @@ RELEASE_CHECKS: tuple[Check, ...] = (
     files.direct3d,
     proxy.check,
     dlls.check,
-    dlls.fsr_payload,
-    models.check,
-    host.system,
-    host.c_library,
-    host.hip_runtime,
-    ini.routing,
-    optiscaler.frame_generation,
-    optiscaler.nvapi,
-    optiscaler.addon_setup,
-    quirks.anti_cheat,
-    quirks.fixes,
+    dlls.models,
+    machine.system,
+    machine.hip_runtime,
+    settings.routing,
+    settings.frame_generation,
+    settings.nvapi,
+    settings.addon_setup,
+    game.anti_cheat,
+    game.fixes,
     launch.launch_options,
     launch.proton_version,
     log.last_run,
     log.boot,
 )
-"""For a game that has a release. These may use `Inspection.kind`."""
+"""For a game that has a release. These may use `Installation.kind`."""
 
 
 def check_game(
@@ -76,26 +58,39 @@ def check_game(
     `gfx` names the target to check the kernels for, in place of the detected GPU's. `backup_root`
     names the backups' folder, if it has moved.
     """
-    return run_checks(Inspection(as_game(game), progress, gfx, backup_root))
+    return run_checks(Installation(as_game(game), progress, gfx, backup_root))
 
 
-def run_checks(install: Inspection) -> list[Finding]:
-    stopped = list(_guarded(state.obstacles, install))
-    if stopped:
-        return stopped
-    checks = CHECKS + (RELEASE_CHECKS if install.package else ())
-    findings = dict.fromkeys(finding for check in checks for finding in _guarded(check, install))
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+def run_checks(have: Installation) -> list[Finding]:
+    """`check_game`, for a game that has been looked at already."""
+    if obstacles := list(_guarded(game.obstacles, have)):
+        return obstacles
+    checks = CHECKS + (RELEASE_CHECKS if have.package else ())
+    findings = dict.fromkeys(found for check in checks for found in _guarded(check, have))
+    return sorted(findings, key=lambda found: SEVERITIES.index(found.severity))
 
 
-def _guarded(check: Check, install: Inspection) -> Iterator[Finding]:
+def consequences(have: Installation, keys: Iterable[str]) -> Iterator[Finding]:
+    """What keeps these settings from taking effect. Unlike a whole check, this hashes nothing."""
+    keys = {key.lower() for key in keys}
+    if any(key.startswith(("kernels.", "paths.nativedir")) for key in keys):
+        yield from machine.lacking_kernels(have, keys)
+    if have.package and any(key.startswith(("rayreconstruction.", "paths.ngxcore")) for key in keys):
+        yield from dlls.lacking(have)
+    yield from machine.overrides(have, keys)
+    if have.package:
+        yield from settings.misrouted(have, keys)
+
+
+def _guarded(check: Check, have: Installation) -> Iterator[Finding]:
     """A file that one check cannot read must not hide what the others find."""
     try:
-        yield from check(install)
+        yield from check(have)
     except OSError as error:
-        message = f"{error.filename or 'A file'} cannot be read: {error.strerror or error}."
-        yield problem("check.unreadable", message, "Give yourself access to it, then check again.")
+        yield finding(
+            "check.unreadable", f"{error.filename or 'A file'} cannot be read: {error.strerror or error}."
+        )
     except Cancelled:
         raise
     except D4rError as error:
-        yield problem("check.unreadable", *cause_and_remedy(error))
+        yield finding("check.unreadable", error.message, remedy=error.remedy)

@@ -1,115 +1,161 @@
-"""NVIDIA's and AMD's DLLs against their pins."""
+"""NVIDIA's and AMD's DLLs against their pins, and the models that are built from them."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from d4r_base.errors import D4rError
-from d4r_installer.checks.finding import REPAIR, Finding, note, ok, problem
-from d4r_installer.checks.inspection import Inspection
+from d4r_base.paths import find, from_windows
+from d4r_installer.checks.files import release_remedy
+from d4r_installer.checks.findings import BUILD_MODELS, BUILD_RR, Finding, finding
 from d4r_installer.games.pe import read_program
-from d4r_installer.settings.shortfalls import dlls_in_use, fsr_shortfall
+from d4r_installer.installation import Installation
+from d4r_installer.sources.models.plan import ENGINE_SCRIPTS
+from d4r_installer.sources.models.products import ENGINE, ENGINE_LISTING, RR_LISTING, listed_files, verified
 from d4r_installer.sources.releases.pins import DLL_PINS, Row, parse_dll_pins
-from d4r_installer.sources.releases.text import read_small_file
-from d4r_runtime.kinds import Role
+from d4r_runtime.kinds import INI, Role
 
 _VERIFIED_LINES = ("310.7.", "310.9.")
 _ENFORCED: tuple[Role, ...] = ("dlss", "ngx")
 
 
-def check(install: Inspection) -> Iterator[Finding]:
+def check(have: Installation) -> Iterator[Finding]:
+    """Each DLL is there, and is one that the game accepts."""
     rows: dict[Role, list[Row]] = {}
     findings = []
-    if (listing := install.find(DLL_PINS)) and not install.survey.at(DLL_PINS):
+    if (listing := have.read(have.name(DLL_PINS))) is not None and not have.damaged(DLL_PINS):
         try:
-            rows = parse_dll_pins(read_small_file(listing))
+            rows = parse_dll_pins(listing)
         except D4rError as error:
-            findings.append(problem("pins.malformed", str(error), install.release_remedy, DLL_PINS))
+            findings.append(finding("pins.malformed", error.message, DLL_PINS, remedy=release_remedy(have)))
         else:
-            findings += _empty_kinds(install, rows)
-    in_use = dlls_in_use(install)
-    for role in install.kind.destinations:
-        findings += _dll(install, role, in_use.get(role), rows.get(role))
-    yield from findings or [ok("dll.pinned", "NVIDIA's DLLs are the pinned ones")]
+            for role in sorted(set(_ENFORCED) - set(rows)):
+                message = f"{DLL_PINS} accepts no {role} file at all, so the game turns DLSS off."
+                findings.append(finding("pins.empty", message, DLL_PINS, remedy=release_remedy(have)))
+    used = _in_use(have)
+    for role in have.dlls:
+        findings += _absent(have, role, used.get(role)) or _unfit(have, role, used.get(role), rows.get(role))
+    yield from findings or [finding("dll.pinned", "NVIDIA's DLLs are the pinned ones")]
+    if not have.damaged("d4r/fsr"):
+        yield from _fsr_payload(have)
 
 
-def fsr_payload(install: Inspection) -> Iterator[Finding]:
-    if not install.survey.under("d4r/fsr") and (shortfall := fsr_shortfall(install)):
-        yield problem("dll.no-fsr-payload", shortfall.message, shortfall.remedy, "d4r/fsr")
+def models(have: Installation) -> Iterator[Finding]:
+    """Those that d4r.ini asks for. One that upstream's tools put there is held to its own list."""
+    if have.dialect == "hip":
+        if not have.damaged(have.name(_rr_model(have))):
+            yield from _no_rr_model(have)
+        listing = find(_rr_model(have), RR_LISTING) if have.rr_backend == "native" else None
+        listings, remedy = [listing] if listing else [], BUILD_RR
+    else:
+        listings = sorted((have.find(ENGINE) or have.root / ENGINE).glob(f"*/{ENGINE_LISTING}"))
+        remedy = BUILD_MODELS
+        if not listings and have.setting("Engine.Enabled") != "false" and any(map(have.find, ENGINE_SCRIPTS)):
+            message = "No engine models are built, so DLSS runs through ZLUDA."
+            yield finding("model.not-built", message, have.name(ENGINE))
+    for listing in listings:
+        try:
+            if not have.entry(have.name(listing)):
+                verified(listing.parent, listed_files(listing))
+        except D4rError as error:
+            message = f"A model is damaged: {error.message.rstrip('. ')}."
+            yield finding("model.damaged", message, have.name(listing.parent), remedy=remedy)
 
 
-def _empty_kinds(install: Inspection, rows: dict[Role, list[Row]]) -> Iterator[Finding]:
-    for role in _ENFORCED:
-        if role not in rows:
-            message = f"{DLL_PINS} accepts no {role} file at all, so the game turns DLSS off."
-            yield problem("pins.empty", message, install.release_remedy, DLL_PINS)
+def lacking(have: Installation) -> Iterator[Finding]:
+    """What the chosen denoiser needs, and the game does not hold."""
+    for role, path in _in_use(have).items():
+        yield from _absent(have, role, path)
+    yield from _fsr_payload(have)
+    yield from _no_rr_model(have)
 
 
-def _dll(install: Inspection, role: Role, used: Path | None, rows: list[Row] | None) -> Iterator[Finding]:
-    name = install.dll_paths[role]
-    usual, damage = install.dll_location(role), install.survey.at(name)
+def _in_use(have: Installation) -> dict[Role, Path]:
+    """The files that the game will try to load, whether or not they are there."""
+    places = have.kind.destinations
+    used: dict[Role, Path] = {
+        "dlss": from_windows(have.root, places["dlss"]),
+        "ngx": have.path_setting("Paths.NgxCore", places["ngx"]),
+    }
+    if have.rr_backend == "fsr":
+        used["denoiser"] = have.path_setting("RayReconstruction.FsrDenoiser", places["denoiser"])
+    elif have.rr_backend == "dlss" and have.setting("RayReconstruction.Enable") == "true":
+        used["dlssd"] = from_windows(have.root, places["dlssd"])
+    return used
+
+
+def _absent(have: Installation, role: Role, used: Path | None) -> list[Finding]:
+    name = have.dlls[role]
+    usual = from_windows(have.folder, name)
+    if (used or usual).is_file():
+        return []
     if used and used != usual:
-        if not used.is_file():
-            message = f"d4r.ini names {used} in place of {name}, and there is no such file."
-            yield problem(
-                "dll.wrong-path", message, "Correct that path, or unset it with d4r-config.", install.ini_name
-            )
-    elif not usual.is_file():
-        offered = install.record.pins if install.record and install.managed else install.pins
-        denoises = role == "dlssd" and role in offered and install.dialect == "shim"
-        if used or damage or (denoises and install.kind.needs_dlssd):
-            yield problem("dll.missing", f"{name} is missing.", REPAIR, name)
-        elif denoises:
-            yield note(
-                "dll.no-denoiser", f"{name} is missing, so Ray Reconstruction is not offered.", REPAIR, name
-            )
-    elif rows:
-        yield from _against_rows(install, role, rows)
-    elif damage:
-        message = f"{name} is not the pinned file: its hash differs{_version(usual)}."
-        yield problem("dll.changed", message, REPAIR, name)
-    elif install.dialect == "shim" and not install.tracks(name) and role in install.pins:
-        yield from _against_pin(install, role)
+        message = f"d4r.ini names {used} in place of {name}, and there is no such file."
+        return [finding("dll.wrong-path", message, have.ini_name(INI))]
+    offered = have.choices.pins if have.managed else have.pins()
+    denoises = role == "dlssd" and role in offered and have.dialect == "shim"
+    if used or have.expected(name) or (denoises and have.kind.needs_dlssd):
+        return [finding("dll.missing", f"{name} is missing.", name)]
+    if denoises:
+        return [finding("dll.no-denoiser", f"{name} is missing, so Ray Reconstruction is not offered.", name)]
+    return []
 
 
-def _against_rows(install: Inspection, role: Role, rows: list[Row]) -> Iterator[Finding]:
-    """The game goes by this list, so a file on it is right even if it is not the one that was installed."""
-    name, digest = install.dll_paths[role], install.dll_digests[role]
-    row = next((row for row in rows if row.sha256 == digest), None)
-    if row is None:
-        effect = ", so the game turns DLSS off" if role in _ENFORCED else ""
-        message = (
-            f"{name} is not a file that the release accepts{_version(install.dll_location(role))}{effect}. "
-            f"It accepts version {' or '.join(row.version for row in rows)}, by hash."
-        )
-        yield problem("dll.changed", message, REPAIR, name)
-    elif not row.validated and role in _ENFORCED:
-        yield note(
-            "dll.unvalidated",
-            f"The release accepts {name} {row.version}, but has not validated it.",
-            file=name,
-        )
-
-
-def _against_pin(install: Inspection, role: Role) -> Iterator[Finding]:
-    """These packages load any version, so a DLL of the player's own choice is no damage."""
-    name, path, pin = install.dll_paths[role], install.dll_location(role), install.pins[role]
-    if install.dll_digests[role] in (pin.sha256, *pin.also):
+def _unfit(have: Installation, role: Role, used: Path | None, rows: list[Row] | None) -> Iterator[Finding]:
+    name = have.dlls[role]
+    path = from_windows(have.folder, name)
+    if not path.is_file() or used not in (None, path):
         return
-    with path.open("rb") as file:
-        is_library = file.read(2) == b"MZ"
-    if not is_library:
-        yield problem("dll.changed", f"{name} is damaged: it is not a DLL.", REPAIR, name)
-        return
-    verified = role != "dlss" or _file_version(path).startswith(_VERIFIED_LINES)
-    effect = "" if verified else " Outside 310.7 and 310.9, fewer native kernels apply."
-    message = f"{name} is not the pinned {pin.title}{_version(path)}.{effect}"
-    yield note("dll.unpinned", message, "Run `d4r-install` to get the pinned one.", name)
+    if rows:  # the game goes by this list, so a file on it is right even if we installed another
+        digest = have.expected(name) if have.entry(name) and not have.damaged(name) else have.digest(name)
+        row = next((row for row in rows if row.sha256 == digest), None)
+        if row is None:
+            effect = ", so the game turns DLSS off" if role in _ENFORCED else ""
+            message = (
+                f"{name} is not a file that the release accepts{_says(path)}{effect}. "
+                f"It accepts version {' or '.join(row.version for row in rows)}, by hash."
+            )
+            yield finding("dll.changed", message, name)
+        elif not row.validated and role in _ENFORCED:
+            message = f"The release accepts {name} {row.version}, but has not validated it."
+            yield finding("dll.unvalidated", message, name)
+    elif have.damaged(name):
+        yield finding("dll.changed", f"{name} is not the pinned file: its hash differs{_says(path)}.", name)
+    elif have.dialect == "shim" and not have.entry(name) and (pin := have.pins().get(role)):
+        if have.digest(name) in (pin.sha256, *pin.also):
+            return
+        if not have.is_library(name):
+            yield finding("dll.changed", f"{name} is damaged: it is not a DLL.", name)
+            return
+        # These packages load any version, so a DLL of the player's own choice is no damage.
+        known = role != "dlss" or _version(path).startswith(_VERIFIED_LINES)
+        effect = "" if known else " Outside 310.7 and 310.9, fewer native kernels apply."
+        yield finding("dll.unpinned", f"{name} is not the pinned {pin.title}{_says(path)}.{effect}", name)
 
 
-def _file_version(path: Path) -> str:
-    return read_program(path).strings.get("FileVersion", "").replace(",", ".").replace(" ", "")
+def _fsr_payload(have: Installation) -> Iterator[Finding]:
+    lacks = have.rr_backend == "fsr" and not all(map(have.find, have.kind.fsr_payload))
+    if lacks and not (have.target and have.target.family == "RDNA4"):
+        message = "The fsr back end needs the libraries in d4r/fsr on this GPU, and they are not there."
+        yield finding("dll.no-fsr-payload", message, "d4r/fsr")
+
+
+def _rr_model(have: Installation) -> Path:
+    return have.path_setting("RayReconstruction.ModelDir", f"{ENGINE}/rr-d")
+
+
+def _no_rr_model(have: Installation) -> Iterator[Finding]:
+    folder = _rr_model(have)
+    if have.rr_backend == "native" and not (find(folder, RR_LISTING) or find(folder, "rr.txt")):
+        name = have.name(folder)
+        yield finding(
+            "model.missing", f"Ray Reconstruction is set to native, and {name} holds no model.", name
+        )
 
 
 def _version(path: Path) -> str:
-    version = _file_version(path)
+    return read_program(path).strings.get("FileVersion", "").replace(",", ".").replace(" ", "")
+
+
+def _says(path: Path) -> str:
+    version = _version(path)
     return f" (it says version {version:.40})" if version.isprintable() and version else ""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find, spellings
-from d4r_installer.checks.damage import Damage
-from d4r_installer.checks.finding import REPAIR, Finding, note, ok, problem
-from d4r_installer.checks.inspection import Inspection, mentions
+from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, finding
+from d4r_installer.installation import Installation, holds_word
+from d4r_installer.sources.releases.manifests import manifests_in
 from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_kernels.codeobject import read_code_object
 from d4r_runtime.kinds import DIRECT3D, INI, RUNTIME
@@ -15,75 +15,79 @@ from d4r_runtime.kinds import DIRECT3D, INI, RUNTIME
 _DAY = 24 * 60 * 60
 
 
-def integrity(install: Inspection) -> Iterator[Finding]:
+def release_remedy(have: Installation) -> str:
+    """For damage to one of the release's own files."""
+    return REPAIR if have.complete else "Run `d4r-install --repair --release ZIP` with this release's zip."
+
+
+def integrity(have: Installation) -> Iterator[Finding]:
     """The proxy and the vendors' DLLs have checks of their own, which can say more."""
-    survey = install.survey
-    if survey.manifest_error:
-        yield problem(
-            "manifest.unreadable", survey.manifest_error, "Install the release again with --release."
-        )
-    elsewhere = {path.lower() for path in (*install.dll_paths.values(), install.proxy_name)}
-    for damage in survey.damage:
-        if damage.path.lower() in elsewhere:
+    elsewhere = {name.lower() for name in (*have.dlls.values(), have.proxy_name)}
+    for name, state in have.damage.items():
+        if name.lower() in elsewhere:
             continue
-        remedy = _remedy(install, damage.path)
-        if damage.kind == "missing":
-            yield problem("file.missing", f"{damage.path} is missing.", remedy, damage.path)
+        if state == "missing":
+            yield finding("file.missing", f"{name} is missing.", name, remedy=_remedy(have, name))
         else:
-            yield problem("file.changed", _describe_change(install, damage), remedy, damage.path)
-    for path in survey.never_shipped:
-        message = f"The release came without {path}, which such a package usually has."
-        yield note("file.not-shipped", message, "If DLSS does not start, install another release.", path)
-    if survey.wanted and not survey.damage:
-        yield ok("file.intact", f"{len(survey.wanted):,} files have the right hashes")
+            yield finding("file.changed", _describe_change(have, name), name, remedy=_remedy(have, name))
+    if have.tracked and not have.damage:
+        yield finding("file.intact", f"{len(have.tracked):,} files are as they were installed")
+    if have.complete:
+        for name in map(have.name, have.kind.required):
+            if not find(have.folder, name) and not have.damaged(name):
+                message = f"The release came without {name}, which such a package usually has."
+                yield finding("file.not-shipped", message, name)
+    elif have.package:
+        try:
+            manifests_in(have.root)
+        except D4rError as error:
+            yield finding("manifest.unreadable", error.message)
 
 
-def letter_case(install: Inspection) -> Iterator[Finding]:
+def letter_case(have: Installation) -> Iterator[Finding]:
     """Wine takes two spellings for one name, and loads either."""
-    for name in (*DIRECT3D, install.proxy_name):
-        if len(found := spellings(install.folder, name)) > 1:
+    for name in (*DIRECT3D, have.proxy_name):
+        if len(found := spellings(have.folder, name)) > 1:
             names = " and ".join(path.name for path in found)
+            remedy = REPAIR if have.managed else "Keep d4r's, and move the other out of the folder."
             message = f"{names} are one name to the game, which may load either."
-            remedy = REPAIR if install.managed else "Keep d4r's, and move the other out of the folder."
-            yield problem("file.case-clash", message, remedy, found[0].name)
+            yield finding("file.case-clash", message, found[0].name, remedy=remedy)
 
 
-def direct3d(install: Inspection) -> Iterator[Finding]:
+def direct3d(have: Installation) -> Iterator[Finding]:
     """d4r's Linux packages need their own Direct3D 12, and it cannot work on Windows."""
-    present = [path for name in DIRECT3D if (path := find(install.folder, name))]
-    if install.kind.system == "windows":
-        for path in present:
-            if mentions(path, *WINE_DIRECT3D_WORDS):
+    if have.kind.system == "windows":
+        for path in filter(None, (find(have.folder, name) for name in DIRECT3D)):
+            if holds_word(path, *WINE_DIRECT3D_WORDS):
                 message = f"{path.name} is Wine's Direct3D, left from Linux, and keeps DLSS from starting."
-                yield problem("d3d12.from-linux", message, "Move it out of the game's folder.", path.name)
-    elif (matched := install.kind.matched) and not install.managed:
-        foreign = [path for path in present if not mentions(path, b"vkd3d")]
-        for path in foreign:
-            message = f"{path.name} is not d4r's build of vkd3d-proton. A game update may have replaced it."
-            yield problem("d3d12.foreign", message, install.release_remedy, path.name)
+                yield finding("d3d12.from-linux", message, path.name)
+    elif have.kind.matched and not have.managed:
+        for name in have.foreign_direct3d:
+            message = f"{name} is not d4r's build of vkd3d-proton. A game update may have replaced it."
+            yield finding("d3d12.foreign", message, name, remedy=release_remedy(have))
         # With no hashes to go by, the one timestamp that a release gives all its files tells releases apart.
-        times = [os.path.getmtime(path) for name in matched if (path := install.find(name))]
-        if times and not foreign and max(times) - min(times) > _DAY:
-            message = f"{', '.join(matched)} must be of one release, but their dates differ."
-            yield note("d3d12.mixed", message, "Install the release again with --release.")
+        times = [os.path.getmtime(path) for path in map(have.find, have.kind.matched) if path]
+        if times and not have.foreign_direct3d and max(times) - min(times) > _DAY:
+            names = ", ".join(have.kind.matched)
+            yield finding("d3d12.mixed", f"{names} must be of one release, but their dates differ.")
 
 
-def _remedy(install: Inspection, name: str) -> str:
-    path = install.package_path(name)
-    if path.lower() == INI or path.lower().startswith(f"{RUNTIME}/"):
+def _remedy(have: Installation, name: str) -> str:
+    path = have.package_path(name).lower()
+    if path == INI or path.startswith(f"{RUNTIME}/"):
         return REPAIR
-    return "Run `d4r-install --engine-only`." if path in install.model_files else install.release_remedy
+    return BUILD_MODELS if name in have.models else release_remedy(have)
 
 
-def _describe_change(install: Inspection, damage: Damage) -> str:
-    path = install.folder / damage.path
+def _describe_change(have: Installation, name: str) -> str:
+    path = have.folder / name
     if not path.is_file() or path.is_symlink():
-        return f"{damage.path} is no longer a plain file."
-    if damage.path.endswith(".hsaco"):
+        return f"{name} is no longer a plain file."
+    if name.endswith(".hsaco"):
         try:
             built_for = read_code_object(path.read_bytes(), path.name).built_for
         except D4rError:
-            return f"{damage.path} is damaged: it is no longer a code object."
-        return f"{damage.path} is not the release's file. The one there now is built for {built_for}."
-    cause = "" if "/" in damage.path else " A game update or another mod may have replaced it."
-    return f"{damage.path} is not the file that was installed: its hash differs.{cause}"
+            return f"{name} is damaged: it is no longer a code object."
+        return f"{name} is not the release's file. The one there now is built for {built_for}."
+    cause = "" if "/" in name else " A game update or another mod may have replaced it."
+    return f"{name} is not the file that was installed: its hash differs.{cause}"

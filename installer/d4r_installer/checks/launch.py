@@ -2,70 +2,58 @@
 
 from collections.abc import Iterator
 
-from d4r_installer.checks.finding import Finding, note, ok, problem
-from d4r_installer.checks.inspection import Inspection
+from d4r_installer.checks.findings import Finding, finding
 from d4r_installer.games.launch import proton
 from d4r_installer.games.launch.environment import variables_of
 from d4r_installer.games.launch.merging import unmet
-from d4r_installer.games.launch.needs import Needs, needed_by_files
 from d4r_installer.games.launch.options import as_words, gpu_warnings, plan_launch, where_to_set
-from d4r_runtime import config
-from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM
+from d4r_installer.installation import Installation
+from d4r_runtime.kinds import HOST_SYSTEM
 
 
-def launch_options(install: Inspection) -> Iterator[Finding]:
-    if not _under_proton(install):
-        return
-    game, needs = install.game, launch_needs(install)
-    variables = variables_of(game)
-    if variables is None:
-        if needs:
-            message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."
-            yield note("launch.unknown", message, f"Make sure that they are set {where_to_set(game)}.")
-        return
-    if missing := unmet(needs, variables):
-        yield problem(
-            "launch.missing", f"The launch options lack {as_words(missing)}.", _remedy(install, needs)
-        )
-    for clash in needs.clashes(variables):
-        yield problem("launch.conflict", clash, "Take it out of the game's settings in the launcher.")
+def launch_options(have: Installation) -> Iterator[Finding]:
+    """They hold what the release needs, and nothing that works against it."""
+    game, needs = have.game, have.launch_needs
+    variables = variables_of(game) if _under_proton(have) else {}
+    if variables is None and needs:
+        message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."
+        yield finding("launch.unknown", message, remedy=f"Make sure that they are set {where_to_set(game)}.")
+    elif missing := unmet(needs, variables or {}):
+        yield finding("launch.missing", f"The launch options lack {as_words(missing)}.", remedy=_remedy(have))
+    yield from conflicts(have)
+
+
+def conflicts(have: Installation) -> Iterator[Finding]:
+    """The launch options that work against d4r. We never take one out."""
+    variables = (variables_of(have.game) if _under_proton(have) else None) or {}
+    for clash in have.launch_needs.clashes(variables):
+        yield finding("launch.conflict", clash)
     for message in gpu_warnings(variables):
-        yield note("launch.gpu-variable", message, "Take it out, unless you set it for this game on purpose.")
+        yield finding("launch.gpu-variable", message)
 
 
-def proton_version(install: Inspection) -> Iterator[Finding]:
-    name = proton.proton_of(install.game) if _under_proton(install) else None
+def proton_version(have: Installation) -> Iterator[Finding]:
+    """Whether it is as new as the one that d4r's makers test with."""
+    name = proton.proton_of(have.game) if _under_proton(have) else None
     if name is None:
         return
     version, tested = proton.ge_version(name), proton.ge_version(proton.TESTED)
     if version and tested and version >= tested:
-        yield ok("launch.proton", f"The game runs with {name}.")
+        yield finding("launch.proton", f"The game runs with {name}.", mild=True)
     else:
         runs_with = name or "the launcher's default"
         message = f"The game runs with {runs_with}; d4r's makers test with {proton.TESTED}."
-        yield note(
-            "launch.proton", message, f"If DLSS is not offered, choose {proton.TESTED} or newer for it."
-        )
+        remedy = f"If DLSS is not offered, choose {proton.TESTED} or newer for it."
+        yield finding("launch.proton", message, remedy=remedy)
 
 
-def _under_proton(install: Inspection) -> bool:
-    return install.kind.system == HOST_SYSTEM == "linux"
+def _under_proton(have: Installation) -> bool:
+    return have.kind.system == HOST_SYSTEM == "linux"
 
 
-def launch_needs(install: Inspection) -> Needs:
-    return needed_by_files(
-        install.game,
-        install.kind,
-        boots=install.find(BOOT_DLL) is not None or install.tracks(install.relative(BOOT_DLL)),
-        proxy=install.proxy.name if install.proxy and not install.kind.addon else install.proxy_name,
-        ini=install.ini,
-        optiscaler=config.as_utf8(install.optiscaler_ini or b""),
-    )
-
-
-def _remedy(install: Inspection, needs: Needs) -> str:
-    edits = plan_launch(install.game, needs, None).edits
+def _remedy(have: Installation) -> str:
+    edits = plan_launch(have.game, have.launch_needs, None).edits
     if edits:
-        command = "d4r-install --repair" if install.sets_launch_options else "d4r-install --launch-options"
-        return f"Close Steam and run `{command}`, or paste this as the game's launch options: {edits[0].new}"
-    return f"Add them {where_to_set(install.game)}."
+        flag = "--repair" if have.managed and have.choices.launch_options else "--launch-options"
+        return f"Close Steam and run `d4r-install {flag}`, or paste these launch options: {edits[0].new}"
+    return f"Add them {where_to_set(have.game)}."

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from d4r_installer.checks.finding import Finding, note, ok, problem
-from d4r_installer.checks.inspection import Inspection
+from d4r_base.paths import from_windows
+from d4r_installer.checks.findings import Finding, finding
+from d4r_installer.installation import Installation
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.config import as_utf8
-
-BOOT_LOG = "d4r/d4r_boot.log"
+from d4r_runtime.kinds import BOOT_LOG, INI, LOG
 
 _DISABLED = "d4r: DLSS disabled:"
 _STARTED = "d4r: player mode"
@@ -17,37 +17,39 @@ _REMARKS = ("d4r:", "nvcuda bridge:")
 _READ_BYTES = 1 << 20
 
 
-def last_run(install: Inspection) -> Iterator[Finding]:
-    path = install.log_path
+def log_path(have: Installation) -> Path:
+    """Where the shim logs."""
+    return from_windows(have.root, LOG) if have.dialect == "hip" else have.path_setting("Debug.Log", LOG)
+
+
+def last_run(have: Installation) -> Iterator[Finding]:
+    """Whether DLSS started, and if not, why."""
+    path = log_path(have)
     if not path.is_file():
-        yield note("log.none", "d4r has not run in this game yet.", "Start the game, and choose DLSS.")
+        yield finding("log.none", "d4r has not run in this game yet.")
         return
-    name = install.name_of(path)
+    name = have.name(path)
     lines = list(dict.fromkeys(line for line in _lines(path) if line.startswith(_REMARKS)))
     reasons = [line.removeprefix(_DISABLED).strip() for line in lines if line.startswith(_DISABLED)]
-    if path.stat().st_mtime_ns < _last_change(install):
+    if path.stat().st_mtime_ns < _last_change(have):
         last = f" It says that DLSS was disabled: {reasons[0]}" if reasons else ""
-        yield note(
-            "log.stale", f"The log is older than the last change.{last}", "Start the game again.", name
-        )
+        yield finding("log.stale", f"The log is older than the last change.{last}", name)
         return
     for reason in reasons[:3]:
-        remedy = "Put that right, then start the game again."
-        yield problem("log.disabled", f"The last run turned DLSS off: {reason}", remedy, name)
+        yield finding("log.disabled", f"The last run turned DLSS off: {reason}", name)
     for line in [line for line in lines if not line.startswith((_DISABLED, _STARTED))][:5]:
-        yield note("log.remark", f"The last run logged: {line}", file=name)
-    if started := next((line for line in lines if line.startswith(_STARTED)), None):
-        if not reasons:
-            yield ok("log.started", f"The last run started: {started.removeprefix('d4r: ')}", name)
-    elif not lines and install.dialect == "hip":
-        yield note(
-            "log.none", "The log does not show d4r starting.", "Start the game, and choose DLSS.", name
-        )
+        yield finding("log.remark", f"The last run logged: {line}", name)
+    started = next((line for line in lines if line.startswith(_STARTED)), None)
+    if started and not reasons:
+        yield finding("log.started", f"The last run started: {started.removeprefix('d4r: ')}", name)
+    elif not lines and have.dialect == "hip":
+        yield finding("log.none", "The log does not show d4r starting.", name)
 
 
-def boot(install: Inspection) -> Iterator[Finding]:
-    if (path := install.find(BOOT_LOG)) and (lines := _lines(path)):
-        yield note("log.boot", f"d4r_boot.dll last logged: {lines[-1]}", file=install.name_of(path))
+def boot(have: Installation) -> Iterator[Finding]:
+    """The library that starts before the game has a log of its own."""
+    if (path := have.find(BOOT_LOG)) and (lines := _lines(path)):
+        yield finding("log.boot", f"d4r_boot.dll last logged: {lines[-1]}", have.name(path))
 
 
 def read_ends(path: Path, limit: int) -> bytes:
@@ -62,11 +64,13 @@ def read_ends(path: Path, limit: int) -> bytes:
 
 def _lines(path: Path) -> list[str]:
     text = read_ends(path, _READ_BYTES).decode("utf-8-sig", errors="replace")
-    return ["".join(filter(str.isprintable, line.strip()[:300])) for line in text.split("\n") if line.strip()]
+    return [
+        "".join(filter(str.isprintable, line.strip()[:300])) for line in text.splitlines() if line.strip()
+    ]
 
 
-def _last_change(install: Inspection) -> int:
+def _last_change(have: Installation) -> int:
     """OptiScaler.ini does not count: its overlay writes it while the game runs."""
-    paths = [install.file_path("d4r"), *map(install.dll_location, install.kind.destinations)]
-    paths += (install.folder / STATE_FOLDER).glob("receipt*")
+    paths = [have.ini_path(INI), *(from_windows(have.folder, name) for name in have.dlls.values())]
+    paths += (have.folder / STATE_FOLDER).glob("receipt*")
     return max((path.stat().st_mtime_ns for path in paths if path.exists()), default=0)

@@ -3,59 +3,65 @@
 from collections.abc import Iterator
 
 from d4r_base.errors import D4rError
-from d4r_installer.checks.finding import Finding, note, problem
-from d4r_installer.checks.inspection import Inspection, mentions
+from d4r_installer.checks.files import release_remedy
+from d4r_installer.checks.findings import Finding, finding
 from d4r_installer.games.addon import find_optiscaler
-from d4r_installer.games.proxies import OPTISCALER, Proxy, free_names
+from d4r_installer.games.proxies import OPTISCALER, free_names
+from d4r_installer.installation import Installation, holds_word
 from d4r_runtime.kinds import BOOT_DLL
-from d4r_runtime.wording import cause_and_remedy
 
 
-def check(install: Inspection) -> Iterator[Finding]:
-    yield from _host(install) if install.kind.addon else _own(install)
-    for other in install.proxies:
-        if other.path == install.proxy or other == install.usurper:
+def check(have: Installation) -> Iterator[Finding]:
+    """The game loads OptiScaler, and only once."""
+    yield from _host(have) if have.kind.addon else _own(have)
+    in_our_place = None if have.proxy or have.kind.addon else have.proxy_name.lower()
+    for other in have.proxies:
+        name = other.path.name
+        if other.path == have.proxy or other.name == in_our_place:
             continue
-        if other.owner == OPTISCALER and install.proxy:
-            message = f"{other.path.name} is a second copy of OptiScaler, beside {install.proxy.name}."
-            yield note("proxy.duplicate", message, "Move it out of the game's folder.", other.path.name)
+        if other.owner == OPTISCALER and have.proxy:
+            yield finding(
+                "proxy.duplicate", f"{name} is a second copy of OptiScaler, beside {have.proxy.name}.", name
+            )
         elif other.name != "d3d12.dll":  # that one has its own check
-            message = f"{other.path.name} belongs to {other.description}. d4r leaves it alone."
-            yield note("proxy.other-mod", message, "If DLSS misbehaves, try without it.", other.path.name)
+            yield finding(
+                "proxy.other-mod", f"{name} belongs to {other.description}. d4r leaves it alone.", name
+            )
 
 
-def _own(install: Inspection) -> Iterator[Finding]:
-    name = install.proxy_name
-    if install.usurper:
-        yield _replaced(install, install.usurper)
-    elif not install.proxy:
-        message = f"{name} is missing, and OptiScaler is under no other name, so the game never loads d4r."
-        never_had_one = install.managed and not install.tracks(name)
-        remedy = "Install a complete release with --release." if never_had_one else install.release_remedy
-        yield problem("proxy.missing", message, remedy, name)
-    elif install.proxy_digest and not install.is_released_proxy(install.proxy):
-        found = install.proxy.name
+def _own(have: Installation) -> Iterator[Finding]:
+    name, remedy = have.proxy_name, release_remedy(have)
+    if not have.proxy:
+        yield _gone(have)
+        return
+    found = have.proxy.name
+    if have.expected(name) and not have.is_our_proxy(found):
         message = f"{found} is not the build of OptiScaler that came with d4r: its hash differs."
-        yield problem("proxy.changed", message, install.release_remedy, found)
-    elif install.managed and (found := install.proxy.name).lower() != name.lower():
-        remedy = f"Run `d4r-install --proxy-name {found.lower()}`, so that upgrades follow it."
-        yield note("proxy.renamed", f"OptiScaler was installed as {name} and is now {found}.", remedy, found)
+        yield finding("proxy.changed", message, found, remedy=remedy)
+    elif have.renamed_proxy:
+        yield finding("proxy.renamed", f"OptiScaler was installed as {name} and is now {found}.", found)
     # A receipt or a manifest already says whether the release has this library.
-    unlisted = not install.from_archive and not install.find(BOOT_DLL) and not install.survey.at(BOOT_DLL)
-    if unlisted and install.proxy and install.kind.boots and mentions(install.proxy, BOOT_DLL.encode()):
-        message = f"{BOOT_DLL} is missing, and {install.proxy.name} cannot load without it."
-        yield problem("file.missing", message, install.release_remedy, BOOT_DLL)
+    unlisted = not have.complete and not have.find(BOOT_DLL) and not have.damaged(BOOT_DLL)
+    if unlisted and have.kind.boots and holds_word(have.proxy, BOOT_DLL.encode()):
+        message = f"{BOOT_DLL} is missing, and {found} cannot load without it."
+        yield finding("file.missing", message, BOOT_DLL, remedy=remedy)
 
 
-def _replaced(install: Inspection, usurper: Proxy) -> Finding:
-    message = f"{usurper.path.name} belongs to {usurper.description} now, so the game no longer loads d4r."
-    free = free_names(install.folder, install.kind)
-    remedy = f"Run `d4r-install --proxy-name {free[0]}` to keep both." if free else "Remove that mod."
-    return problem("proxy.replaced", message, remedy, usurper.path.name)
+def _gone(have: Installation) -> Finding:
+    name = have.proxy_name
+    if rival := next((proxy for proxy in have.proxies if proxy.name == name.lower()), None):
+        message = f"{rival.path.name} belongs to {rival.description} now, so the game no longer loads d4r."
+        free = free_names(have.folder, have.kind)
+        remedy = f"Run `d4r-install --proxy-name {free[0]}` to keep both." if free else "Remove that mod."
+        return finding("proxy.replaced", message, rival.path.name, remedy=remedy)
+    message = f"{name} is missing, and OptiScaler is under no other name, so the game never loads d4r."
+    never_had_one = have.managed and not have.entry(name)
+    remedy = "Install a complete release with --release." if never_had_one else release_remedy(have)
+    return finding("proxy.missing", message, name, remedy=remedy)
 
 
-def _host(install: Inspection) -> Iterator[Finding]:
+def _host(have: Installation) -> Iterator[Finding]:
     try:
-        find_optiscaler(install.game)
+        find_optiscaler(have.game)
     except D4rError as error:
-        yield problem("proxy.no-optiscaler", *cause_and_remedy(error))
+        yield finding("proxy.no-optiscaler", error.message, remedy=error.remedy)

@@ -3,16 +3,25 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from d4r_base.errors import D4rError
 from d4r_base.version import __version__
-from d4r_runtime.tools.console import Parser, Reply, explain, run, warn
-
-if TYPE_CHECKING:
-    from d4r_installer.games.model import Game
-    from d4r_installer.settings import File, SettingsChange
+from d4r_installer.actions import library, settings
+from d4r_installer.actions.runner import perform
+from d4r_installer.actions.table import CONFIGURE
+from d4r_installer.checks.settings import issues
+from d4r_installer.cli.prompts import at_terminal, hinting
+from d4r_installer.cli.replies import games_reply, table
+from d4r_installer.desired.inis import describe
+from d4r_installer.desired.options import Options
+from d4r_installer.games.locate import locate
+from d4r_installer.games.model import Game
+from d4r_installer.installation import Installation
+from d4r_runtime.config import options_for
+from d4r_runtime.kinds import INI, OPTISCALER_INI
+from d4r_runtime.tools.console import Parser, Reply, run, warn
 
 _EXAMPLES = """\
 examples:
@@ -28,7 +37,12 @@ _HERE = "\0"  # no command line can hold it
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    return run(_parser(), lambda args: _ACTIONS[args.action](args), _with_game(words))
+    return run(_parser(), _act, _with_game(words))
+
+
+def _act(args: argparse.Namespace) -> Reply:
+    with hinting():
+        return _ACTIONS[args.action](_locate(args.game), args)
 
 
 def _parser() -> Parser:
@@ -47,11 +61,19 @@ def _parser() -> Parser:
     commands = {name: actions.add_parser(name, help=act.__doc__) for name, act in _ACTIONS.items()}
     for command in (parser, *commands.values()):
         unset: dict[str, Any] = {"default": argparse.SUPPRESS}
-        command.add_argument("--optiscaler", action="store_true", help="use OptiScaler.ini", **unset)
+        command.add_argument(
+            "--optiscaler",
+            dest="ini",
+            action="store_const",
+            const=OPTISCALER_INI,
+            help="use OptiScaler.ini",
+            **unset,
+        )
+        command.add_argument("--allow-anti-cheat", action="store_true", help="as in d4r-install", **unset)
         command.add_argument(
             "--backup-root", type=Path, metavar="DIR", help="where backups are kept", **unset
         )
-    parser.set_defaults(optiscaler=False, backup_root=None)
+    parser.set_defaults(ini=INI, value=None, allow_anti_cheat=False, backup_root=None)
     for name in ("get", "set", "unset"):
         commands[name].add_argument("key", metavar="KEY", help="Section.Key, in any letter case")
     commands["set"].add_argument("value", metavar="VALUE")
@@ -76,42 +98,36 @@ def _with_game(words: list[str]) -> list[str]:
     return words
 
 
-def _get(args: argparse.Namespace) -> Reply:
+def _get(game: Game, args: argparse.Namespace) -> Reply:
     """print a setting's effective value"""
-    from d4r_installer.settings import Installation, read_setting
-
-    setting = read_setting(Installation(_locate(args.game)), args.key, _file(args))
+    setting = settings.read_setting(Installation(game), args.key, args.ini)
     if setting.note:
         warn(setting.note)
     return Reply(setting.value, setting._asdict())
 
 
-def _set(args: argparse.Namespace) -> Reply:
+def _set(game: Game, args: argparse.Namespace) -> Reply:
     """check a value and write it"""
-    return _change(args, args.value)
+    values, options = {args.key: args.value}, _options(args)
+    if args.ini == INI:
+        return _change(game, args, replace(options, settings=values))
+    return _change(game, args, replace(options, optiscaler=values))
 
 
-def _unset(args: argparse.Namespace) -> Reply:
+def _unset(game: Game, args: argparse.Namespace) -> Reply:
     """remove a key, so that its default applies"""
-    return _change(args, None)
+    return _set(game, args)
 
 
-def _list(args: argparse.Namespace) -> Reply:
+def _list(game: Game, args: argparse.Namespace) -> Reply:
     """show every setting, and where its value comes from"""
-    from d4r_installer.settings import Installation, read_settings
-    from d4r_runtime.config import options_for
-
-    install = Installation(_locate(args.game))
-    settings = read_settings(install, _file(args))
-    options = (
-        {}
-        if args.optiscaler
-        else {option.name: option for option in options_for(install.dialect, install.tag)}
-    )
-    width = max((len(setting.key) for setting in settings), default=0)
+    have = Installation(game)
+    found = settings.read_settings(have, args.ini)
+    options = {option.name: option for option in options_for(have.dialect, have.tag) if args.ini == INI}
+    plain = table([(setting.key, setting.value, setting.source) for setting in found]).splitlines()
     lines, rows = [], []
-    for setting in settings:
-        lines.append(f"{setting.key:<{width}}  {setting.value:<14}  {setting.source}")
+    for setting, line in zip(found, plain, strict=False):
+        lines.append(line)
         rows.append(setting._asdict())
         if option := options.get(setting.key):
             rows[-1] |= {"default": option.default, "accepts": option.accepts, "help": option.help}
@@ -120,82 +136,61 @@ def _list(args: argparse.Namespace) -> Reply:
                     f"    {option.help}",
                     f"    Takes {option.accepts}; the default is {option.default}.",
                 ]
-    for text in dict.fromkeys(setting.note for setting in settings if setting.note):
+    for text in dict.fromkeys(setting.note for setting in found if setting.note):
         warn(text)
-    return Reply("\n".join(lines), {"file": install.file_path(_file(args)), "settings": rows})
+    return Reply("\n".join(lines), {"file": have.ini_path(args.ini), "settings": rows})
 
 
-def _validate(args: argparse.Namespace) -> Reply:
+def _validate(game: Game, args: argparse.Namespace) -> Reply:
     """explain what the game would skip or misread"""
-    from d4r_installer.settings import Installation, validate_settings
-
-    install = Installation(_locate(args.game))
-    path, issues = install.file_path(_file(args)), validate_settings(install, _file(args))
-    lines = [
-        f"{issue.place(path.name)}: {issue.severity}: {issue.message} {issue.remedy}" for issue in issues
-    ]
-    data = {"file": path, "issues": [issue._asdict() for issue in issues]}
-    valid = all(issue.severity != "problem" for issue in issues)
-    return Reply("\n".join(lines) or f"{path} is valid.", data, valid)
-
-
-def _copy(args: argparse.Namespace) -> Reply:
-    """give other games this game's settings"""
-    from d4r_installer.settings import Installation, copy_settings, read_setting
-
-    source, others = _locate(args.game), [_locate(other) for other in args.others]
-    for key in args.key:  # a mistyped key is refused once, not for each game
-        read_setting(Installation(source), key, _file(args))
-    lines, results = [], []
-    for game in others:
-        try:
-            change = copy_settings(source, game, args.key, _file(args), args.backup_root)
-            reply = _describe(change, f"{game.name}: ")
-        except (D4rError, OSError) as error:
-            reply = Reply(f"{game.name}: {explain(error)}", {"error": explain(error)}, ok=False)
-        lines.append(reply.text)
-        results.append({"name": game.name, "ok": reply.ok, **reply.data})
-    return Reply("\n".join(lines), {"games": results}, all(result["ok"] for result in results))
-
-
-def _change(args: argparse.Namespace, value: str | None) -> Reply:
-    from d4r_installer.settings import change_settings
-
-    return _describe(change_settings(_locate(args.game), {args.key: value}, _file(args), args.backup_root))
-
-
-def _describe(change: "SettingsChange", subject: str = "") -> Reply:
-    for text in change.warnings:
-        warn(subject + text)
-    parts = [
-        f"{key} is unset" if value is None else f"{key} = {value}" for key, value in change.values.items()
-    ]
-    text = (
-        subject
-        + (", ".join(parts) or "the settings are the same")
-        + ("" if change.changed else " (no change)")
+    have = Installation(game)
+    settings.existing(have, args.ini)
+    path, found = have.ini_path(args.ini), issues(have, args.ini)
+    lines = [f"{issue.place(path.name)}: {issue.severity}: {issue.message} {issue.remedy}" for issue in found]
+    data = {"file": path, "issues": [issue._asdict() for issue in found]}
+    return Reply(
+        "\n".join(lines) or f"{path} is valid.", data, all(issue.severity != "problem" for issue in found)
     )
+
+
+def _copy(game: Game, args: argparse.Namespace) -> Reply:
+    """give other games this game's settings"""
+    source, others = Installation(game), [_locate(other) for other in args.others]
+    for key in args.key:  # a mistyped key is refused once, not for each game
+        settings.read_setting(source, key, args.ini)
+
+    def copy(other: Game) -> Reply:
+        request = settings.copying(
+            Installation(game), Installation(other), args.key, args.ini, _options(args)
+        )
+        return _change(other, args, request, f"{other.name}: ")
+
+    return games_reply(library.on_each(others, copy))
+
+
+def _change(game: Game, args: argparse.Namespace, options: Options, subject: str = "") -> Reply:
+    result = perform(CONFIGURE, game, options)
+    for text in (*result.warnings, *result.advice):
+        warn(subject + text)
+    text = describe(result.values) or "The settings are the same"
     data = {
-        "file": change.path,
-        "changed": change.changed,
-        "values": change.values,
-        "warnings": change.warnings,
+        "file": Installation(game).ini_path(args.ini),
+        "changed": bool(result.changed),
+        "values": result.values,
+        "warnings": result.warnings,
     }
-    return Reply(text, data)
+    return Reply(text if result.changed else f"{text} (no change)", data)
 
 
-def _locate(query: str) -> "Game":
-    from d4r_installer.cli.prompts import chooser
-    from d4r_installer.games.locate import locate
-
-    return locate(None if query == _HERE else query, choose=chooser())
+def _options(args: argparse.Namespace) -> Options:
+    return Options(backup_root=args.backup_root, allow_anti_cheat=args.allow_anti_cheat)
 
 
-def _file(args: argparse.Namespace) -> "File":
-    return "optiscaler" if args.optiscaler else "d4r"
+def _locate(query: str) -> Game:
+    return locate(None if query == _HERE else query, choose=at_terminal(False, []).choose)
 
 
-_ACTIONS: dict[str, Callable[[argparse.Namespace], Reply]] = {
+_ACTIONS: dict[str, Callable[[Game, argparse.Namespace], Reply]] = {
     "get": _get,
     "set": _set,
     "unset": _unset,

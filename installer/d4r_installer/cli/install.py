@@ -25,23 +25,14 @@ _ACTIONS = {
     "gui": "open the window",
 }
 
-# Pairs of flags that contradict each other, by their destinations.
+# Pairs of flags that contradict each other, by their destinations. `Options` knows the others.
 _EXCLUSIONS = (
     ("game", "all"),
     ("game", "package_root"),
     ("all", "package_root"),
     ("all", "exe"),
-    ("release", "latest"),
-    ("release", "runtime_only"),
-    ("latest", "runtime_only"),
-    ("runtime_only", "no_runtime"),
-    ("runtime_only", "engine_only"),
-    ("kernels", "no_runtime"),
-    ("no_engine", "engine_only"),
-    ("no_engine", "rebuild_engine"),
     ("rr_preset", "enable_fsr"),
     ("rr_backend", "enable_fsr"),
-    ("rr_backend", "enable_rr"),
 )
 
 # Flags that would be silently lost on another action, and the actions that do take them.
@@ -57,23 +48,33 @@ _TAKEN_BY: dict[tuple[str, ...], tuple[str, ...]] = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _parser()
-    parser.set_defaults(bare=not words)
+    parser.set_defaults(ask_rr_backend=not words)
     return run(parser, _act, words)
 
 
 def _act(args: argparse.Namespace) -> Reply:
-    given = vars(args) | {"no_runtime": args.runtime is False}
+    given = vars(args)
     if empty := next((name for name, value in given.items() if value == ""), None):
-        raise UsageError(f"{_flag(empty)} is empty. Give it a value, or leave it out.")
+        raise UsageError(
+            f"{_flag(empty)} is empty.", id="options.empty", remedy="Give it a value, or leave it out."
+        )
     for first, second in _EXCLUSIONS:
         if given[first] and given[second]:
-            raise UsageError(f"{_flag(first)} and {_flag(second)} do not go together. Give one of them.")
+            raise UsageError(
+                f"{_flag(first)} and {_flag(second)} do not go together.",
+                id="options.conflict",
+                remedy="Give one of them.",
+            )
     for names, actions in _TAKEN_BY.items():
         for name in names:
             is_given = given[name] is not None if name == "prefer_accuracy" else given[name]
             if is_given and args.action not in (None, *actions):
-                raise UsageError(f"{_flag(name)} has no effect with --{args.action}. Leave it out.")
-    from d4r_installer.cli.actions import act
+                raise UsageError(
+                    f"{_flag(name)} has no effect with --{args.action}.",
+                    id="options.conflict",
+                    remedy="Leave it out.",
+                )
+    from d4r_installer.cli.dispatch import act
 
     return act(args)
 
@@ -126,7 +127,7 @@ def _add_deployment(parser: Parser) -> None:
     add("--kernels", choices=("release", "bundled"), help="bundled also deploys our kernels, for d4r-run")
     add("--runtime-only", action="store_true", help="deploy only d4r-run; needs no release and no download")
     add("--runtime", action=_EITHER, help="whether to deploy d4r-run; the game remembers a no")
-    add("--no-engine", action="store_true", help="build no private models")
+    add("--no-engine", dest="engine", action="store_false", help="build no private models")
     add("--proxy-name", metavar="DLL", help="load d4r under this name, in place of dxgi.dll")
     add("--other-proxy", choices=("chain", "replace"), help="what to do with another mod that has that name")
     add("--launch-options", action=_EITHER, help="whether to set them in Steam; the game remembers a no")
@@ -162,4 +163,4 @@ def _add_upstreams(parser: Parser) -> None:
     add("--engine-only", action="store_true", help="only build the private models")
     add("--rebuild-engine", action="store_true", help="build them even if the cache has them")
     add("--exact", action="store_true", help="build them with NVIDIA's exact rounding")
-    add("--no-fg", action="store_true", help="say nothing of frame generation")
+    add("--no-fg", dest="frame_generation", action="store_false", help="set up no frame generation")

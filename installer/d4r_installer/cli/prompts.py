@@ -1,17 +1,80 @@
-"""The questions that a terminal user is asked. Without a terminal, nothing asks."""
+"""The player at a terminal: the questions that they are asked, and the flags that answer an error."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
 
-from d4r_base.errors import Cancelled
-from d4r_installer.games.model import Chooser
+from d4r_base.errors import Cancelled, D4rError
+from d4r_base.progress import Progress, silent
+from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.games.names import mentions
-from d4r_installer.results import Consent, Proposal
 from d4r_runtime.tools.console import interactive
 
+Error = TypeVar("Error", bound=Exception)
 
-def chooser() -> Chooser | None:
-    return choose if interactive() else None
+_RELEASE = "--release ZIP names a release."
+HINTS = {
+    "backup.root": "--backup-root DIR names the folder.",
+    "cache.full": "--cache-root DIR names another folder.",
+    "cache.unusable": "--cache-root DIR names another folder.",
+    "consent.needed": "--yes agrees.",
+    "download": "--import FILE takes a DLL or a driver package, and --release ZIP a release.",
+    "game.anti-cheat": "--allow-anti-cheat accepts it, and the game remembers that.",
+    **dict.fromkeys(("game.which-exe", "game.32-bit"), "--exe FILE names the program."),
+    **dict.fromkeys(
+        ("game.unknown", "game.none", "game.no-folder"), "`d4r-install --list` shows your games."
+    ),
+    "gpu.none": "--gfx TARGET names it.",
+    "gpu.unknown": "--gfx TARGET names it.",
+    "ini.missing": "`d4r-install --repair` does that.",
+    "install.held": "--unhold ends it.",
+    "install.none": "`d4r-install GAME` installs it.",
+    "proxy.taken": "Add --proxy-name winmm.dll, --other-proxy chain or --other-proxy replace.",
+    "receipt.damaged": "`d4r-install --recover` does that.",
+    "release.another": "Without --repair, it is installed.",
+    "release.older": "--allow-downgrade takes this one.",
+    "transaction.unfinished": "`d4r-install --recover` does that.",
+    **{
+        f"release.{cause}": _RELEASE
+        for cause in ("offline", "not-published", "no-hash", "lost", "other-kind", "damaged")
+    },
+}
+"""What a terminal adds to a remedy, by the error's id or its area. Below here, no remedy names a flag."""
+
+
+def with_hint(error: Error) -> Error:
+    """The same error, whose remedy now names the flag for it."""
+    if isinstance(error, D4rError):
+        hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0])
+        if hint and not error.remedy.endswith(hint):
+            error.remedy = f"{error.remedy} {hint}".lstrip()
+    return error
+
+
+@contextmanager
+def hinting() -> Iterator[None]:
+    """`with_hint` for whatever the block raises."""
+    try:
+        yield
+    except D4rError as error:
+        raise with_hint(error) from error.__cause__
+
+
+def at_terminal(yes: bool, shown: list[str], progress: Progress = silent) -> Player:
+    """Terms are printed even under --yes. `shown` collects the lines that need no second showing."""
+
+    def consent(proposal: Proposal) -> bool:
+        if proposal.terms:
+            warnings = [f"warning: {warning}" for warning in proposal.warnings if warning not in shown]
+            summary = [line for line in proposal.summary if line not in shown]
+            print(*summary, *warnings, *proposal.terms, sep="\n", file=sys.stderr)
+            shown.extend((*proposal.summary, *proposal.warnings))
+        return yes or not proposal.terms or _confirm()
+
+    if yes:
+        return Player(consent, None, progress)
+    return Player(consent, choose, progress) if interactive() else Player(progress=progress)
 
 
 def choose(question: str, options: Sequence[str]) -> int:
@@ -29,19 +92,6 @@ def choose(question: str, options: Sequence[str]) -> int:
         matches = [index for index, option in enumerate(options) if mentions(option, answer)]
         if len(matches) == 1 and not answer.isdecimal():
             return matches[0]
-
-
-def consent_from(yes: bool, shown: list[str]) -> Consent:
-    """The terms are printed even under --yes. `shown` collects the lines that need no second showing."""
-
-    def ask(proposal: Proposal) -> bool:
-        if proposal.terms:
-            shown.extend((*proposal.summary, *proposal.warnings))
-            warnings = [f"warning: {warning}" for warning in proposal.warnings]
-            print(*proposal.summary, *warnings, *proposal.terms, sep="\n", file=sys.stderr)
-        return yes or not proposal.terms or _confirm()
-
-    return ask if yes or interactive() else False
 
 
 def _confirm() -> bool:

@@ -15,17 +15,18 @@ from typing import Any
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, silent
 from d4r_base.version import __version__
-from d4r_installer.checks import Inspection, healthy, run_checks
-from d4r_installer.checks.glibc import host_glibc
-from d4r_installer.checks.log import BOOT_LOG, read_ends
+from d4r_installer.checks import healthy, run_checks
+from d4r_installer.checks.log import log_path, read_ends
+from d4r_installer.checks.machine import host_glibc
 from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.installation import INIS, Installation
 from d4r_installer.report.redaction import redactor
-from d4r_installer.settings import FILES
 from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_installer.transaction import hash_file, parallel
-from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL, BOOT_LOG
 
 FORMAT = 1
+ADVICE = "User names, home folders and account ids are removed. Look it over before you share it."
 
 _LOG_BYTES = 2 << 20
 _LOGS = (BOOT_LOG, ADDON_STATUS, "d4r/fg/dlssg/dlssg_host.log", "d4r/fg/dlssg/nvxrt.log")
@@ -45,13 +46,18 @@ _BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", ADDON_CORE, BOOT_DLL, ADDON_ENTRY)
 
 
 def write_report(
-    game: GameLike, out: str | os.PathLike[str] | None = None, progress: Progress = silent
+    game: GameLike,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress = silent,
+    *,
+    gfx: str | None = None,
+    backup_root: Path | None = None,
 ) -> Path:
     """Write the zip as `out`, or into that folder, and return its path. It replaces no file.
 
     By default it goes into the working folder or, where that is inside the game, the home folder.
     """
-    install = Inspection(as_game(game), progress)
+    install = Installation(as_game(game), progress, gfx, backup_root)
     redact = redactor(_accounts(install))
     findings = run_checks(install)
     members = {
@@ -78,7 +84,7 @@ def write_report(
     return path
 
 
-def _destination(install: Inspection, out: str | os.PathLike[str] | None) -> Path:
+def _destination(install: Installation, out: str | os.PathLike[str] | None) -> Path:
     in_game = Path.cwd().resolve().is_relative_to(install.game.root)
     usual = Path.home() if in_game else Path.cwd()
     place = Path(out).absolute() if out else usual
@@ -89,10 +95,10 @@ def _destination(install: Inspection, out: str | os.PathLike[str] | None) -> Pat
     return next(place / name for name in names if not (place / name).exists())
 
 
-def _system(install: Inspection) -> dict[str, Any]:
+def _system(install: Installation) -> dict[str, Any]:
     game, origin = install.game, {}
     with suppress(D4rError):
-        origin = install.record.origin if install.record else {"kind": install.tag or ""}
+        origin = install.choices.origin or {"kind": install.tag or ""}
     return {
         "format": FORMAT,
         "suite": __version__,
@@ -113,15 +119,15 @@ def _system(install: Inspection) -> dict[str, Any]:
     }
 
 
-def _texts(install: Inspection) -> Iterator[tuple[Path, str]]:
+def _texts(install: Installation) -> Iterator[tuple[Path, str]]:
     beside_exe = sorted(install.folder.glob("[Oo]pti[Ss]caler*.log"), key=os.path.getmtime)[-3:]
-    for path in (*map(install.file_path, FILES), install.log_path, *map(install.find, _LOGS), *beside_exe):
+    for path in (*map(install.ini_path, INIS), log_path(install), *map(install.find, _LOGS), *beside_exe):
         if path and path.is_file():
             with suppress(OSError):  # a finding names it
                 yield path, read_ends(path, _LOG_BYTES).decode("utf-8-sig", errors="replace")
 
 
-def _hashes(install: Inspection) -> str:
+def _hashes(install: Installation) -> str:
     """Names and hashes only: neither a vendor's DLL nor a model may leave the machine."""
     ours = install.find("d4r")
     paths = [path for path in install.folder.iterdir() if path.name.lower() in _BESIDE_EXE]
@@ -129,14 +135,14 @@ def _hashes(install: Inspection) -> str:
 
     def describe(path: Path) -> str:
         try:
-            return f"{hash_file(path)}  {path.stat().st_size:>12}  {install.name_of(path)}\n"
+            return f"{hash_file(path)}  {path.stat().st_size:>12}  {install.name(path)}\n"
         except OSError as error:
-            return f"{error.strerror}: {install.name_of(path)}\n"
+            return f"{error.strerror}: {install.name(path)}\n"
 
     return "".join(parallel(describe, paths))
 
 
-def _accounts(install: Inspection) -> list[str]:
+def _accounts(install: Installation) -> list[str]:
     """Steam names its per-user folders by account id."""
     entry = install.game.entry
     return [path.name for path in entry.settings.glob("userdata/*")] if entry and entry.settings else []

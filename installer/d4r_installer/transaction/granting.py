@@ -29,7 +29,12 @@ def spell(plan: Plan, wanted: Wanted) -> dict[GamePath, Wish]:
             path if spelling == path else GamePath(spelling) for spelling in dict.fromkeys(spellings)
         )
         wishes[chosen] = wish
-        wishes.update(dict.fromkeys(others, Remove() if isinstance(wish, Put) else wish))
+        for other in others:
+            # A claim on a file covers the spelling that was named, and no stranger's beside it.
+            if isinstance(wish, Put):
+                wishes[other] = Remove(adopt=wish.adopt is Adopt.ALWAYS and other == path)
+            elif wish != Remove(adopt=True) or other == path or other in plan.earlier:
+                wishes[other] = wish
     return wishes
 
 

@@ -9,13 +9,14 @@ from tkinter import filedialog, ttk
 
 from d4r_base.errors import Cancelled
 from d4r_base.progress import Step
-from d4r_installer.overview import Offer, Standing, checked, find_offer, list_standings
-from d4r_installer.planning.options import Options
+from d4r_installer.actions.library import look_for_updates
+from d4r_installer.desired.options import Options
 from d4r_installer.window.game_list import GameList
 from d4r_installer.window.game_pane import GamePane
 from d4r_installer.window.jobs import Jobs
 from d4r_installer.window.pages import Line, Page
 from d4r_installer.window.question import Question
+from d4r_installer.window.standing import Standing, checked, list_standings
 from d4r_installer.window.status_bar import StatusBar
 from d4r_installer.window.theme import COLOURS, STRONG, pixels
 from d4r_installer.window.worker import Answer, Worker
@@ -24,13 +25,12 @@ from d4r_runtime.tools.console import explain
 
 
 class App:
-    def __init__(self, root: tk.Tk, added: list[Path], release: Path | None, options: Options) -> None:
+    def __init__(self, root: tk.Tk, added: list[Path], options: Options) -> None:
         self.root, self._added = root, added
         self.worker = Worker(root, lambda step: self.status.show(step))
         self.question: Question | None = None
-        self._jobs = Jobs(release, options, self.worker.progress, self._ask)
+        self._jobs = Jobs(options, self.worker.progress, self._ask)
         self._news: dict[Path | None, Page] = {}  # the last job's result, by its game's root
-        self._offer: Offer | None = None
         self.closing = False
         self._lay_out()
         root.protocol("WM_DELETE_WINDOW", self.close)
@@ -106,11 +106,9 @@ class App:
             self.worker.post(lambda: self.gpu.configure(text=gpu))
             games, warnings = list_standings(self._added, self._jobs.options)
             self.worker.post(lambda: self.games.show(games, prefer))  # before the network, which may be slow
-            self._offer = find_offer(self._jobs.release, self._jobs.options)
-            source = self._jobs.release.name if self._jobs.release else "the newest available"
-            release = (
-                f"Release: d4r {self._offer.version} ({source})" if self._offer else f"Release: {source}"
-            )
+            named = self._jobs.options.release
+            release = f"Release: {Path(named).name if named else 'the newest available'}"
+            look_for_updates(self._jobs.options)
             self.worker.post(lambda: self._release.configure(text=release))
             return [Line(note, "warning") for note in (*detection.notes, *warnings)]
 
@@ -132,7 +130,7 @@ class App:
     def _choose_release(self) -> None:
         kinds = [("d4r releases", "*.zip")]
         if chosen := filedialog.askopenfilename(parent=self.root, title="A d4r release", filetypes=kinds):
-            self._jobs = replace(self._jobs, release=Path(chosen))
+            self._jobs = replace(self._jobs, options=replace(self._jobs.options, release=chosen))
             self._refresh()
 
     def _save_report(self) -> None:
@@ -186,7 +184,7 @@ class App:
     def _look_again(self, only: Standing | None) -> None:
         for game in list_standings(self._added, self._jobs.options)[0]:
             if not only or game.root == only.root:
-                standing = checked(game, self._offer, self._jobs.options, self.worker.progress)
+                standing = checked(game, self._jobs.options, self.worker.progress)
                 self.worker.post(partial(self.games.change, standing))
 
     def _show_game(self) -> None:
@@ -198,7 +196,7 @@ class App:
         busy, game = self.worker.busy, self.games.selected
         self.pane.enable(None if busy else game)
         for name, button in self.buttons.items():
-            idle = busy or (name == "Save a bug report" and not (game and game.installed_in))
+            idle = busy or (name == "Save a bug report" and not (game and game.overview.game.installs))
             button.state(["disabled" if idle else "!disabled"])
 
     def _ask(self, page: Page, answers: Sequence[str]) -> int:

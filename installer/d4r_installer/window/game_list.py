@@ -6,7 +6,7 @@ from pathlib import Path
 from tkinter import ttk
 
 from d4r_installer.games.names import mentions
-from d4r_installer.overview import Standing, State
+from d4r_installer.window.standing import Standing, State
 from d4r_installer.window.theme import COLOURS, pixels
 
 STATE_STYLES = {

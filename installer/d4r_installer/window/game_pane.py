@@ -7,11 +7,11 @@ from tkinter import ttk
 
 from d4r_base.errors import D4rError
 from d4r_installer.games.model import Game
-from d4r_installer.overview import Standing, State
-from d4r_installer.settings import Installation
+from d4r_installer.installation import Installation
 from d4r_installer.window.game_list import STATE_STYLES
 from d4r_installer.window.pages import Line, Page, PageView, findings_page
 from d4r_installer.window.settings_form import SettingsForm
+from d4r_installer.window.standing import Standing, State
 from d4r_installer.window.theme import COLOURS, STRONG, TITLE, pixels
 
 _INSTALLED = {State.UNCHECKED, State.HEALTHY, State.NEEDS_REPAIR, State.UPDATE_AVAILABLE}
@@ -98,8 +98,12 @@ def _status(game: Standing | None) -> Page:
     if not game:
         return [Line("No game is listed. Clear the search, or choose Add a folder.", "quiet")]
     if game.state is State.ANTI_CHEAT:
+        systems = ", ".join(game.overview.game.anti_cheat)
         return [
-            Line(f"This game uses {', '.join(game.anti_cheat)}, which may ban you for running d4r.", "bad"),
+            Line(
+                f"This game uses {systems}, which may ban you for running d4r.",
+                "bad",
+            ),
             Line(
                 "If you play it offline with that switched off, use `d4r-install --allow-anti-cheat`.",
                 "quiet",

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from tkinter import ttk
 from typing import NamedTuple
 
-from d4r_installer.checks.finding import REPAIR, Finding
-from d4r_installer.cli.changes import count_line, plan_lines
-from d4r_installer.results import Proposal, Result
+from d4r_installer.actions.runner import Result
+from d4r_installer.checks.findings import REPAIR, Finding
+from d4r_installer.cli.replies import count_line, plan_lines
+from d4r_installer.desired.draft import Proposal
 from d4r_installer.window.theme import BACKGROUND, BODY, COLOURS, STRONG, pixels
 
 _SEVERITIES = {"problem": ("Problem: ", "bad"), "note": ("Note: ", "warning"), "ok": ("", "good")}
@@ -28,13 +29,9 @@ def proposal_page(proposal: Proposal, actions: Mapping[str, str]) -> Page:
     return [*_lines(proposal.summary), *_lines(proposal.warnings, "warning"), *styled, *_changes(actions)]
 
 
-def plan_page(dry_run: Result) -> Page:
-    return [*_lines(dry_run.warnings, "warning"), *_lines(dry_run.advice), *_changes(dry_run.actions)]
-
-
-def result_page(result: Result, done: str) -> Page:
-    heading = f"{done}: {count_line(result)}." if result.changed else "Nothing needed changing."
-    return [Line(heading, "heading"), *_lines(result.warnings, "warning"), *_lines(result.advice)]
+def result_page(result: Result) -> Page:
+    warnings = _lines([*result.warnings, *map(str, result.unmet)], "warning")
+    return [Line(f"{result.headline} {count_line(result)}", "heading"), *warnings, *_lines(result.advice)]
 
 
 def findings_page(findings: Iterable[Finding]) -> Page:

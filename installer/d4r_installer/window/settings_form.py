@@ -6,7 +6,7 @@ from dataclasses import replace
 from tkinter import ttk
 
 from d4r_base.errors import D4rError
-from d4r_installer.settings import Installation
+from d4r_installer.installation import Installation
 from d4r_installer.window.theme import BACKGROUND, COLOURS, STRONG, pixels
 from d4r_runtime import config
 
@@ -54,8 +54,8 @@ class SettingsForm(ttk.Frame):
         for child in self._body.winfo_children():
             child.destroy()
         self._install, self.fields = install, {}
-        self._loaded = config.effective_values(install.ini, install.dialect)
-        self._loaded[_BACKEND] = config.rr_backend(install.ini, install.dialect)
+        self._loaded = config.effective_values(install.ini() or b"", install.dialect)
+        self._loaded[_BACKEND] = config.rr_backend(install.ini() or b"", install.dialect)
         self.error.configure(text="")
         options = {option.name: option for option in config.options_for(install.dialect, install.tag)}
         for name, title in _FIRST.items():
@@ -107,8 +107,8 @@ class SettingsForm(ttk.Frame):
             if not install or text == self._loaded[name]:
                 continue
             try:
-                typed, backend = ({}, text) if name == _BACKEND else ({name: text or "auto"}, None)
-                values |= config.requested_settings(install.dialect, typed, None, backend, install.tag)
+                values[name] = text or "auto"
+                config.edit_settings(b"", install.dialect, [(name, values[name])], install.tag)
             except D4rError as error:
                 field.state(["invalid"])
                 field.focus_set()

@@ -1,8 +1,8 @@
 """d4r.ini and OptiScaler.ini: read as the game reads them, and edited without disturbing another byte."""
 
-from d4r_runtime.config.encoding import as_utf8, encoding_fault
-from d4r_runtime.config.ini import get_value, set_values
-from d4r_runtime.config.lookup import find_option, options_for
+from d4r_runtime.config.encoding import as_utf8, encoding_fault, is_wiped
+from d4r_runtime.config.ini import Ini, differences, fold, get_value, set_values
+from d4r_runtime.config.lookup import closest, find_option, options_for
 from d4r_runtime.config.merging import merge
 from d4r_runtime.config.option import Option
 from d4r_runtime.config.reading import (
@@ -18,38 +18,45 @@ from d4r_runtime.config.routing import routing_faults
 from d4r_runtime.config.template import default_ini
 from d4r_runtime.config.validation import Issue, validate, validate_optiscaler
 from d4r_runtime.config.writing import (
+    BACKEND,
     RR_BACKENDS,
-    RR_SWITCHES,
-    apply_settings,
+    Assignment,
+    chosen_settings,
+    edit_settings,
+    for_any_dialect,
     parse_assignment,
-    requested_settings,
-    rr_backend_settings,
 )
 
 __all__ = [
+    "BACKEND",
     "RR_BACKENDS",
-    "RR_SWITCHES",
+    "Assignment",
+    "Ini",
     "Issue",
     "KernelChoice",
     "Option",
     "Setting",
     "all_effective",
-    "apply_settings",
     "as_utf8",
+    "chosen_settings",
+    "closest",
     "default_ini",
+    "differences",
+    "edit_settings",
     "effective",
     "effective_values",
     "encoding_fault",
     "find_option",
+    "fold",
+    "for_any_dialect",
     "get_value",
+    "is_wiped",
     "kernel_choice",
     "merge",
     "options_for",
     "parse_assignment",
-    "requested_settings",
     "routing_faults",
     "rr_backend",
-    "rr_backend_settings",
     "set_values",
     "validate",
     "validate_optiscaler",

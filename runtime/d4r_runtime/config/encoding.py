@@ -38,6 +38,11 @@ def as_utf8(data: bytes) -> bytes:
     return _REPEATED_BOM.sub(codecs.BOM_UTF8, data)
 
 
+def is_wiped(data: bytes) -> bool:
+    """Whether a file has lost its content. A crash leaves it empty, or with blocks of zeros."""
+    return not data.strip(b"\0 \t\r\n") or bytes(16) in data
+
+
 def _wide_encoding(data: bytes) -> str | None:
     marked = (encoding for mark, encoding in _MARKS if data.startswith(mark))
     unmarked = (encoding for pattern, encoding in _UNMARKED if pattern.match(data))

@@ -28,7 +28,8 @@ def fold(text: str) -> str:
 def split_name(name: str) -> tuple[str, str]:
     section, _, key = name.partition(".")
     if not (_NAME.fullmatch(section) and _NAME.fullmatch(key)):
-        raise UsageError(f"{name!r} is not a setting's name. Write Section.Key, as in DLSS.Model.")
+        remedy = "Write Section.Key, as in DLSS.Model."
+        raise UsageError(f"{name!r} is not a setting's name.", id="setting.bad-name", remedy=remedy)
     return section, key
 
 
@@ -109,6 +110,11 @@ class Ini:
                 found.setdefault(setting, []).append(index)
         return found
 
+    def values(self) -> dict[str, str]:
+        """The last value of each setting, by `Section.Key`. A name that could not be set is left out."""
+        last = (self.lines[indexes[-1]] for indexes in self.entries().values())
+        return {line.name: line.value for line in last if _settable(line)}
+
     def occurrences(self, name: str) -> list[Line]:
         wanted = identity(*split_name(name))
         return [line for line in self.lines if line.identity == wanted]
@@ -143,6 +149,18 @@ def get_value(data: bytes, name: str) -> str | None:
     return Ini.parse(data).get(name)
 
 
+def differences(old: bytes, new: bytes) -> dict[str, str | None]:
+    """The values that `set_values` needs to give `old` the settings of `new`."""
+    before, after = Ini.parse(old).values(), Ini.parse(new).values()
+    had, has = ({fold(name): value for name, value in side.items()} for side in (before, after))
+    changed: dict[str, str | None] = {
+        name: value
+        for name, value in after.items()
+        if had.get(fold(name)) != value and not _unwritable(name, value)
+    }
+    return changed | {name: None for name in before if fold(name) not in has}
+
+
 def set_values(data: bytes, values: Mapping[str, str | None]) -> bytes:
     """Set each key, or remove it for None.
 
@@ -157,17 +175,26 @@ def set_values(data: bytes, values: Mapping[str, str | None]) -> bytes:
 
 def require_writable(name: str, value: str) -> None:
     """Refuse a value that would not be read back as it was given."""
+    if cause := _unwritable(name, value):
+        message = f"{name} cannot be set to {value!r}: {cause}, and INI files have no quoting."
+        raise UsageError(message, id="setting.unwritable", remedy="Choose another value.")
+
+
+def _settable(line: Line) -> bool:
+    section = line.section or ""
+    return "." not in section and bool(_NAME.fullmatch(section) and _NAME.fullmatch(line.key))
+
+
+def _unwritable(name: str, value: str) -> str | None:
     if _CONTROL.search(value):
-        cause = "it holds a line break or another control character"
-    elif _INLINE_COMMENT.search(f" {value}"):
-        cause = "a ; or # at its start or after a space begins a comment"
-    elif value != value.strip(BLANKS):
-        cause = "spaces at either end are dropped"
-    elif any(0xD800 <= ord(letter) <= 0xDFFF for letter in name + value):
-        cause = "it is not valid Unicode"
-    else:
-        return
-    raise UsageError(f"{name} cannot be set to {value!r}: {cause}, and INI files have no quoting.")
+        return "it holds a line break or another control character"
+    if _INLINE_COMMENT.search(f" {value}"):
+        return "a ; or # at its start or after a space begins a comment"
+    if value != value.strip(BLANKS):
+        return "spaces at either end are dropped"
+    if any(0xD800 <= ord(letter) <= 0xDFFF for letter in name + value):
+        return "it is not valid Unicode"
+    return None
 
 
 def _parse_line(text: str, section: str | None) -> Line:

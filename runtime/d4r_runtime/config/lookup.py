@@ -52,11 +52,14 @@ def find_option(dialect: Dialect, name: str, package: str | None = None) -> Opti
     if "." not in name and (
         guess := closest(name, [option.name for option in options_for(dialect, package)])
     ):
-        raise UsageError(f"{name!r} lacks its section. {SUGGESTION} {guess}?")
+        raise UsageError(
+            f"{name!r} lacks its section.", id="setting.bad-name", remedy=f"{SUGGESTION} {guess}?"
+        )
     section, key = split_name(name)
     if option := known_option(dialect, section, key, package):
         return option
-    raise UsageError(" ".join(why_ignored(dialect, section, key, package)))
+    cause, remedy = why_ignored(dialect, section, key, package)
+    raise UsageError(cause, id="setting.unknown", remedy=remedy)
 
 
 def why_ignored(dialect: Dialect, section: str, key: str, package: str | None) -> tuple[str, str]:

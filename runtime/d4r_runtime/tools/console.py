@@ -63,7 +63,7 @@ def run(parser: Parser, act: Callable[[argparse.Namespace], Reply], argv: Sequen
         print(f"{parser.prog}: {message}", file=sys.stderr)
         if as_json:
             with contextlib.suppress(OSError):  # standard output may be what failed
-                _show(Reply("", {"error": message, **_fields(error)}, ok=False), as_json)
+                _show(Reply("", {"error": message, **error_fields(error)}, ok=False), as_json)
         return code
     return 0 if reply.ok else 1
 
@@ -131,7 +131,8 @@ def interactive() -> bool:
     return True
 
 
-def _fields(error: BaseException) -> dict[str, str]:
+def error_fields(error: BaseException) -> dict[str, str]:
+    """What JSON says of an error, beside its message."""
     return {"error_id": error.id, "remedy": error.remedy} if isinstance(error, D4rError) else {}
 
 

@@ -6,14 +6,12 @@ import subprocess
 import pytest
 
 from d4r_installer.checks import check_game, log
-from d4r_installer.games.locate import locate
-from d4r_installer.settings import change_settings
 from d4r_installer.transaction import read_receipt
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.config import default_ini, set_values
 from d4r_runtime.game import choose_kernels
 from support.checking import by_hand, installed, new_findings, problems
-from support.commands import d4r_install, make_game
+from support.commands import d4r_config, d4r_install, make_game
 from support.machines import kernel_set, plug_in
 from support.packages import KINDS
 from support.pe import pe_file
@@ -74,7 +72,9 @@ def test_a_damaged_receipt_is_the_only_finding(tmp_path, vendor):
 def test_a_lost_backup_is_noted(tmp_path, vendor, home):
     game = installed(tmp_path, vendor)
     digest = sha256(b"the game's own XeSS")
-    (finding,) = new_findings(game, lambda _: next(home.rglob(digest)).unlink())
+    (finding,) = new_findings(
+        game, lambda _: [path.unlink() for place in (home, game) for path in place.rglob(f"{digest}*")]
+    )
     assert (finding.id, finding.file) == ("backup.missing", "OptiScaler/libxess.dll")
 
 
@@ -162,7 +162,7 @@ def test_a_log_from_before_the_last_change_no_longer_fails_the_check(tmp_path, v
     game = installed(tmp_path, vendor, "WH")
     write_tree(game, {"d4r/d4r_nvngx.log": b"d4r: DLSS disabled: bad pins\n"})
     os.utime(game / "d4r/d4r_nvngx.log", (1e9, 1e9))
-    change_settings(locate(str(game)), {"DLSS.Model": "M"})
+    d4r_config(game, "set", "DLSS.Model", "M")
     assert "log.stale" in ids(game)
     assert problems(game) == []
 
@@ -232,6 +232,7 @@ def test_the_runtime_still_finds_the_kernels_of_a_release_that_lost_its_shim(tmp
 def test_backups_that_have_moved_are_found_with_backup_root(tmp_path, vendor):
     options = {"backup_root": tmp_path / "old"}
     game = installed(tmp_path, vendor, game_files={"d3d12.dll": b"the game's own"}, options=options)
+    next(game.rglob(sha256(b"the game's own") + "*")).unlink()
     moved = (tmp_path / "old").rename(tmp_path / "new")
     assert "cannot restore it" in d4r_install("--check", game).out
     assert "cannot restore it" not in d4r_install("--check", game, "--backup-root", moved).out

@@ -1,20 +1,33 @@
-"""The troubleshooting page lists exactly the ids that the checks can give."""
+"""The manual's table of findings follows the registry. Run this file to write it again."""
 
 import ast
-import re
 from pathlib import Path
 
 from d4r_installer import checks
+from d4r_installer.checks.findings import RULES, manual
 
 PAGE = Path(__file__).parents[3] / "docs" / "troubleshooting.md"
-ID = re.compile(r"[a-z0-9]+\.[a-z]+(?:-[a-z]+)*")
-FILE_TYPES = (".dll", ".asi", ".txt", ".ini", ".json", ".log", ".hsaco", ".exe")
+MARK = "<!-- generated -->\n"
 
 
-def test_every_id_is_documented_and_no_other():
-    trees = [ast.parse(path.read_bytes()) for path in Path(checks.__file__).parent.glob("*.py")]
-    texts = {str(node.value) for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
-    ids = {text for text in texts if ID.fullmatch(text) and not text.endswith(FILE_TYPES)}
-    rows = PAGE.read_text(encoding="utf-8").partition("## Findings")[2].splitlines()
-    documented = {id for row in rows if row.startswith("| `") for id in ID.findall(row.split("|")[1])}
-    assert documented == ids
+def generated_page():
+    return PAGE.read_text(encoding="utf-8").partition(MARK)[0] + MARK + "\n" + manual()
+
+
+def test_the_page_is_up_to_date():
+    assert PAGE.read_text(encoding="utf-8") == generated_page(), f"run `python {__file__}`"
+
+
+def test_the_checks_give_every_registered_id_and_no_other():
+    paths = [path for path in Path(checks.__file__).parent.glob("*.py") if path.name != "findings.py"]
+    nodes = [node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
+    calls = [
+        node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "finding"
+    ]
+    given = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
+    named = {node.value for node in nodes if isinstance(node, ast.Constant)}
+    assert given <= {rule.id for rules in RULES.values() for rule in rules} <= named
+
+
+if __name__ == "__main__":
+    PAGE.write_bytes(generated_page().encode())

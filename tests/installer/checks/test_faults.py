@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from d4r_installer.checks.finding import REPAIR
-from d4r_installer.repair import repair_game
+from d4r_installer.checks.findings import REPAIR
 from d4r_runtime.config import set_values
-from support.checking import by_hand, installed, new_findings, problems
+from support.checking import by_hand, installed, new_findings, problems, repair
 from support.elf import code_object
 from support.pe import pe_file
 from support.trees import snapshot, write_tree
@@ -195,10 +194,10 @@ def test_one_fault_gives_one_finding(tmp_path, vendor, fault):
     assert fault.words in finding.message
 
     if finding.remedy == REPAIR:
-        repair_game(game, consent=True)
+        repair(game, consent=True)
         assert problems(game) == []
     elif fault.id != "transaction.unfinished":
         broken = snapshot(game)
-        assert repair_game(game).result.changed == 0
+        assert repair(game).changed == 0
         assert snapshot(game) == broken
     assert finding.remedy or fault.severity == "note"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from d4r_installer.checks import check_game, glibc, host
-from d4r_installer.settings import installation
+from d4r_installer import installation
+from d4r_installer.checks import check_game, machine
 from d4r_runtime.config import set_values
 from support.checking import by_hand, installed, new_findings, problems
 from support.elf import code_object, shared_library
@@ -104,12 +104,12 @@ def test_the_compute_device_must_exist_and_be_open_to_the_user(tmp_path, vendor,
     assert ids(problems(game)) == [("host.no-kfd", "problem")]
     device.touch()
     # File modes do not stop root, who may be running this test.
-    deny = lambda _: monkeypatch.setattr(host.os, "access", lambda path, mode: path != device)  # noqa: E731
+    deny = lambda _: monkeypatch.setattr(machine.os, "access", lambda path, mode: path != device)  # noqa: E731
     assert ids(new_findings(game, deny)) == [("host.kfd-access", "problem")]
 
 
 def test_a_library_that_needs_a_newer_glibc_is_named_with_both_versions(tmp_path, vendor, monkeypatch):
-    monkeypatch.setattr(host, "host_glibc", lambda: (2, 41))
+    monkeypatch.setattr(machine, "host_glibc", lambda: (2, 41))
     game = by_hand(tmp_path, vendor, files={"d4r/nvcuda.dll": shared_library("2.9", b"GLIBC_2.99")})
     (finding,) = new_findings(
         game, lambda _: (game / "d4r/zluda/libcuda.so").write_bytes(shared_library("2.44"))
@@ -123,19 +123,19 @@ def test_any_part_of_a_library_has_a_glibc_need_or_none(tmp_path):
     library = shared_library("2.44")
     for size in range(0, len(library), 7):
         (tmp_path / "part.so").write_bytes(library[:size])
-        assert glibc.needed_glibc(tmp_path / "part.so") in ((), (2, 4), (2, 44))
+        assert machine.needed_glibc(tmp_path / "part.so") in ((), (2, 4), (2, 44))
 
 
 @linux_only
 def test_a_real_program_needs_no_newer_glibc_than_the_host_has():
-    if not glibc.host_glibc():
+    if not machine.host_glibc():
         pytest.skip("the C library is not glibc")
-    assert (2,) < glibc.needed_glibc(Path("/bin/sh")) <= glibc.host_glibc()
+    assert (2,) < machine.needed_glibc(Path("/bin/sh")) <= machine.host_glibc()
 
 
 @linux_only
 def test_rocm_dir_must_hold_a_hip_runtime(tmp_path, vendor, monkeypatch):
-    monkeypatch.setattr(host, "_HIP_FOLDERS", ())
+    monkeypatch.setattr(machine, "_HIP_FOLDERS", ())
     ini = by_hand(tmp_path, vendor) / "d4r/d4r.ini"
     elsewhere = set_values(ini.read_bytes(), {"Paths.RocmDir": str(tmp_path)})
     assert ids(new_findings(ini.parents[1], lambda _: ini.write_bytes(elsewhere))) == [
@@ -144,12 +144,12 @@ def test_rocm_dir_must_hold_a_hip_runtime(tmp_path, vendor, monkeypatch):
 
 
 def test_the_native_windows_package_needs_the_drivers_hip(tmp_path, vendor, monkeypatch):
-    monkeypatch.setattr(host, "HOST_SYSTEM", "windows")
+    monkeypatch.setattr(machine, "HOST_SYSTEM", "windows")
     game, library = by_hand(tmp_path, vendor, "WN"), tmp_path / "System32" / "amdhip64_7.dll"
     write_tree(library.parent, {library.name: b"MZ"})
     detection = installation.detect_gpus()
     monkeypatch.setattr(installation, "detect_gpus", lambda: detection)
-    monkeypatch.setattr(host, "_windows_folder", lambda: tmp_path)
+    monkeypatch.setenv("SYSTEMROOT", str(tmp_path))
     monkeypatch.delenv("D4R_SYSFS")
     found = new_findings(game, lambda _: library.unlink())
     assert ids(found) == [("host.no-hip", "problem")]

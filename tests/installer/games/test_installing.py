@@ -14,6 +14,7 @@ from support.commands import d4r_install
 from support.machines import plug_in
 from support.packages import make_package
 from support.pe import pe_file, unreal_stub
+from support.transactions import dll
 from support.trees import read_tree, snapshot, write_tree
 
 linux = pytest.mark.skipif(os.name == "nt", reason="Windows needs no launch options")
@@ -147,13 +148,13 @@ def test_a_renamed_game_file_is_shown_checked_and_given_back(install, findings, 
     assert snapshot(root) == untouched
 
     install(root)
-    (root / "sl.common.dll").write_bytes(b"patched")
+    (root / "sl.common.dll").write_bytes(dll(b"patched"))
     assert findings(root, "game.")["game.rename"]["severity"] == "problem"
     main(["--repair", str(root), "--yes"])
     capsys.readouterr()
     assert "game.rename" not in findings(root, "game.")
     d4r("--uninstall", root)
-    assert read_tree(root) == {"tlou-i.exe": b"", "sl.common.dll": b"patched"}
+    assert read_tree(root) == {"tlou-i.exe": b"", "sl.common.dll": dll(b"patched")}
 
 
 def test_a_games_proxy_name_and_keys_are_applied_and_checked(install, findings, steam):
@@ -207,7 +208,7 @@ def test_a_repair_adds_lost_launch_options_and_an_uninstall_takes_them_out(insta
     install("demo")
     steam.set_options(10, "mangohud %command%")
     assert "--repair" in findings("demo", "launch.")["launch.missing"]["remedy"]
-    assert SPOOF in d4r("--repair", "demo", "--dry-run")["repaired"][0]
+    assert SPOOF in d4r("--repair", "demo", "--dry-run")["advice"][0]
     d4r("--repair", "demo", "--no-launch-options", code=1)
     assert steam.options(10) == "mangohud %command%"
     assert d4r("--repair", "demo")["ok"]
@@ -217,12 +218,12 @@ def test_a_repair_adds_lost_launch_options_and_an_uninstall_takes_them_out(insta
 
 
 @linux
-@pytest.mark.parametrize("running", [False, True])
-def test_a_repair_writes_no_launch_options_after_a_no_or_under_steam(install, steam, start_process, running):
+@pytest.mark.parametrize("under_steam", [False, True])
+def test_a_repair_writes_no_launch_options_after_a_no_or_under_steam(install, steam, running, under_steam):
     steam.add_game(10, "Demo")
-    if running:
-        start_process("steam")
-    install("demo", *([] if running else ["--no-launch-options"]))
+    if under_steam:
+        running.start("steam")
+    install("demo", *([] if under_steam else ["--no-launch-options"]))
     assert SPOOF in d4r("--repair", "demo", code=1)["said"]
     assert steam.options(10) == ""
 
@@ -246,15 +247,15 @@ def test_an_undo_takes_the_launch_options_back_too(install, steam):
 
 
 @linux
-@pytest.mark.parametrize("running", [False, True])
+@pytest.mark.parametrize("under_steam", [False, True])
 def test_options_that_were_not_written_are_reported_with_the_line(
-    install, findings, steam, start_process, running
+    install, findings, steam, running, under_steam
 ):
     steam.add_game(10, "Demo")
     steam.set_options(10, "-skip")
     line = f"{SPOOF} %command% -skip"
-    if running:
-        start_process()
+    if under_steam:
+        running.start("steam")
         assert line in install("demo")["said"]
     else:
         install("demo", "--no-launch-options")

@@ -130,6 +130,6 @@ def test_every_row_of_the_table_is_distinct_and_can_be_applied():
     for game in KNOWN:
         assert not game.exe or known_by_exe(game.exe) is game
         assert game.fixes.proxy in (None, *usable_names(KINDS["L"]))
-        assert config.requested_settings("shim", game.fixes.settings) == game.fixes.settings
+        assert config.edit_settings(b"", "shim", game.fixes.settings.items()).values == game.fixes.settings
         written = config.set_values(b"", game.fixes.optiscaler)
         assert all(config.get_value(written, key) == value for key, value in game.fixes.optiscaler.items())

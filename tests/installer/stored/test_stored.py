@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from d4r_installer.record import read_record
+from d4r_installer.choices import read_choices
 from support.commands import d4r_install
 from support.trees import read_tree, write_tree
 
@@ -21,9 +21,9 @@ def test_an_earlier_install_can_be_undone_and_uninstalled(tmp_path, monkeypatch,
     )
     monkeypatch.setenv("D4R_SUITE_HOME", str(tmp_path / "suite"))
     game = tmp_path / "game"
-    assert read_record(game).version == "0.1.5"
+    assert read_choices(game).version == "0.1.5"
     d4r_install(game, "--undo")
-    assert read_record(game).version == "0.1.3"
+    assert read_choices(game).version == "0.1.3"
     assert b"0.1.3" in (game / "d4r/nvngx.dll").read_bytes()
     d4r_install(game, "--uninstall")
     assert read_tree(game) == {"Game.exe": b"MZ", "d3d12.dll": b"the game's own"}

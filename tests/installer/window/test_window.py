@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from PIL import ImageGrab
 
-from d4r_installer.planning.options import Options
-from d4r_installer.record import read_record
+from d4r_installer.choices import read_choices
+from d4r_installer.desired.options import Options
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.display import need_tk, start_display
@@ -101,7 +101,9 @@ def open_window(display, monkeypatch, tmp_path, vendor, steam):
 
     def start(version="0.1.5"):
         release = make_package(tmp_path / f"d4r-{version}-linux.zip", "L", version, vendor)
-        apps.append(App(themed_root(), [], release, Options(pins=vendor.pins_file(tmp_path), runtime=False)))
+        apps.append(
+            App(themed_root(), [], Options(release=release, pins=vendor.pins_file(tmp_path), runtime=False))
+        )
         return Player(apps[-1])
 
     yield start
@@ -217,7 +219,7 @@ def test_update_all_and_a_bug_report(tmp_path, vendor, steam, open_window, monke
     player.press("Update all")
     while player.app.question:
         player.press("Go on")
-    assert [read_record(game).version for game in games] == ["0.1.6", "0.1.6", "0.1.5"]
+    assert [read_choices(game).version for game in games] == ["0.1.6", "0.1.6", "0.1.5"]
     player.look("updated-all")
 
     monkeypatch.setattr("tkinter.filedialog.askdirectory", lambda **_: str(tmp_path))

@@ -30,6 +30,11 @@ def test_a_retired_key_goes_unless_the_player_changed_it():
     assert merge(BASE, BASE.replace(b"= K", b"= M"), new) == b"[DLSS]\n; the network\nModel = M\n\n"
 
 
+def test_a_key_that_the_player_repeated_is_theirs_in_every_line():
+    theirs = BASE + b"Model = M\n"
+    assert merge(BASE, theirs, BASE.replace(b"= K", b"= L")) == theirs
+
+
 def test_a_key_that_the_player_removed_stays_away():
     theirs = set_values(BASE, {"DLSS.Model": None})
     assert merge(BASE, theirs, BASE + b"Other = 1\n") == theirs + b"Other = 1\n"

@@ -10,18 +10,22 @@ from support.packages import HIP_INI, SHIM_INI
 SHIPPED = {"shim": SHIM_INI.encode(), "hip": HIP_INI.encode()}
 
 
+def written(data, dialect, settings, package=None):
+    return config.edit_settings(data, dialect, settings.items(), package).data
+
+
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_every_offered_value_reads_back(kind):
     for option in config.options_for(kind.dialect, kind.tag):
         numbers = [str(int(option.minimum))] if option.type in ("integer", "number") else []
         for value in (option.default, *option.choices, *numbers):
-            data = config.apply_settings(b"", kind.dialect, {option.name.upper(): value}, kind.tag)
+            data = written(b"", kind.dialect, {option.name.upper(): value}, kind.tag)
             assert config.effective(data, kind.dialect, option.name).value == value
             assert config.validate(data, kind.dialect, kind.tag) == []
 
 
 @pytest.mark.parametrize(
-    ("name", "typed", "written"),
+    ("name", "typed", "spelled"),
     [
         ("Kernels.PreferAccuracy", "YES", "true"),
         ("Kernels.NativeKernels", "false", "off"),
@@ -32,8 +36,8 @@ def test_every_offered_value_reads_back(kind):
         ("Env.D4R_CUDA_VERBOSE", "1", "1"),
     ],
 )
-def test_a_value_is_written_as_every_reader_understands_it(name, typed, written):
-    assert config.get_value(config.apply_settings(b"", "shim", {name: typed}), name) == written
+def test_a_value_is_written_as_every_reader_understands_it(name, typed, spelled):
+    assert config.get_value(written(b"", "shim", {name: typed}), name) == spelled
 
 
 @pytest.mark.parametrize(
@@ -52,7 +56,6 @@ def test_a_value_is_written_as_every_reader_understands_it(name, typed, written)
             ("L", "RayReconstruction.FsrStabilityBias", bad, "from 0 up")
             for bad in ("nan", "inf", "1e999", "-1")
         ),
-        ("L", "RayReconstruction.Backend", "off", "Enable = false"),
         ("L", "Kernels.NativeKernels", "yes", "Write on"),
         ("L", "Debug.Log", "verbose", "a file called verbose"),
         ("L", "Paths.NgxCore", "/home/ngx.dll", "Z:"),
@@ -67,12 +70,12 @@ def test_a_value_is_written_as_every_reader_understands_it(name, typed, written)
         ("WN", "Paths.CacheDir", "D:\\cache", "Windows native package ignores"),
         ("WH", "Kernels.PreferAccuracy", "true", "no accuracy set"),
         ("WH", "Env.A", "1", "ignores [Env]"),
-        ("WH", "RayReconstruction.Backend", "dlss", "Use native or fsr"),
+        ("WH", "RayReconstruction.Backend", "dlss", "off, native, fsr"),
     ],
 )
 def test_what_the_game_would_ignore_or_misread_is_refused(tag, name, value, reason):
     with pytest.raises(UsageError) as refusal:
-        config.apply_settings(b"", KINDS[tag].dialect, {name: value}, tag)
+        written(b"", KINDS[tag].dialect, {name: value}, tag)
     assert reason in str(refusal.value)
 
 
@@ -86,36 +89,35 @@ def test_what_the_game_would_ignore_or_misread_is_refused(tag, name, value, reas
     ],
 )
 def test_rr_backend_is_written_in_the_packages_dialect(dialect, choice, old, new):
-    settings = config.requested_settings(dialect, {}, rr_backend=choice)
-    data = config.apply_settings(SHIPPED[dialect], dialect, settings)
+    data = written(SHIPPED[dialect], dialect, {config.BACKEND: choice})
     assert data == SHIPPED[dialect].replace(old, new)
     assert config.rr_backend(data, dialect) == choice
 
 
 def test_choosing_a_back_end_turns_ray_reconstruction_on_again():
     data = b"[RayReconstruction]\nEnable = false\n"
-    data = config.apply_settings(data, "shim", config.rr_backend_settings("shim", "dlss"))
+    data = written(data, "shim", {config.BACKEND: "dlss"})
     assert config.rr_backend(data, "shim") == "dlss"
 
 
 @pytest.mark.parametrize(
-    ("dialect", "flags", "reason"),
+    ("dialect", "assignments", "id"),
     [
-        ("shim", {"rr_backend": "native"}, "off, dlss, fsr"),
-        ("hip", {"rr_backend": "dlss"}, "off, native, fsr"),
-        ("hip", {"prefer_accuracy": True}, "ignores Kernels.PreferAccuracy"),
-        ("shim", {"prefer_accuracy": True, "assignments": {"kernels.preferaccuracy": "0"}}, "both"),
+        ("shim", [(config.BACKEND, "native")], "setting.bad-value"),
+        ("hip", [(config.BACKEND, "dlss")], "setting.bad-value"),
+        ("hip", [("Kernels.PreferAccuracy", "true")], "setting.unknown"),
+        ("shim", [("Kernels.PreferAccuracy", "true"), ("kernels.preferaccuracy", "0")], "setting.two-values"),
     ],
 )
-def test_a_flag_that_cannot_be_honoured_is_refused(dialect, flags, reason):
-    with pytest.raises(UsageError, match=reason):
-        config.requested_settings(dialect, **{"assignments": {}, **flags})
+def test_what_cannot_be_honoured_is_refused(dialect, assignments, id):
+    with pytest.raises(UsageError) as refusal:
+        config.edit_settings(b"", dialect, assignments)
+    assert refusal.value.id == id
 
 
-def test_flags_that_agree_are_accepted():
-    assert config.requested_settings("hip", {}, prefer_accuracy=False) == {}
-    settings = config.requested_settings("shim", {"rayreconstruction.enable": "on"}, rr_backend="fsr")
-    assert settings == {"RayReconstruction.Enable": "true", "RayReconstruction.Backend": "fsr"}
+def test_assignments_that_agree_are_accepted():
+    edit = config.edit_settings(b"", "shim", [("rayreconstruction.enable", "on"), (config.BACKEND, "fsr")])
+    assert edit.values == {"RayReconstruction.Enable": "true", config.BACKEND: "fsr"}
 
 
 def test_an_assignment_splits_at_its_first_equals_sign():
@@ -125,17 +127,17 @@ def test_an_assignment_splits_at_its_first_equals_sign():
 
 
 def test_a_mistyped_key_can_be_unset():
-    assert config.apply_settings(b"[DLSS]\nModle = M\n", "shim", {"DLSS.Modle": None}) == b"[DLSS]\n"
+    assert written(b"[DLSS]\nModle = M\n", "shim", {"DLSS.Modle": None}) == b"[DLSS]\n"
 
 
-def test_a_utf16_file_is_not_edited():
-    with pytest.raises(D4rError, match=r"UTF-16.*--repair"):
-        config.apply_settings(SHIM_INI.encode("utf-16"), "shim", {"DLSS.Model": "M"})
+def test_a_utf16_file_is_converted_as_it_is_edited():
+    edited = written(SHIM_INI.encode("utf-16"), "shim", {"DLSS.Model": "M"})
+    assert edited == SHIM_INI.replace("Model = K", "Model = M").encode()
 
 
 def test_an_edit_may_not_grow_the_file_past_the_games_limit():
     with pytest.raises(D4rError, match="1 MiB"):
-        config.apply_settings(b"", "shim", {"Env.A": "x" * (1 << 20)})
+        written(b"", "shim", {"Env.A": "x" * (1 << 20)})
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)

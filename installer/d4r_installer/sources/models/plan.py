@@ -1,7 +1,6 @@
 """Which of a release's builders would run. Nothing here runs or writes anything."""
 
 import os
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -164,20 +163,6 @@ def model_paths(paths: Iterable[str]) -> set[str]:
     listings = (f"/{ENGINE_LISTING}", f"/{RR_LISTING}")
     models = tuple(f"{path.rpartition('/')[0]}/" for path in inside if path.endswith(listings))
     return {path for path in inside if path.startswith(models)}
-
-
-def frame_generation_command(release: Release, folder: Path, root: Path | None = None) -> str | None:
-    """Upstream's command that sets up frame generation. `root` holds `d4r`, if the exe's folder does not."""
-    runtime = (root or folder) / "d4r"
-    if release.find("d4r/tools/fg_install.py"):
-        # The first tests the GPU. The second fetches the files that fg_install.py needs, and runs it.
-        check = f'python "{runtime / "tools" / "fg_install.py"}" "{runtime}" --check'
-        return f'{check} && "{folder / "install.cmd"}" -NoEngine'
-    if not release.find("d4r/d4r-features.py"):
-        return None
-    place = ["--runtime", str(runtime)] if release.kind.addon else []
-    choice = ["dlssg"] if release.under("d4r/fg/dlssg") else ["fsrfg", "--input", "upscaler"]
-    return shlex.join(["python3", str(runtime / "d4r-features.py"), str(folder), *place, "--fg", *choice])
 
 
 def _rr_builder(release: Release, preset: str, options: ModelOptions) -> Builder:

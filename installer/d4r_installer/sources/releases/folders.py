@@ -92,9 +92,11 @@ def select_in_game(
 
     proxies = (name for proxy in PROXY_NAMES for name in names if name.lower() == proxy.lower())
     proxy = next((name for name in proxies if is_copy_of(DEFAULT_PROXY, name)), None)
-    return [
-        name for name in names if name == proxy or (name.lower() != DEFAULT_PROXY and belongs(name))
-    ], proxy
+    ours = [name for name in names if name == proxy or (name.lower() != DEFAULT_PROXY and belongs(name))]
+    # Unpacking over an install can leave two spellings of a name. The package's own is the newer copy.
+    exact = {name for manifest in manifests.values() for name in manifest.digests}
+    ours.sort(key=lambda name: (name in exact, name.islower()))
+    return sorted({name.lower(): name for name in ours}.values()), proxy
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[str]:

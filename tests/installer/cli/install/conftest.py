@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 from d4r_runtime.kinds import KINDS
@@ -7,13 +9,14 @@ from support.packages import make_package
 
 
 @pytest.fixture(autouse=True)
-def _radeon(home):
+def _machine(home, monkeypatch):
+    monkeypatch.setenv("D4R_PROTON", str(home))
     plug_in("gfx1101")
 
 
 @pytest.fixture
 def game(tmp_path):
-    return make_game(tmp_path / "Game")
+    return make_game(tmp_path / "Harbour")
 
 
 @pytest.fixture
@@ -37,3 +40,14 @@ def install(tmp_path, vendor):
         return d4r_install(game, *words, "--pins", pins, "--yes", "--json", *flags, code=code)
 
     return run
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Puts the command on a terminal, with these lines typed ahead."""
+
+    def type_ahead(text):
+        monkeypatch.setattr("sys.stdin", io.StringIO(text))
+        monkeypatch.setattr("d4r_installer.cli.prompts.interactive", lambda: True)
+
+    return type_ahead

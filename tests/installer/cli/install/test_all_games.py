@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from d4r_installer.record import read_record
+from d4r_installer.choices import read_choices
 from d4r_runtime.config import get_value
 from support.commands import d4r_install, make_game
 from support.trees import snapshot
@@ -21,7 +21,7 @@ def every_game(*words, code=0):
 
 
 def versions(games):
-    return [read_record(game).version for game in games]
+    return [read_choices(game).version for game in games]
 
 
 def test_all_are_updated_to_the_newest_but_one_that_is_held(games, vendor, package):
@@ -85,4 +85,4 @@ def test_undoing_all_keeps_a_hold(games, package):
     every_game("--release", package(version="0.1.6"))
     every_game("--undo")
     assert versions(games) == ["0.1.5"] * 3
-    assert "no longer held" in d4r_install(games[1], "--undo").out
+    assert 'undid "held at' in d4r_install(games[1], "--undo").out

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from d4r_runtime.config import get_value, set_values
+from d4r_runtime.config import set_values
 from support.commands import d4r_install, make_game
 from support.packages import make_package
 from support.trees import read_tree, snapshot
@@ -39,13 +39,15 @@ def test_a_proxy_renamed_by_hand_is_followed(game, home, install, package, then)
 
 
 @pytest.mark.parametrize("name", ["d4r/d4r.ini", "OptiScaler.ini"])
-def test_a_comment_is_an_edit_even_where_no_manifest_tells(game, vendor, install, name):
+def test_a_comment_is_an_edit_even_where_no_manifest_tells(game, vendor, install, package, name):
     make_package(game, vendor=vendor, tamper={"d4r/source/optiscaler.json": None})
     edited = (game / name).read_bytes() + b"; my note\n"
     (game / name).write_bytes(edited)
     install(game)
     d4r_install(game, "--uninstall")
-    assert {path: data for path, data in read_tree(game).items() if path.endswith(".ini")} == {name: edited}
+    assert not (game / name).exists()
+    install(game, package())
+    assert (game / name).read_bytes() == edited
 
 
 @pytest.mark.parametrize("own", [{}, {"d3d12.dll": b"the game's own"}])
@@ -61,8 +63,7 @@ def test_what_the_addons_setup_did_is_uninstalled_too(tmp_path, install, package
     ini.write_bytes(set_values(ini.read_bytes(), {"Libraries.NvngxPath": r"Z:\game\plugins\d4r.asi"}))
     set_up = read_tree(game)
     d4r_install(game, "--uninstall")
-    assert get_value(ini.read_bytes(), "Libraries.NvngxPath") == "auto"
-    assert read_tree(game) == start | {"OptiScaler.ini": ini.read_bytes()}
+    assert read_tree(game) == start
     d4r_install(game, "--undo")
     assert read_tree(game) == set_up
 

@@ -1,6 +1,5 @@
 """Scripts that were written for upstream's installers, and the private models that those build."""
 
-import io
 import os
 
 import pytest
@@ -21,17 +20,6 @@ def upstream(tmp_path, game, vendor):
         return d4r_install("--package-root", folder, *roots, *pins, "--no-runtime", *flags, code=code)
 
     return run
-
-
-@pytest.fixture
-def answer(monkeypatch):
-    """Puts the command on a terminal, with these lines typed ahead."""
-
-    def type_ahead(text):
-        monkeypatch.setattr("sys.stdin", io.StringIO(text))
-        monkeypatch.setattr("d4r_installer.cli.prompts.interactive", lambda: True)
-
-    return type_ahead
 
 
 def test_package_root_prints_upstreams_json(tmp_path, game, vendor, upstream):
@@ -106,8 +94,3 @@ def test_a_failed_build_leaves_a_working_install_and_says_so(game, install, pack
     monkeypatch.setenv("STAND_IN_FAULT", "fail")
     assert any(".log" in warning for warning in install(game, package(builders=True)).json["warnings"])
     d4r_install(game, "--check")
-
-
-@pytest.mark.parametrize(("flags", "printed"), [([], True), (["--no-fg"], False)])
-def test_the_frame_generation_command_is_printed(game, install, package, flags, printed):
-    assert ("d4r-features.py" in " ".join(install(game, package(), *flags).json["advice"])) == printed

@@ -6,10 +6,11 @@ import pytest
 import d4r_installer
 import d4r_runtime
 from d4r_base.errors import Cancelled, D4rError
-from d4r_installer.record import read_record, record_from
+from d4r_installer.choices import Choices, read_choices
 from d4r_runtime.kinds import KINDS as KIND_TABLE
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.packages import KINDS, MTIME, make_package, package_files
+from support.transactions import dll
 from support.trees import read_tree, snapshot, write_tree
 from support.vendor import sha256
 
@@ -111,11 +112,11 @@ def test_without_a_release_the_newest_published_one_is_taken(game, vendor, insta
     kind = "WN" if os.name == "nt" else "L"
     vendor.publish(package(kind, "0.1.5"), "0.1.5")
     install(game)
-    assert read_record(game).version == "0.1.5"
+    assert read_choices(game).version == "0.1.5"
     vendor.publish(package(kind, "0.1.6"), "0.1.6")
     assert install(game).json["changed"] == 0
     install(game, None, "--latest")
-    assert read_record(game).version == "0.1.6"
+    assert read_choices(game).version == "0.1.6"
 
 
 def test_only_a_named_release_downgrades(game, vendor, install, package):
@@ -123,7 +124,7 @@ def test_only_a_named_release_downgrades(game, vendor, install, package):
     vendor.publish(package("L", "0.1.5"), "0.1.5")
     assert "--allow-downgrade" in install(game, None, "--latest", code=1).err
     install(game, package("L", "0.1.5"))
-    assert read_record(game).version == "0.1.5"
+    assert read_choices(game).version == "0.1.5"
 
 
 def test_options_can_be_set_after_the_release_and_the_cache_are_gone(game, home, vendor, install, package):
@@ -160,19 +161,19 @@ def test_names_clash_without_regard_to_case(tmp_path, install, package):
 def test_uninstall_leaves_a_game_that_never_had_d4r(tmp_path):
     game = make_game(tmp_path / "Game", files={"dxgi.dll": b"the game's own"})
     start = snapshot(game)
-    assert "Nothing is installed" in d4r_install(game, "--uninstall").out
+    assert "nothing is installed" in d4r_install(game, "--uninstall").out
     assert snapshot(game) == start
 
 
 @pytest.mark.parametrize("reinstall", [False, True])
 def test_a_game_patch_is_never_downgraded(game, install, package, reinstall):
     install(game, package())
-    (game / "OptiScaler/libxess.dll").write_bytes(b"patched")
+    (game / "OptiScaler/libxess.dll").write_bytes(dll(b"patched"))
     if reinstall:
         assert "libxess.dll" in install(game, package()).err
     ran = d4r_install(game, "--uninstall")
     assert reinstall or "libxess.dll" in ran.out
-    assert (game / "OptiScaler/libxess.dll").read_bytes() == b"patched"
+    assert (game / "OptiScaler/libxess.dll").read_bytes() == dll(b"patched")
 
 
 def test_a_moved_game_is_restored_offline_without_the_cache(tmp_path, game, home, install, package):
@@ -184,12 +185,15 @@ def test_a_moved_game_is_restored_offline_without_the_cache(tmp_path, game, home
     assert snapshot(moved) == start
 
 
-def test_a_lost_backup_is_named_and_nothing_changes(tmp_path, game, install, package):
+def test_without_any_backup_an_uninstall_asks_and_names_the_file(tmp_path, game, install, package):
     install(game, package(), "--backup-root", tmp_path / "backups")
-    next((tmp_path / "backups").rglob(sha256(GAME_FILES["OptiScaler/libxess.dll"]))).unlink()
+    for backup in list(tmp_path.rglob(f"{sha256(GAME_FILES['OptiScaler/libxess.dll'])}*")):
+        backup.unlink()
     installed = snapshot(game)
     assert "libxess.dll" in d4r_install(game, "--uninstall", code=1).err
     assert snapshot(game) == installed
+    assert "libxess.dll" in " ".join(d4r_install(game, "--uninstall", "--yes", "--json").json["warnings"])
+    assert sorted(read_tree(game)) == ["Game.exe", "data/level1.pak"]
 
 
 def test_another_mods_loader_is_mentioned_and_left_alone(tmp_path, install, package):
@@ -227,4 +231,4 @@ def test_each_public_name_resolves_and_no_other_does(package):
 
 def test_a_record_from_a_newer_suite_is_refused():
     with pytest.raises(D4rError, match="Update d4r-suite"):
-        record_from({"format": 2})
+        Choices.from_notes({"format": 3})

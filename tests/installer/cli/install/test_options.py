@@ -80,7 +80,7 @@ def test_options_that_the_installer_wrote_survive_upgrades_and_are_not_edits(gam
     assert snapshot(game) == start
 
 
-def test_a_players_edits_survive_upgrade_undo_and_uninstall(game, install, package):
+def test_a_players_edits_survive_an_upgrade_and_its_undo(game, install, package):
     install(game, package())
     (game / INI).write_bytes(SHIM_INI.replace("Model = K", "; for 4K\nModel = M", 1).encode())
     newer = SHIM_INI.replace(
@@ -88,9 +88,8 @@ def test_a_players_edits_survive_upgrade_undo_and_uninstall(game, install, packa
     )
     install(game, package(version="0.1.6", files={INI: newer.encode()}))
     assert (game / INI).read_bytes() == newer.replace("Model = K", "; for 4K\nModel = M", 1).encode()
-    for way_back in ("--undo", "--uninstall"):
-        d4r_install(game, way_back)
-        assert b"; for 4K\nModel = M" in (game / INI).read_bytes()
+    d4r_install(game, "--undo")
+    assert b"; for 4K\nModel = M" in (game / INI).read_bytes()
 
 
 @pytest.mark.parametrize("name", [INI, "OptiScaler.ini"])
@@ -103,7 +102,8 @@ def test_edits_to_a_release_that_was_unpacked_by_hand_survive(game, vendor, inst
     install(game)
     install(game, package(version="0.1.6"))
     d4r_install(game, "--uninstall")
-    assert read_tree(game).keys() == {"Game.exe", "data/level1.pak", name}
+    assert read_tree(game).keys() == {"Game.exe", "data/level1.pak"}
+    install(game, package(version="0.1.6"))
     assert (game / name).read_bytes() == edited
 
 

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shlex
 import time
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from d4r_installer.sources.models import products, store
 from d4r_installer.sources.models.build import build_models
 from d4r_installer.sources.models.plan import (
     ModelOptions,
-    frame_generation_command,
     model_paths,
     plan_models,
     runnable,
@@ -300,18 +298,3 @@ def test_a_request_that_cannot_be_met_is_refused(build, kind, package, options, 
     with pytest.raises(D4rError) as refusal:
         build(kind, package=package, **options)
     assert refusal.value.id == error
-
-
-def test_the_frame_generation_command_fits_the_release_and_quotes_the_folder(tmp_path):
-    game = tmp_path / "Go, Team! 100% & Söhne's (2)"
-
-    def command(kind, *extra, root=None):
-        with open_release(make_package(tmp_path / "r.zip", kind, files=dict.fromkeys(extra, b""))) as release:
-            return frame_generation_command(release, game, root)
-
-    start = ["python3", str(game / "d4r/d4r-features.py"), str(game)]
-    assert shlex.split(command("L", "d4r/fg/dlssg/README.md")) == [*start, "--fg", "dlssg"]
-    assert shlex.split(command("L")) == [*start, "--fg", "fsrfg", "--input", "upscaler"]
-    assert shlex.split(command("A", root=game / "plugins"))[3:5] == ["--runtime", str(game / "plugins/d4r")]
-    assert f'fg_install.py" "{game / "d4r"}" --check' in command("WN", "d4r/tools/fg_install.py")
-    assert command("WH") is None

@@ -1,4 +1,4 @@
-"""Models through the real command: the second transaction, the check and the uninstall."""
+"""Models through the real command: the install, the check and the uninstall."""
 
 import json
 import os
@@ -16,7 +16,8 @@ KIND = "WN" if os.name == "nt" else "L"
 
 
 @pytest.fixture
-def game(tmp_path):
+def game(tmp_path, monkeypatch):
+    monkeypatch.setenv("D4R_PROTON", str(tmp_path))
     plug_in("gfx1101")
     return write_package(tmp_path / "Go, Team! 100% & Söhne's (2)", {"Game.exe": b"MZ"})
 

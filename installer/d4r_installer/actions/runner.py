@@ -1,0 +1,272 @@
+"""Does an action to a game: one lock, one plan, one transaction."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from d4r_base.errors import Cancelled, D4rError
+from d4r_base.progress import Progress, silent
+from d4r_installer.actions import gates
+from d4r_installer.actions.table import INSTALL, INSTALL_RUNTIME, UNDO, UNINSTALL, Action
+from d4r_installer.checks import Finding, consequences, launch, run_checks
+from d4r_installer.desired import inis
+from d4r_installer.desired.draft import Consent, Draft, Player, Proposal
+from d4r_installer.desired.options import DEFAULTS, Options
+from d4r_installer.desired.release import NotDownloaded
+from d4r_installer.games import ledger
+from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.launch.needs import Needs, needed_by_files
+from d4r_installer.games.model import Chooser, Game
+from d4r_installer.installation import Installation
+from d4r_installer.sources.releases import shelf
+from d4r_installer.transaction import (
+    GameFolder,
+    Outcome,
+    Plan,
+    Put,
+    apply,
+    interrupted,
+    open_game,
+    preview,
+    view_game,
+)
+from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM, INI, OPTISCALER_INI
+from d4r_runtime.wording import first_few
+
+_NOBODY = Player()
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What happened to a game or, after a dry run, what would."""
+
+    folder: Path
+    """The folder of the game's exe. The paths below are relative to it."""
+    headline: str = ""
+    """Such as "Cyberpunk 2077: d4r 0.1.5 to 0.1.6."."""
+    actions: Mapping[str, str] = field(default_factory=dict)
+    """`add`, `replace` or `remove`, for each file that changed."""
+    files: Mapping[str, str | None] = field(default_factory=dict)
+    """The SHA-256 of each file that d4r now has there. A dry run has None for some."""
+    backup: Path | None = None
+    """Where replaced files were saved, if any were."""
+    values: Mapping[str, str | None] = field(default_factory=dict)
+    """The settings that were asked for, as they are written."""
+    summary: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
+    """What the player should know or do next."""
+    unmet: tuple[D4rError, ...] = ()
+    """What a repair could not do."""
+    findings: tuple[Finding, ...] = ()
+    """After a repair, what a check finds."""
+
+    @property
+    def changed(self) -> int:
+        return len(self.actions)
+
+
+def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Player = _NOBODY) -> Result:
+    """Raises `D4rError`, and then the game is as it was."""
+    if action is INSTALL and options.runtime_only:
+        action = INSTALL_RUNTIME
+    with _open(game, options, player.progress) as folder:
+        have = Installation(game, player.progress, backup_root=options.backup_root)
+        needed = have.launch_needs
+        with Draft(have, folder, options, player) as draft:
+            draft.warnings += folder.recovered.describe() if folder.recovered else []
+            action.decide(draft)
+            gates.admit(draft)
+            try:
+                for step in action.steps:
+                    step(draft)
+            except NotDownloaded:
+                return _result(draft, f"{game.name}: a release would be downloaded.")
+
+            if options.dry_run:
+                draft.advice += draft.terms
+                plan = _plan(action, draft, ahead=True)
+            else:
+                gates.ask(draft, _proposal(action, draft))
+                _run_tasks(draft)
+                plan = _plan(action, draft, ahead=False)
+            headline = f"{game.name}: {action.idle if plan.empty else action.done(draft)}."
+
+            outcome = preview(plan) if options.dry_run else apply(plan, player.progress)
+            if draft.source and draft.choices.kind and not options.dry_run:
+                shelf.keep(draft.source, draft.cache, game.folder)
+        after = Installation(game, player.progress, options.gfx, options.backup_root)
+        _update_launcher(draft, needed, after)
+        return _report(draft, headline, plan, outcome, after)
+
+
+def install_dependencies(
+    game: GameLike,
+    release: str | os.PathLike[str] | None = None,
+    options: Options = DEFAULTS,
+    *,
+    consent: Consent = False,
+    choose: Chooser | None = None,
+    progress: Progress = silent,
+) -> Result:
+    """Install or upgrade d4r in a game, with the vendors' DLLs, the options and our runtime.
+
+    `game` is a folder, a Steam app id or a name, and `release` a zip or a folder. `consent` is True to
+    accept the licences of the downloads, or a function that is shown the `Proposal` and says whether
+    to go on. `choose` settles a choice between several ways; without it such a choice is an error.
+    """
+    options = replace(options, release=os.fspath(release)) if release else options
+    return perform(INSTALL, as_game(game, choose), options, Player(consent, choose, progress))
+
+
+def uninstall(
+    game: GameLike, options: Options = DEFAULTS, *, consent: Consent = False, progress: Progress = silent
+) -> Result:
+    """Give the game its own files back. It needs `consent` only where a backup is lost."""
+    return perform(UNINSTALL, as_game(game), options, Player(consent, None, progress))
+
+
+def undo(game: GameLike, options: Options = DEFAULTS, *, progress: Progress = silent) -> Result:
+    """Reverse the last action. INI edits made since stay."""
+    return perform(UNDO, as_game(game), options, Player(progress=progress))
+
+
+def recover(game: GameLike, options: Options = DEFAULTS, *, progress: Progress = silent) -> Result:
+    """Finish or roll back an interrupted change, as every action does first."""
+    game = as_game(game)
+    if options.dry_run:
+        return Result(game.folder, advice=("A change was interrupted here.",) * interrupted(game.folder))
+    with _open(game, options, progress) as folder:
+        return Result(game.folder, advice=tuple(folder.recovered.describe() if folder.recovered else ()))
+
+
+def _open(game: Game, options: Options, progress: Progress) -> AbstractContextManager[GameFolder]:
+    """The game, locked and recovered. A dry run only looks."""
+    gates.refuse_roots_inside(game.folder, options)
+    if options.dry_run:
+        return nullcontext(view_game(game.folder, options.backup_root))
+    gates.refuse_root(game.folder)
+    return open_game(game.folder, options.backup_root, progress=progress)
+
+
+def _proposal(action: Action, draft: Draft) -> Proposal:
+    return Proposal(
+        _summary(draft),
+        tuple(draft.warnings),
+        draft.terms,
+        lambda: _actions(_plan(action, draft, ahead=True)),
+    )
+
+
+def _run_tasks(draft: Draft) -> None:
+    for task in draft.tasks:
+        try:
+            task.run()
+        except Cancelled:
+            raise
+        except D4rError as error:
+            draft.cannot(error)
+
+
+def _plan(action: Action, draft: Draft, *, ahead: bool) -> Plan:
+    """`ahead` of the tasks, stand-ins take the place of what they bring."""
+    inis.finish(draft)
+    files = draft.files
+    if ahead:
+        promised = {name.lower() for name in draft.promised}
+        files = {name: wish for name, wish in files.items() if name.lower() not in promised}
+        files |= {name: Put(content, draft.adoption(name)) for name, content in draft.promised.items()}
+    return action.plan(draft, files, action.done(draft))
+
+
+def _update_launcher(draft: Draft, needed: Needs, after: Installation) -> None:
+    """Launch options belong to another program, so they follow the commit."""
+    game, options, earlier = draft.game, draft.options, draft.have.choices.launch
+    needs: Needs | None = Needs()
+    if options.launch_options is False or (draft.active and not draft.choices.launch_options):
+        needs = None
+    elif draft.active and draft.choices.kind:
+        needs = _needs_ahead(draft) if options.dry_run else after.launch_needs
+    if options.dry_run:
+        changes = ledger.preview(game, needs, earlier) if needs is not None else []
+    else:
+        changes = ledger.update(game, needs, earlier)
+    for change in changes:
+        if change.state != "by hand" or needs != needed or draft.release:  # the player has been told before
+            draft.advice.append(f"{change.message} {change.remedy}".rstrip())
+
+
+def _needs_ahead(draft: Draft) -> Needs:
+    have = draft.have
+    if not draft.kind or HOST_SYSTEM != "linux":
+        return Needs()
+    return needed_by_files(
+        draft.game,
+        draft.kind,
+        boots=bool(draft.release.find(BOOT_DLL) if draft.release else have.entry(have.name(BOOT_DLL))),
+        proxy=draft.choices.proxy or have.proxy_name,
+        ini=draft.inis.get(INI) or have.ini(INI) or b"",
+        optiscaler=draft.inis.get(OPTISCALER_INI) or have.ini(OPTISCALER_INI) or b"",
+    )
+
+
+def _report(draft: Draft, headline: str, plan: Plan, outcome: Outcome, after: Installation) -> Result:
+    dry_run = draft.options.dry_run
+    draft.warnings += _listing(
+        "An update or a mod had replaced these, so an uninstall now restores its versions", outcome.patched
+    )
+    draft.warnings += _listing(
+        "No backup was left of these. Let your launcher verify the game's files", outcome.lost
+    )
+    draft.warnings += outcome.warnings
+    draft.advice += _listing("These have changed since d4r wrote them, and stay", outcome.kept)
+    draft.advice += _listing("These are not d4r's, and stay", outcome.left)
+    if outcome.adopted and plan.closes and not plan.undoes:
+        draft.advice.append(
+            "d4r was first unpacked here by hand, so any game file that it overwrote then has no backup. "
+            "Let your launcher verify the game's files."
+        )
+    if draft.active and not dry_run:
+        found = list(consequences(after, draft.values))
+        found += launch.conflicts(after) if draft.release else []
+        draft.warnings += [f"{finding.message} {finding.remedy or ''}".rstrip() for finding in found]
+    receipt = None if dry_run else draft.folder.receipt
+    entries = receipt.files if receipt else plan.files
+    if draft.repairs and plan.empty:
+        after.damage = draft.have.damage  # nothing has changed since those files were read
+    return replace(
+        _result(draft, headline),
+        actions=_actions(plan),
+        files={
+            str(name): entry.digest or None for name, entry in entries.items() if entry.digest is not None
+        },
+        backup=outcome.backup,
+        findings=tuple(run_checks(after)) if draft.repairs else (),
+    )
+
+
+def _result(draft: Draft, headline: str) -> Result:
+    return Result(
+        draft.game.folder,
+        headline,
+        values=draft.values,
+        summary=_summary(draft),
+        warnings=tuple(dict.fromkeys(draft.warnings)),
+        advice=tuple(draft.advice),
+        unmet=tuple(draft.unmet),
+    )
+
+
+def _summary(draft: Draft) -> tuple[str, ...]:
+    return tuple(draft.summary if draft.repairs else (*draft.facts, *draft.summary))
+
+
+def _actions(plan: Plan) -> dict[str, str]:
+    return {str(change.path): change.action for change in plan.changes}
+
+
+def _listing(what: str, names: Iterable[str]) -> list[str]:
+    names = list(names)
+    return [f"{what}: {first_few(names, 8)}."] if names else []

@@ -1,0 +1,175 @@
+"""Each action: how it changes a game's choices, the steps that make the game match, and its words."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from d4r_base.errors import D4rError
+from d4r_installer.choices import Choices
+from d4r_installer.desired import dlls, inis, package, proxy, release, removal, runtime
+from d4r_installer.desired.draft import Draft
+from d4r_installer.desired.release import LeftAlone
+from d4r_installer.transaction import (
+    Plan,
+    Wanted,
+    next_undo,
+    plan_amend,
+    plan_install,
+    plan_undo,
+    plan_uninstall,
+)
+from d4r_runtime.config import merge
+
+Step = Callable[[Draft], None]
+
+
+def _match(draft: Draft, files: Wanted, label: str) -> Plan:
+    if draft.recorded and not draft.have.tracked:
+        return plan_install(draft.folder, files, draft.choices.to_notes(), draft.progress, label=label)
+    changed = draft.recorded and draft.choices != draft.have.choices
+    return plan_amend(
+        draft.folder, files, draft.choices.to_notes() if changed else None, draft.progress, label=label
+    )
+
+
+class Action(NamedTuple):
+    """A row of the table."""
+
+    decide: Step  # changes the choices. The gates judge them before any other step runs
+    steps: tuple[Step, ...]
+    done: Callable[[Draft], str]  # what happened, in a player's words. An undo quotes them
+    idle: str  # the same where nothing had to change
+    plan: Callable[[Draft, Wanted, str], Plan] = _match
+
+
+def _install(draft: Draft) -> None:
+    game, choices, options = draft.game, draft.choices, draft.options
+    _pass_over_held(draft)
+    draft.recorded = True
+    if options.runtime is not None or options.runtime_only or options.kernels:
+        choices.runtime = options.runtime is not False
+    if options.launch_options is not None:
+        choices.launch_options = options.launch_options
+    if game.entry:
+        choices.app = f"{game.launcher}:{game.id}"
+    draft.facts.append(f"Game: {game.name}, in {game.folder}" + (f" ({game.reason})" if game.reason else ""))
+    draft.warnings += game.warnings
+    if not (game.has_upscaler or draft.have.present or options.runtime_only):
+        draft.warnings.append(f"{game.name} seems to have no DLSS, FSR or XeSS for d4r to work through.")
+
+
+def _installed(draft: Draft) -> str:
+    old, new = draft.have.choices.version, draft.choices.version
+    if old != new:
+        return f"d4r {old} to {new}" if old else f"d4r {new} installed"
+    if draft.values:
+        return inis.describe(draft.values)
+    if draft.options.runtime_only:
+        return "the runtime installed"
+    return "models built" if draft.options.engine_only else f"d4r {new or 'runtime'} brought up to date"
+
+
+def _repair(draft: Draft) -> None:
+    _require_d4r(draft)
+    draft.repairs = True
+
+
+def _repaired(draft: Draft) -> str:
+    return _installed(draft) if draft.release else "d4r repaired"
+
+
+def _hold(held: bool) -> Action:
+    def decide(draft: Draft) -> None:
+        if not draft.have.managed:
+            message = f"d4r-suite has put no release into {draft.game.folder}."
+            raise D4rError(message, id="install.none", remedy="Install one first.")
+        draft.choices.held = held
+
+    if held:
+        return Action(decide, (), lambda draft: f"held at d4r {draft.choices.version}", "already held")
+    return Action(decide, (), lambda draft: "no longer held", "not held")
+
+
+def _uninstall(draft: Draft) -> None:
+    draft.active = False
+    if draft.have.package and not draft.have.managed:
+        draft.advice.append("The release here was unpacked by hand. Install to adopt it, then uninstall.")
+
+
+def _plan_uninstall(draft: Draft, files: Wanted, label: str) -> Plan:
+    return plan_uninstall(draft.folder, draft.progress, files, label=label)
+
+
+def _undo(draft: Draft) -> None:
+    _pass_over_held(draft)
+    step = next_undo(draft.folder)
+    earlier = Choices.from_notes(step.notes if step else None)
+    draft.choices, draft.active = earlier or Choices(), earlier is not None
+    adopted = (
+        any(entry.adopted for entry in draft.have.receipt.files.values()) if draft.have.receipt else False
+    )
+    if step and not earlier and not adopted:
+        removal.leftovers(draft)
+
+
+def _plan_undo(draft: Draft, files: Wanted, label: str) -> Plan:
+    plan = plan_undo(
+        draft.folder, lambda _, base, theirs, new: merge(base, theirs, new), draft.progress, also=files
+    )
+    if draft.active and draft.choices.allowed_anti_cheat:
+        plan.notes = draft.choices.to_notes()
+    return plan
+
+
+def _undone(draft: Draft) -> str:
+    step = next_undo(draft.folder)
+    return f'undid "{step.label}"' if step and step.label else "undid the last change"
+
+
+def _require_d4r(draft: Draft) -> None:
+    if not draft.have.present:
+        message = f"d4r is not installed in {draft.game.folder}."
+        raise D4rError(message, id="install.none", remedy="Install it first.")
+
+
+def _pass_over_held(draft: Draft) -> None:
+    if draft.options.all and draft.have.choices.held:
+        message = f"{draft.game.name} is held at d4r {draft.have.choices.version}."
+        raise LeftAlone(message, id="install.held", remedy="End the hold to change it with the others.")
+
+
+_MATCH: tuple[Step, ...] = (
+    dlls.ask_about_denoiser,
+    package.choose_folder,
+    proxy.choose_name,
+    package.place,
+    proxy.place,
+    proxy.apply_fixes,
+    inis.renew,
+    inis.route,
+    inis.set_options,
+    package.check_kernels,
+    dlls.place,
+    dlls.build_models,
+    runtime.place,
+    package.require_whole,
+)
+_AS_ASKED = "d4r is already as asked"
+
+INSTALL = Action(_install, (package.choose_gpu, release.choose, *_MATCH), _installed, _AS_ASKED)
+REPAIR = Action(_repair, (package.choose_gpu, release.keep, *_MATCH), _repaired, "nothing was repaired")
+INSTALL_RUNTIME = INSTALL._replace(steps=(package.choose_gpu, inis.renew, inis.set_options, runtime.place))
+CONFIGURE = Action(
+    lambda draft: None,
+    (inis.set_options, inis.mark_edited),
+    lambda draft: inis.describe(draft.values),
+    "the settings are the same",
+)
+HOLD, UNHOLD = _hold(True), _hold(False)
+UNINSTALL = Action(
+    _uninstall,
+    (removal.leftovers, removal.edited_inis, removal.ask_about_lost_originals),
+    lambda draft: f"d4r {draft.have.choices.version or 'runtime'} uninstalled",
+    "nothing is installed",
+    _plan_uninstall,
+)
+UNDO = Action(_undo, (), _undone, "nothing was undone", _plan_undo)

@@ -1,0 +1,157 @@
+"""NVIDIA's and AMD's DLLs, and the private models that a release's builders make from them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from d4r_base.errors import D4rError, UsageError
+from d4r_installer.desired.draft import Draft
+from d4r_installer.desired.release import overrides
+from d4r_installer.sources.downloads.pin import Pin, describe_downloads
+from d4r_installer.sources.models.plan import Builder, ModelOptions, plan_models, runnable
+from d4r_installer.sources.releases.manifests import RR_TOOLS
+from d4r_installer.sources.releases.pins import known_pins
+from d4r_installer.sources.releases.release import Release
+from d4r_installer.transaction import Adopt, Content, Put, hash_file
+from d4r_runtime import config
+from d4r_runtime.kinds import INI, Dialect, Kind, Role
+
+_FSR = {"AMD's FSR denoiser (14 MB more to download)": {"rr_backend": "fsr"}}
+_RR_ANSWERS: dict[Dialect, dict[str, dict[str, Any]]] = {
+    "shim": {"NVIDIA's denoiser": {"rr_backend": "dlss"}, **_FSR, "None": {"rr_backend": "off"}},
+    "hip": {
+        "None": {"rr_backend": "off"},
+        **_FSR,
+        "NVIDIA's model D, built on this PC": {"rr_preset": "D", "enable_rr": True},
+        "NVIDIA's model E, built on this PC": {"rr_preset": "E", "enable_rr": True},
+    },
+}
+
+
+def ask_about_denoiser(draft: Draft) -> None:
+    """The question of a double-clicked installer. An upgrade keeps the player's answer."""
+    release, choose = draft.release, draft.player.choose
+    if not (draft.options.ask_rr_backend and choose and release) or draft.have.managed:
+        return
+    ways = _RR_ANSWERS[draft.dialect].items()
+    answers = {text: way for text, way in ways if release.find(RR_TOOLS) or "rr_preset" not in way}
+    answer = choose("Which Ray Reconstruction backend do you want?", list(answers))
+    draft.options = replace(draft.options, **list(answers.values())[answer])
+
+
+def place(draft: Draft) -> None:
+    """Each pinned DLL that the settings call for and the game lacks."""
+    kind = draft.kind
+    if not kind:
+        return
+    pins = draft.choices.pins = _needed(draft, kind)
+    names = {draft.name(kind.destinations[role]): pin for role, pin in pins.items()}
+    if not draft.release:
+        names = {name: pin for name, pin in names.items() if not _will_do(draft, name, pin)}
+        draft.summary += [f"Restored {name}" for name in names if draft.have.expected(name) or draft.repairs]
+    provide(draft, names)
+
+
+def provide(draft: Draft, files: Mapping[str, Pin]) -> None:
+    """Have the game hold these pinned files, by name. Those that must be downloaded need consent."""
+    options, cache = draft.options, draft.cache
+    for path in () if options.dry_run else options.imports:
+        cache.import_file(path, [*files.values(), *known_pins()], draft.progress)
+    supplied = set(map(hash_file, options.imports)) if options.dry_run else set()
+    downloads = {
+        name: pin
+        for name, pin in cache.missing(files).items()
+        if supplied.isdisjoint((pin.sha256, pin.download_sha256, *pin.also))
+    }
+
+    def fetch(pins: Mapping[str, Pin]) -> None:
+        for name, content in cache.fetch(pins, options.offline, draft.progress).items():
+            draft.put(name, content)
+
+    draft.promised |= {name: Content(_unread, pin.size, pin.sha256) for name, pin in files.items()}
+    if downloads:
+        asks = options.dry_run or not options.offline  # a dry run lists what --offline would lack
+        draft.later(partial(fetch, downloads), describe_downloads(downloads.values()) if asks else "")
+    if at_hand := {name: pin for name, pin in files.items() if name not in downloads}:
+        draft.later(partial(fetch, at_hand))
+
+
+def build_models(draft: Draft) -> None:
+    """Unless the game has this release's. A failed build leaves a working install, and a warning."""
+    have, options, source = draft.have, draft.options, draft.source
+    asked = options.models != ModelOptions(options.engine) or options.engine_only
+    damaged = any(have.digest(name) != have.expected(name) for name in have.models)
+    if not source:
+        if asked:
+            message = "Models are built by a release's tools, and none is at hand."
+            raise D4rError(message, id="release.lost", remedy="Name the release's zip.")
+        return
+    current = bool(have.models) and source.fingerprint == have.choices.origin.get("fingerprint")
+    if not (asked or damaged) and (current or draft.repairs):
+        return
+    builders, warnings = runnable(plan_models(source, options.models, draft.target))
+    draft.warnings += warnings
+    if builders:
+        lines = ["Programs of the release that will run, on a scratch copy:", *(b.title for b in builders)]
+        draft.later(partial(_build, draft, source, builders), "\n  ".join(lines))
+
+
+def _build(draft: Draft, source: Release, builders: list[Builder]) -> None:
+    from d4r_installer.sources.models.build import build_models  # most runs build nothing
+
+    dlls = draft.cache.fetch(draft.choices.pins, offline=True, progress=draft.progress)
+    models = build_models(builders, source, dlls, draft.cache, draft.progress)
+    for path, content in models.files.items():
+        draft.want(draft.name(path), Put(content, Adopt.ALWAYS))
+    if models.settings:
+        draft.inis[INI] = config.edit_settings(draft.inis[INI], draft.dialect, models.settings.items()).data
+    draft.warnings += models.failures
+
+
+def _needed(draft: Draft, kind: Kind) -> dict[Role, Pin]:
+    have, release, options = draft.have, draft.release, draft.options
+    known = dict(release.pins) if release else have.pins(overrides(draft))
+    roles = set(known if release or not have.managed else have.choices.pins) - {"denoiser"}
+    chosen = config.rr_backend(draft.inis[INI], draft.dialect)
+    brings_dlss = release and release.find(kind.destinations["dlss"])
+    if brings_dlss and "dlssd" not in have.choices.pins:
+        roles.discard("dlssd")  # such a package is meant to need no download
+    if options.rr_backend == "dlss":
+        roles.add("dlssd")
+    asked = options.install_fsr or (chosen == "fsr" and config.BACKEND in draft.values)
+    if asked or chosen == "fsr" or "denoiser" in have.choices.pins:
+        roles.add("denoiser")
+        _check_fsr_payload(draft, kind, asked)
+    return {role: pin for role, pin in known.items() if role in roles}
+
+
+def _check_fsr_payload(draft: Draft, kind: Kind, asked: bool) -> None:
+    """A package that is for RDNA4 alone needs none."""
+    release = draft.release
+    if not release or all(map(release.find, kind.fsr_payload)):
+        return
+    if any(re.match(r"gfx1[01]", path.lower()) for path in release.under(kind.kernel_root)):
+        error = UsageError(
+            f"FSR's denoiser needs {' and '.join(kind.fsr_payload)}, which this release lacks.",
+            id="dll.no-fsr-payload",
+            remedy="Get a release that has them, or choose another backend.",
+        )
+        if asked:
+            raise error
+        draft.warnings.append(str(error))
+
+
+def _will_do(draft: Draft, name: str, pin: Pin) -> bool:
+    """Without a receipt, a package that loads any version may have one of the player's choice."""
+    have = draft.have
+    if draft.wants(name) or have.entry(name):
+        return draft.wants(name) or not have.damaged(name)
+    if have.managed or not have.digest(name):
+        return False
+    return have.digest(name) in (pin.sha256, *pin.also) or (have.dialect == "shim" and have.is_library(name))
+
+
+def _unread() -> Iterator[bytes]:
+    raise AssertionError("a preview reads no download")

@@ -1,0 +1,189 @@
+"""The two INI files: the release's, merged with the player's, with the settings written in."""
+
+from collections.abc import Mapping
+
+from d4r_base.errors import D4rError
+from d4r_installer.choices import Choices
+from d4r_installer.desired.draft import Draft
+from d4r_installer.desired.saved import saved_inis
+from d4r_installer.games.fixes import fixes_for
+from d4r_installer.installation import INIS
+from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
+from d4r_runtime import config
+from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect
+
+
+def renew(draft: Draft) -> None:
+    """Bring d4r.ini up to the release, or back from damage."""
+    have, release = draft.have, draft.release
+    if release:
+        # An unpacked release's files may hold edits, so they are no base for a merge.
+        pristine = release.form != "unpacked" or release.source != have.root
+        draft.choices.shipped = {ini: data for ini in INIS if pristine and (data := release.read(ini))}
+    elif not draft.kind and draft.recorded:
+        draft.choices.shipped = {INI: config.default_ini()}
+    elif not draft.kind and have.ini() is None:
+        return
+    draft.inis[INI] = _merged(draft, INI) or config.default_ini(draft.dialect)
+    if release and not have.managed:
+        fixes = fixes_for(draft.game, draft.kind).settings.items()
+        fixed = config.edit_settings(draft.inis[INI], draft.dialect, fixes, release.kind.tag, skip_unfit=True)
+        draft.inis[INI] = fixed.data
+
+
+def route(draft: Draft) -> None:
+    """The same for OptiScaler.ini, with the keys that lead the game to d4r. An add-on edits the player's."""
+    have, kind = draft.have, draft.kind
+    if not have.ini_path(OPTISCALER_INI).is_relative_to(have.folder):
+        return
+    data = _merged(draft, OPTISCALER_INI)
+    if data is None:
+        if have.damaged(OPTISCALER_INI):
+            message, remedy = "OptiScaler.ini is gone, with no copy.", "Name the release's zip."
+            draft.cannot(D4rError(message, id="release.lost", remedy=remedy))
+        return
+    shipped = draft.choices.shipped.get(OPTISCALER_INI)
+    routing = config.routing_faults(data, kind, draft.root, shipped) if kind and data != shipped else {}
+    draft.summary += [f"Set {key}={value} in OptiScaler.ini" for key, value in routing.items()]
+    # A key that we wrote once is the player's to change, and goes back when no step asks for it any more.
+    before, after = have.choices.optiscaler_keys, draft.choices.optiscaler_keys
+    dropped = {key: config.get_value(shipped or b"", key) for key in before if key not in after}
+    added = {key: value for key, value in after.items() if before.get(key) != value}
+    draft.inis[OPTISCALER_INI] = config.set_values(data, dropped | routing | added)
+
+
+def set_options(draft: Draft) -> None:
+    """Write what the player has asked for, in whichever way they did."""
+    options, kind = draft.options, draft.kind
+    if assignments := options.assignments(draft.dialect):
+        shipped, tag = draft.choices.shipped.get(INI), kind.tag if kind else None
+        draft.inis[INI], values, warnings = config.edit_settings(
+            _editable(draft, INI), draft.dialect, assignments, tag, shipped, skip_unfit=options.skip_unfit
+        )
+        draft.values |= values
+        draft.warnings += warnings
+    if options.optiscaler:
+        data = _editable(draft, OPTISCALER_INI)
+        known = config.Ini.parse(data + b"\n" + draft.choices.shipped.get(OPTISCALER_INI, b""))
+        values = {key.strip(): value and value.strip(" \t") for key, value in options.optiscaler.items()}
+        draft.warnings += [" ".join(unlisted(key, known)) for key in values if known.get(key) is None]
+        draft.inis[OPTISCALER_INI] = config.set_values(data, values)
+        draft.values |= values
+    if draft.values:
+        draft.summary.append(f"Options: {describe(draft.values)}")
+
+
+def mark_edited(draft: Draft) -> None:
+    """What the player sets after an install is their edit, which an uninstall saves."""
+    draft.edited |= {ini for ini, data in draft.inis.items() if data != draft.have.ini(ini)}
+
+
+def finish(draft: Draft) -> None:
+    """Turn the files' text into wishes. It is final only once the models are built."""
+    have = draft.have
+    for ini, data in draft.inis.items():
+        name = draft.name(ini)
+        current, entry, shipped = have.read(name), have.entry(name), draft.choices.shipped.get(ini)
+        brought = bool(draft.release and draft.release.find(ini))
+        if data == current and name.lower() not in draft.taken_over and (entry or not brought):
+            draft.want(name, Keep())
+            continue
+        adopt = draft.adoption(name)
+        if not entry and adopt is Adopt.IF_EQUAL:
+            adopt = Adopt.ALWAYS if current == shipped else Adopt.NEVER
+        if entry:
+            lost = current is None or config.is_wiped(current)
+            ours_again = lost or hash_bytes(data) == entry.digest
+            edited = entry.edited or (not ours_again and holds_edits(have.receipt, name, current or b""))
+        else:  # a file of the player's own is backed up whole, and comes back on an uninstall
+            edited = adopt is Adopt.ALWAYS and current not in (None, shipped)
+        draft.want(name, edit(data, current, edited=edited or ini in draft.edited, adopt=adopt))
+        draft.choices.settings[ini] = config.differences(shipped or b"", data)
+
+
+def describe(values: Mapping[str, str | None]) -> str:
+    """Settings in a player's words."""
+    return ", ".join(
+        f"{key} is unset" if value is None else f"{key} = {value}" for key, value in values.items()
+    )
+
+
+def unlisted(key: str, ini: config.Ini) -> tuple[str, str]:
+    """The cause and the next step for a key that OptiScaler.ini does not have."""
+    guess = config.closest(key, ini.values())
+    return (
+        f"OptiScaler.ini does not list {key}.",
+        f"Did you mean {guess}?" if guess else "Check its spelling.",
+    )
+
+
+def _editable(draft: Draft, ini: str) -> bytes:
+    have = draft.have
+    if not have.ini_path(ini).is_relative_to(have.folder):
+        message = f"{have.ini_path(ini)} is outside the game, so a change could not be undone."
+        raise D4rError(message, id="ini.outside", remedy="Edit it by hand.")
+    data = draft.inis.get(ini) or _readable(draft, ini)
+    if data is None:
+        raise have.no_ini(ini)
+    return data
+
+
+def _readable(draft: Draft, ini: str) -> bytes | None:
+    """The game's file as UTF-8. A lost one comes back as we last wrote it, or with the recorded settings."""
+    have, name = draft.have, draft.have.ini_name(ini)
+    current, entry = have.ini(ini), have.entry(name)
+    if current is not None and not config.is_wiped(current):
+        draft.summary += [f"Converted {name} to UTF-8"] if config.encoding_fault(current) else []
+        return config.as_utf8(current)
+    data = draft.folder.backup(entry.digest) if entry and entry.digest else None
+    if not data and ini in have.choices.settings:
+        data = config.set_values(have.choices.shipped.get(ini, b""), have.choices.settings[ini])
+    if not data and not draft.release:
+        data = have.choices.shipped.get(ini) or (draft.source.read(ini) if draft.source else None)
+    draft.summary += [f"Restored {name}"] if data else []
+    return data or None
+
+
+def _merged(draft: Draft, ini: str) -> bytes | None:
+    """The player's version, from the game or from their last uninstall, brought up to the new release."""
+    have, new = draft.have, draft.choices.shipped.get(ini)
+    theirs, earlier = _readable(draft, ini), have.choices
+    if theirs is None and draft.recorded and not have.tracked and new:
+        earlier, saved = saved_inis(draft.game)
+        if theirs := saved.get(ini):
+            draft.summary.append(f"Your {ini.rpartition('/')[2]} from the last uninstall is merged in")
+            draft.edited.add(ini)
+    elif theirs and have.managed and have.by_hand:
+        # Unpacking has replaced the player's file with the release's, unless they declined that.
+        theirs = config.set_values(theirs, _overwritten(draft, ini, theirs))
+    if theirs is None or new is None:
+        return theirs or new
+    if ini == INI and (earlier.kind or INI in earlier.shipped) and _dialect(earlier) != draft.dialect:
+        return _translated(draft, theirs, earlier, new)
+    return config.merge(earlier.shipped.get(ini), theirs, new)
+
+
+def _overwritten(draft: Draft, ini: str, unpacked: bytes) -> dict[str, str | None]:
+    """The recorded settings that are back at the value with which they were released."""
+    choices = draft.have.choices
+    if ini not in choices.shipped:
+        return {}
+    released, now = config.Ini.parse(choices.shipped[ini]), config.Ini.parse(unpacked)
+    return {
+        key: value
+        for key, value in choices.settings.get(ini, {}).items()
+        if now.get(key) == released.get(key)
+    }
+
+
+def _translated(draft: Draft, theirs: bytes, earlier: Choices, new: bytes) -> bytes:
+    """Another kind of package has another d4r.ini. It gets the chosen values that it understands."""
+    chosen = config.chosen_settings(theirs, _dialect(earlier), earlier.shipped.get(INI, b""))
+    values = config.for_any_dialect(chosen, theirs, _dialect(earlier)).items()
+    data, _, warnings = config.edit_settings(new, draft.dialect, values, draft.choices.kind, skip_unfit=True)
+    draft.warnings += warnings
+    return data
+
+
+def _dialect(choices: Choices) -> Dialect:
+    return KINDS[choices.kind].dialect if choices.kind else "shim"

@@ -1,0 +1,108 @@
+"""What a player asks for in one run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from d4r_base.errors import UsageError
+from d4r_installer.sources.models.plan import ModelOptions
+from d4r_runtime import config
+from d4r_runtime.kinds import Dialect
+
+_ONE_OF = {
+    "rr_backend": ("off", "dlss", "native", "fsr"),
+    "kernels": ("release", "bundled"),
+    "other_proxy": ("chain", "replace"),
+}
+_NOT_BOTH = (
+    ("release", "latest"),
+    ("release", "runtime_only"),
+    ("latest", "runtime_only"),
+    ("runtime_only", "no_runtime"),
+    ("runtime_only", "engine_only"),
+    ("kernels", "no_runtime"),
+    ("no_engine", "engine_only"),
+    ("no_engine", "rebuild_engine"),
+    ("rr_backend", "enable_rr"),
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    """Each field is the `d4r-install` flag of the same name. None keeps what the game has."""
+
+    # What the INI files say
+    settings: Mapping[str, str | None] = field(default_factory=dict)  # --set, by "Section.Key"; None unsets
+    prefer_accuracy: bool | None = None
+    rr_backend: str | None = None
+    ask_rr_backend: bool = False  # through `choose`, as the command does when it has no arguments
+    optiscaler: Mapping[str, str | None] = field(default_factory=dict)  # the same for OptiScaler.ini
+
+    # What is deployed
+    release: str | Path | None = None
+    latest: bool = False
+    gfx: str | None = None
+    kernels: Literal["release", "bundled"] | None = None
+    runtime: bool | None = None
+    runtime_only: bool = False
+    proxy_name: str | None = None
+    other_proxy: Literal["chain", "replace"] | None = None
+    install_fsr: bool = False
+    launch_options: bool | None = None
+
+    # Private models
+    engine: bool = True
+    engine_only: bool = False
+    rebuild_engine: bool = False
+    exact: bool = False
+    rr_preset: str | None = None
+    enable_rr: bool = False
+    frame_generation: bool = True
+
+    # How
+    all: bool = False  # the game is one of many, and is left alone where the request does not fit it
+    skip_unfit: bool = False  # so is a setting
+    offline: bool = False
+    imports: Sequence[Path] = ()
+    pins: Path | None = None
+    cache_root: Path | None = None
+    backup_root: Path | None = None
+    dry_run: bool = False
+    allow_anti_cheat: bool = False
+    allow_downgrade: bool = False
+    trust_new_key: bool = False
+
+    def __post_init__(self) -> None:
+        for name, values in _ONE_OF.items():
+            if getattr(self, name) not in (None, *values):
+                message = f"{_flag(name)} cannot be {getattr(self, name)!r}."
+                raise UsageError(message, id="options.bad-value", remedy=f"Use one of: {', '.join(values)}.")
+        negations = {"no_runtime": self.runtime is False, "no_engine": not self.engine}
+        for pair in _NOT_BOTH:
+            if all(negations.get(name) or getattr(self, name, False) for name in pair):
+                message = f"{' and '.join(map(_flag, pair))} do not go together."
+                raise UsageError(message, id="options.conflict", remedy="Give one of them.")
+        _ = self.models  # these check themselves
+
+    @property
+    def models(self) -> ModelOptions:
+        """The part that the model builders take."""
+        return ModelOptions(self.engine, self.rebuild_engine, self.exact, self.rr_preset, self.enable_rr)
+
+    def assignments(self, dialect: Dialect = "shim") -> list[config.Assignment]:
+        """All that is asked of d4r.ini."""
+        asked: list[config.Assignment] = list(self.settings.items())
+        # The hip dialect never prefers accuracy, so turning that off asks for nothing.
+        if self.prefer_accuracy or (self.prefer_accuracy is False and dialect == "shim"):
+            asked.append(("Kernels.PreferAccuracy", str(self.prefer_accuracy).lower()))
+        if self.rr_backend:
+            asked.append((config.BACKEND, self.rr_backend))
+        return asked
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+DEFAULTS = Options()

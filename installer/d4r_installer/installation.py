@@ -1,0 +1,402 @@
+"""What is in a game, whoever put it there. Each fact is read on first use, and nothing is written.
+
+A *name* leads from the exe's folder, and a *package path* from the folder that holds `d4r/`.
+The two differ only for an add-on.
+"""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from d4r_base.errors import D4rError
+from d4r_base.paths import find, from_windows, spellings
+from d4r_base.progress import Progress, silent
+from d4r_installer.choices import Choices
+from d4r_installer.games.addon import find_optiscaler
+from d4r_installer.games.launch.needs import Needs, needed_by_files
+from d4r_installer.games.model import Game
+from d4r_installer.games.proxies import OPTISCALER, Proxy, owner_of, usable_names
+from d4r_installer.sources.downloads.pin import Pin
+from d4r_installer.sources.models.plan import model_paths
+from d4r_installer.sources.releases import membership
+from d4r_installer.sources.releases.manifests import manifests_in
+from d4r_installer.sources.releases.pins import (
+    DLL_PINS,
+    SCRIPTS,
+    Overrides,
+    builtin_pins,
+    parse_dll_pins,
+    resolve_pins,
+)
+from d4r_installer.sources.releases.release import UNKNOWN_VERSION, Release, unpacked_release
+from d4r_installer.sources.releases.text import read_small_file
+from d4r_installer.transaction import (
+    Digest,
+    Entry,
+    Receipt,
+    drift,
+    from_file,
+    hash_file,
+    hash_files,
+    read_receipt,
+)
+from d4r_kernels.targets import Target, target_named
+from d4r_runtime import config
+from d4r_runtime.game import install_in, with_layout
+from d4r_runtime.gpu.detection import Detection, detect_gpus
+from d4r_runtime.kinds import (
+    BOOT_DLL,
+    DIRECT3D,
+    HOST_SYSTEM,
+    INI,
+    KINDS,
+    OPTISCALER_INI,
+    RUNTIME,
+    VERSION_FILES,
+    Dialect,
+    Kind,
+    Role,
+)
+
+INIS = (INI, OPTISCALER_INI)
+"""The files that players edit. Methods that take `ini` take one of these."""
+
+
+class Installation:
+    """One game at one moment. After a change, make a new one."""
+
+    def __init__(
+        self, game: Game, progress: Progress = silent, gfx: str | None = None, backup_root: Path | None = None
+    ) -> None:
+        self.game, self.folder = game, game.folder
+        self.progress, self.backup_root = progress, backup_root
+        self.environ: Mapping[str, str] = os.environ
+        self._inis: dict[str, bytes | None] = {}
+        self._digests: dict[str, Digest | None] = {}
+        if gfx:
+            self.target = target_named(gfx)
+
+    # The receipt
+
+    @cached_property
+    def receipt(self) -> Receipt | None:
+        return read_receipt(self.folder)
+
+    @property
+    def tracked(self) -> list[str]:
+        """The names that the receipt lists."""
+        return list(self.receipt.files) if self.receipt else []
+
+    def entry(self, name: str | None) -> Entry | None:
+        """What the receipt says of a file."""
+        return self.receipt.entry(name) if self.receipt and name else None
+
+    @cached_property
+    def choices(self) -> Choices:
+        """The defaults before the first install."""
+        return Choices.from_notes(self.receipt.notes if self.receipt else None) or Choices()
+
+    @property
+    def managed(self) -> bool:
+        """Whether this installer installed or adopted the release."""
+        return self.choices.kind is not None
+
+    @property
+    def complete(self) -> bool:
+        """Whether the receipt lists a whole release, and not just what lay unpacked in the game."""
+        return self.managed and self.choices.origin.get("form") != "unpacked"
+
+    @property
+    def present(self) -> bool:
+        """Whether there is any of d4r."""
+        return bool(self.tracked or self.package or self.find(RUNTIME))
+
+    # The package
+
+    @cached_property
+    def package(self) -> Kind | None:
+        """The release's kind: as recorded, or else as its files show. None for the runtime alone."""
+        kind = KINDS.get(self.choices.kind or "") or install_in(self.folder, even_damaged=True).kind
+        if kind and kind.dialect == "hip":
+            return with_layout(
+                kind, self.choices.shipped.get(OPTISCALER_INI) or self.read(OPTISCALER_INI) or b""
+            )
+        return kind
+
+    @property
+    def kind(self) -> Kind:
+        """`package`, for callers that run only where there is one."""
+        assert self.package
+        return self.package
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.package.dialect if self.package else "shim"
+
+    @property
+    def tag(self) -> str | None:
+        return self.package.tag if self.package else None
+
+    @cached_property
+    def root(self) -> Path:
+        """The folder that holds `d4r/`."""
+        return self.folder / self.choices.prefix if self.managed else install_in(self.folder).root
+
+    @cached_property
+    def by_hand(self) -> Release | None:
+        """A whole release that the player unpacked here, alone or over the one that we installed."""
+        if self.managed and not any(self._overwritten(self.name(path)) for path in VERSION_FILES):
+            return None
+        with contextlib.suppress(D4rError):
+            release = unpacked_release(self.root)
+            if release and not (self.managed and release.version in (self.choices.version, UNKNOWN_VERSION)):
+                return release
+        return None
+
+    @cached_property
+    def models(self) -> list[str]:
+        """The names of the models' files that were built on this machine."""
+        return [self.prefix + path for path in model_paths(map(self.package_path, self.tracked))]
+
+    @cached_property
+    def foreign_direct3d(self) -> list[str]:
+        """In an install that has no hashes, the Direct3D libraries that cannot be the package's."""
+        paths = filter(None, (self.find(name) for name in self.kind.matched if name in DIRECT3D))
+        return [path.name for path in paths if not self.managed and not holds_word(path, b"vkd3d")]
+
+    def is_released(self, name: str) -> bool:
+        """Whether only the release can supply a file."""
+        path = self.package_path(name).lower()
+        ours = path.startswith(f"{RUNTIME}/") or path in map(str.lower, INIS) or name in self.models
+        return not ours and name.lower() not in (self.dlls[role].lower() for role in self.choices.pins)
+
+    def find(self, path: str) -> Path | None:
+        """An existing file or folder, by its package path."""
+        return find(self.root, path)
+
+    def name(self, path: str | Path) -> str:
+        """The name of a package path or of a full one. What lies outside the game keeps its full path."""
+        full = self.root / path
+        return full.relative_to(self.folder).as_posix() if full.is_relative_to(self.folder) else str(full)
+
+    def package_path(self, name: str) -> str:
+        """The reverse of `name`."""
+        return name.removeprefix(self.prefix)
+
+    @cached_property
+    def prefix(self) -> str:
+        """What turns a package path into a name."""
+        return self.name("d4r").removesuffix("d4r")
+
+    # Hashes
+
+    def digest(self, name: str) -> Digest | None:
+        """That of the file which is there now."""
+        if name not in self._digests:
+            path = find(self.folder, name)
+            self._digests[name] = hash_file(path) if path and path.is_file() else None
+        return self._digests[name]
+
+    def expected(self, name: str) -> Digest | None:
+        """The digest that a file should have, by the receipt or else by the package's own lists."""
+        entry = self.entry(name)
+        return entry.digest if entry else self._listed.get(name.lower(), (name, None))[1]
+
+    @cached_property
+    def damage(self) -> dict[str, Literal["missing", "changed"]]:
+        """By name. This reads every file of the install."""
+        found: dict[str, Literal["missing", "changed"]] = {}
+        # A file that we only renamed, such as a chained ReShade, is its owner's to update or delete.
+        renamed = {name.lower() for name in self.choices.moved}
+        for file in drift(self.folder, self.receipt, self.progress) if self.receipt else ():
+            if file.kind in ("missing", "changed") and file.path.key not in renamed:
+                found[str(file.path)] = "missing" if file.kind == "missing" else "changed"
+        paths = {name: find(self.folder, name) for name, _ in self._listed.values()}
+        digests = hash_files([path for path in paths.values() if path and path.is_file()], self.progress)
+        for name, path in paths.items():
+            if not path or digests.get(path) != self.expected(name):
+                found[name] = "changed" if path else "missing"
+        for required in self.package.required if self.package and not self.complete else ():
+            if not self.find(required):
+                found[self.name(required)] = "missing"
+        return found
+
+    def damaged(self, name: str) -> bool:
+        """Whether this file is, or any in this folder."""
+        return any(f"{found.lower()}/".startswith(f"{name.lower()}/") for found in self.damage)
+
+    @cached_property
+    def _listed(self) -> dict[str, tuple[str, Digest]]:
+        """What the package's manifests list and the receipt does not, by lower-case name."""
+        listed: dict[str, Digest] = {}
+        with contextlib.suppress(D4rError):  # a check names a damaged manifest
+            for manifest in manifests_in(self.root).values() if self.package and not self.complete else ():
+                listed |= {self.name(path): digest for path, digest in manifest.digests.items()}
+        passed_over = {self.name(ini).lower() for ini in INIS}
+        if self.managed:
+            passed_over.add(membership.DEFAULT_PROXY)  # the receipt has it, under whatever name
+        return {
+            name.lower(): (name, digest)
+            for name, digest in listed.items()
+            if name.lower() not in passed_over and not self.entry(name)
+        }
+
+    def _overwritten(self, name: str) -> bool:
+        return bool(self.entry(name)) and self.digest(name) not in (None, self.expected(name))
+
+    # The INI files
+
+    def ini_path(self, ini: str) -> Path:
+        """Where it is, or would be. An add-on may use the OptiScaler that is built into Proton."""
+        if ini == INI:
+            return self.find(INI) or self.root / INI
+        beside_exe = find(self.folder, ini)
+        if not beside_exe and self.package and self.package.addon:
+            with contextlib.suppress(D4rError):
+                return find_optiscaler(self.game).ini
+        return beside_exe or self.folder / ini
+
+    def ini_name(self, ini: str) -> str:
+        return self.name(self.ini_path(ini))
+
+    def ini(self, ini: str = INI) -> bytes | None:
+        """Its bytes."""
+        if ini not in self._inis:
+            path = self.ini_path(ini)
+            self._inis[ini] = read_small_file(path) if path.is_file() else None
+        return self._inis[ini]
+
+    def no_ini(self, ini: str) -> D4rError:
+        """The error for one that is needed, and is not there."""
+        remedy = "Repair the game." if self.present else "Install d4r into the game first."
+        id = "ini.missing" if self.present else "install.none"
+        return D4rError(f"{self.ini_path(ini)} is missing.", id=id, remedy=remedy)
+
+    def read(self, name: str) -> bytes | None:
+        """A small file's bytes."""
+        path = find(self.folder, name)
+        return read_small_file(path) if path and path.is_file() else None
+
+    @cached_property
+    def settings(self) -> dict[str, config.Setting]:
+        """What the game makes of d4r.ini and the environment."""
+        found = config.all_effective(self.ini() or b"", self.dialect, self.environ)
+        return {setting.key: setting for setting in found}
+
+    def setting(self, key: str) -> str:
+        """An option's effective value; "auto" for one that this dialect lacks."""
+        return self.settings[key].value if key in self.settings else "auto"
+
+    def path_setting(self, key: str, usual: str) -> Path:
+        """The file or folder that an option names, or else the one at a package path."""
+        if self.setting(key) == "auto":
+            return from_windows(self.root, usual)
+        return from_windows(self.root / "d4r", self.setting(key))
+
+    @property
+    def rr_backend(self) -> str:
+        return config.rr_backend(self.ini() or b"", self.dialect, self.environ)
+
+    def optiscaler_value(self, key: str) -> str:
+        """Empty for a key that is not set."""
+        return self._optiscaler.get(key) or ""
+
+    @cached_property
+    def _optiscaler(self) -> config.Ini:
+        return config.Ini.parse(config.as_utf8(self.ini(OPTISCALER_INI) or b""))
+
+    # The vendors' DLLs
+
+    @cached_property
+    def dlls(self) -> dict[Role, str]:
+        """The name under which each belongs."""
+        places = self.package.destinations if self.package else {}
+        return {role: self.name(path) for role, path in places.items()}
+
+    def is_library(self, name: str) -> bool:
+        """Whether a file begins as a DLL does."""
+        with (find(self.folder, name) or self.folder / name).open("rb") as file:
+            return file.read(2) == b"MZ"
+
+    def pins(self, overrides: Overrides | None = None) -> dict[Role, Pin]:
+        """Those of the install, completed from the release's script or the built-in table."""
+        found = builtin_pins(self.kind)
+        with contextlib.suppress(D4rError):  # a damaged script or list has its own finding
+            scripts = {path: data for path in SCRIPTS if (data := self.read(self.name(path)))}
+            listing = self.read(self.name(DLL_PINS))
+            rows = None if listing is None else parse_dll_pins(listing)
+            found = resolve_pins(self.kind, scripts, rows, overrides or {})
+        return found | {role: pin for role, pin in self.choices.pins.items() if role not in (overrides or {})}
+
+    # OptiScaler's DLL
+
+    @property
+    def proxy_name(self) -> str:
+        """The name that it was installed or shipped under."""
+        return self.choices.proxy or membership.DEFAULT_PROXY
+
+    @cached_property
+    def proxies(self) -> list[Proxy]:
+        """The DLLs beside the exe that the game loads by their names alone."""
+        paths = [path for name in usable_names(self.kind) for path in spellings(self.folder, name)[:1]]
+        return [Proxy(path, self._owner(path)) for path in paths if path.is_file()]
+
+    @cached_property
+    def proxy(self) -> Path | None:
+        """The one that is OptiScaler. A DLL that names no maker passes where nothing says otherwise."""
+        usual, known = self.proxy_name.lower(), self.expected(self.proxy_name)
+        ranked = sorted(self.proxies, key=lambda proxy: proxy.name != usual)
+        named = [proxy for proxy in ranked if proxy.owner == OPTISCALER]
+        nameless = [proxy for proxy in ranked if not proxy.owner and (proxy.name == usual or not known)]
+        return next((proxy.path for proxy in named + nameless), None)
+
+    @cached_property
+    def renamed_proxy(self) -> str | None:
+        """Where our proxy is now, if the player has renamed it, as some games need."""
+        if not self.entry(self.choices.proxy):
+            return None
+        name = next(filter(self.is_our_proxy, (self.proxy_name, *membership.PROXY_NAMES)), None)
+        return name if name != self.proxy_name else None
+
+    def is_our_proxy(self, name: str) -> bool:
+        """Whether a file is the very build of OptiScaler that came with the release."""
+        known = self.expected(self.proxy_name)
+        return known is not None and self.digest(name) == known
+
+    def _owner(self, path: Path) -> str | None:
+        if self.is_our_proxy(path.name):
+            return OPTISCALER
+        return owner_of(path) or (OPTISCALER if holds_word(path, *membership.OPTISCALER_WORDS) else None)
+
+    # The machine
+
+    @cached_property
+    def detection(self) -> Detection:
+        return detect_gpus()
+
+    @cached_property
+    def target(self) -> Target | None:
+        return self.detection.target_after(self.choices.target)
+
+    @property
+    def launch_needs(self) -> Needs:
+        """What must be in the game's environment."""
+        if not self.package or HOST_SYSTEM != "linux":
+            return Needs()
+        by_hand = not self.managed and not self.kind.addon and self.proxy
+        return needed_by_files(
+            self.game,
+            self.kind,
+            boots=bool(self.find(BOOT_DLL) or self.entry(self.name(BOOT_DLL))),
+            proxy=by_hand.name if by_hand else self.renamed_proxy or self.proxy_name,
+            ini=self.ini() or b"",
+            optiscaler=config.as_utf8(self.ini(OPTISCALER_INI) or b""),
+        )
+
+
+def holds_word(path: Path, *words: bytes) -> bool:
+    """Whether a file holds any of these lower-case words, in any case."""
+    return path.is_file() and membership.mentions(from_file(path), words)

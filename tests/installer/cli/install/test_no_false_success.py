@@ -1,0 +1,197 @@
+"""Success means that the game is as it should be, and no way leads d4r into a game with anti-cheat."""
+
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from d4r_installer.actions import gates
+from d4r_installer.choices import read_choices
+from d4r_installer.desired.draft import Draft
+from d4r_installer.transaction import NoAccess
+from d4r_runtime.config import get_value, set_values
+from d4r_runtime.kinds import HOST_SYSTEM
+from support.commands import d4r_config, d4r_install, make_game
+from support.packages import make_package
+from support.transactions import dll
+from support.trees import read_tree, snapshot, write_tree
+
+KIND = "WN" if HOST_SYSTEM == "windows" else "L"
+INI = "d4r/d4r.ini"
+
+
+def refusal(*words):
+    return d4r_install(*words, "--json", code=1).json["error_id"]
+
+
+@pytest.mark.parametrize("words", [["--yes"], ["--repair", "--yes"]])
+def test_a_lost_release_is_fetched_again_by_its_hash(game, home, vendor, install, package, words):
+    vendor.publish(package(KIND), "0.1.5")
+    install(game)
+    d4r_install(game, "--hold")
+    whole = read_tree(game)
+    vendor.publish(package(KIND, "0.1.6"), "0.1.6")
+    shutil.rmtree(home / "d4r-suite/cache")
+    (game / "dxgi.dll").unlink()
+    d4r_install(game, *words)
+    assert read_tree(game) == whole
+
+
+@pytest.mark.parametrize("name", ["dxgi.dll", "d4r/nvngx.dll"])
+def test_an_install_that_cannot_restore_a_file_fails(game, home, install, package, name):
+    install(game, release := package())
+    release.unlink()
+    shutil.rmtree(home / "d4r-suite/cache")
+    (game / name).unlink()
+    assert refusal(game, "--yes") == "release.lost"
+
+
+@pytest.mark.parametrize("wipe", [lambda data: bytes(len(data)), lambda data: b""], ids=["zeros", "empty"])
+def test_wiped_ini_files_come_back_with_their_settings(game, install, package, wipe):
+    install(game, package(), "--prefer-accuracy")
+    d4r_config(game, "set", "Menu.Scale", "1.5", "--optiscaler")
+    whole = read_tree(game)
+    write_tree(game, {name: wipe(whole[name]) for name in (INI, "OptiScaler.ini")})
+    found = d4r_install(game, "--check", "--json", code=1).json["findings"]
+    assert [finding["id"] for finding in found if finding["severity"] == "problem"] == ["ini.wiped"] * 2
+    d4r_install(game, "--repair")
+    assert read_tree(game) == whole
+
+
+@pytest.mark.parametrize("words", [[], ["--undo"]])
+def test_a_game_that_is_uninstalled_while_all_runs_is_passed_over(
+    tmp_path, install, package, monkeypatch, words
+):
+    first, second = (make_game(tmp_path / name) for name in ("Alpha", "Beta"))
+    start = snapshot(second)
+    for game in (first, second):
+        install(game, package())
+    admit = gates.admit
+
+    def uninstall_the_other(draft):
+        if draft.game.folder == first:
+            d4r_install(second, "--uninstall")
+        admit(draft)
+
+    monkeypatch.setattr(gates, "admit", uninstall_the_other)
+    assert (
+        "left alone" in d4r_install("--all", "--yes", *(words or ["--release", package(version="0.1.6")])).out
+    )
+    assert snapshot(second) == start
+
+
+@pytest.mark.parametrize(("payload", "published"), [("0.1.3", "0.1.6"), ("0.1.6", "0.1.5")])
+def test_all_takes_the_newer_of_the_installers_release_and_the_published(
+    game, vendor, install, package, monkeypatch, payload, published
+):
+    install(game, package(KIND))
+    vendor.publish(package(KIND, published), published)
+    monkeypatch.setattr(Draft, "suite", SimpleNamespace(payload=package(KIND, payload)))
+    d4r_install("--all", "--yes")
+    assert read_choices(game).version == "0.1.6"
+
+
+def test_uninstalling_all_asks_and_says_what_it_did(game, install, package, answer):
+    install(game, package())
+    answer("n\ny\n")
+    assert str(game) in d4r_install("--all", "--uninstall", code=1).err
+    assert (game / "dxgi.dll").exists()
+    said = d4r_install("--all", "--uninstall").out
+    assert "Harbour: d4r 0.1.5 uninstalled." in said
+    assert said.endswith("1 game: 1 changed.\n")
+
+
+def test_a_patch_that_risks_a_ban_is_a_problem_until_the_player_allows_it(game, install, package):
+    install(game, package())
+    (game / "EasyAntiCheat").mkdir()
+    assert d4r_install(game, "--check", "--json", code=1).json["findings"][0]["id"] == "game.anti-cheat"
+    d4r_install(game, "--allow-anti-cheat")
+    d4r_install(game, "--check")
+    install(game, package(version="0.1.6"))
+    d4r_install(game, "--uninstall")
+    d4r_install(game, "--undo")
+    (game / "BattlEye").mkdir()
+    d4r_install(game, "--check", code=1)
+
+
+def test_no_action_leaves_d4r_active_beside_anti_cheat(game, install, package):
+    install(game, package())
+    install(game, package(version="0.1.6"))
+    (game / "EasyAntiCheat").mkdir()
+    for words in ([], ["--repair"], ["--undo"], ["--hold"]):
+        assert refusal(game, *words) == "game.anti-cheat"
+    assert d4r_config(game, "set", "DLSS.Model", "M", "--json", code=1).json["error_id"] == "game.anti-cheat"
+    d4r_install(game, "--uninstall")
+    clean = snapshot(game)
+    assert refusal(game, "--undo") == "game.anti-cheat"
+    assert snapshot(game) == clean
+    d4r_install(game, "--undo", "--allow-anti-cheat")
+    d4r_install(game, "--check")
+
+
+@pytest.mark.parametrize("then", ["install", "nothing", "upgrade"])
+def test_a_release_unzipped_over_ours_leaves_nothing_behind(tmp_path, vendor, install, package, then):
+    game = make_game(tmp_path / "Harbour", files={"D3D12Core.dll": dll(b"the game's own")})
+    start = snapshot(game)
+    install(game, package(version="0.1.3"), "--prefer-accuracy")
+    make_package(game, "L", "0.1.5", vendor)
+    if then == "install":
+        assert install(game).json["result"] == "Harbour: d4r 0.1.3 to 0.1.5."
+        assert get_value((game / INI).read_bytes(), "Kernels.PreferAccuracy") == "true"
+        d4r_install(game, "--check")
+    elif then == "upgrade":
+        install(game, package(version="0.1.6"))
+    d4r_install(game, "--uninstall")
+    assert snapshot(game) == start
+
+
+@pytest.mark.parametrize("by", ["hand", "command"])
+def test_the_players_own_optiscaler_ini_comes_back_with_their_edit_alone(tmp_path, install, package, by):
+    own = b"; mine\r\n[Upscalers]\r\nDx12Upscaler=fsr31\r\n\r\n[Menu]\r\nScale=1.5\r\n"
+    game = make_game(tmp_path / "Harbour", files={"OptiScaler.ini": own, "dxgi.dll": b"MZ OptiScaler"})
+    start, ini = read_tree(game), game / "OptiScaler.ini"
+    install(game, package())
+    if by == "hand":
+        ini.write_bytes(set_values(ini.read_bytes(), {"Menu.Scale": "2"}))
+    else:
+        d4r_config(game, "set", "Menu.Scale", "2", "--optiscaler")
+    install(game, package(version="0.1.6"))
+    d4r_install(game, "--uninstall")
+    assert read_tree(game) == start | {"OptiScaler.ini": own.replace(b"1.5", b"2")}
+
+
+def test_an_uninstall_takes_edited_files_and_logs_and_the_next_install_has_the_edits(game, install, package):
+    start = snapshot(game)
+    install(game, package())
+    d4r_config(game, "set", "Menu.Scale", "2", "--optiscaler")
+    (game / INI).write_bytes(b"; for 4K\n" + (game / INI).read_bytes())
+    edited = {name: (game / name).read_bytes() for name in (INI, "OptiScaler.ini")}
+    write_tree(game, {"d4r/d4r_nvngx.log": b"played", "OptiScaler.log": b"played"})
+    for _ in range(2):
+        assert "Your settings are saved" in d4r_install(game, "--uninstall").out
+        assert snapshot(game) == start
+        install(game, package(version="0.1.6"))
+        assert edited.items() <= read_tree(game).items()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no sudo")
+def test_under_sudo_nothing_is_written(game, home, package, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    monkeypatch.setenv("SUDO_UID", "1000")
+    before = snapshot(game), snapshot(home)
+    assert refusal(game, "--release", package(), "--yes") == "user.root"
+    assert refusal("--list") == "user.root"
+    assert (snapshot(game), snapshot(home)) == before
+
+
+def test_a_folder_that_cannot_be_written_is_found_before_consent_and_downloads(
+    game, vendor, package, monkeypatch
+):
+    def read_only(folder):
+        raise NoAccess(f"{folder} is read-only.")
+
+    vendor.publish(package(KIND), "0.1.5")
+    monkeypatch.setattr(gates, "probe_write", read_only)
+    assert refusal(game) == "game.no-access"
+    assert vendor.requests == []

@@ -1,3 +1,0 @@
-from support.checking import quick_vendor
-
-__all__ = ["quick_vendor"]
