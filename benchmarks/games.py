@@ -116,7 +116,7 @@ def time_launch_options(steam: Steam, mebibytes: int, runs: int) -> None:
     setting, clearing = medians(runs, partial(change, needs), partial(change, Needs()))
     size = steam.localconfig.stat().st_size / 2**20
     print(
-        f"launch options in {size:.1f} MiB of localconfig.vdf: {setting:.2f} s to set, {clearing:.2f} s to clear"
+        f"{size:.1f} MiB of localconfig.vdf: {setting:.2f} s to set an option, {clearing:.2f} s to clear it"
     )
 
 

@@ -15,10 +15,9 @@ from d4r_base.errors import D4rError
 from d4r_base.paths import find, from_windows, spellings
 from d4r_base.progress import Progress, silent
 from d4r_installer.choices import Choices
-from d4r_installer.games.addon import find_optiscaler
+from d4r_installer.games.game import Game
 from d4r_installer.games.launch.needs import Needs, needed_by_files
-from d4r_installer.games.model import Game
-from d4r_installer.games.proxies import OPTISCALER, Proxy, owner_of, usable_names
+from d4r_installer.games.proxies import OPTISCALER, Proxy, find_optiscaler, owner_of, usable_names
 from d4r_installer.sources.downloads.pin import Pin
 from d4r_installer.sources.models.plan import model_paths
 from d4r_installer.sources.releases import membership

@@ -7,7 +7,7 @@ from d4r_installer.actions.table import REPAIR
 from d4r_installer.checks import check_game
 from d4r_installer.desired.draft import Player
 from d4r_installer.desired.options import Options
-from d4r_installer.games.given import as_game
+from d4r_installer.games.locate import as_game
 from d4r_runtime.kinds import KINDS
 from support.commands import make_game
 from support.machines import plug_in

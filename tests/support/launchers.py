@@ -6,8 +6,8 @@ import struct
 from contextlib import closing
 from pathlib import Path
 
-from d4r_installer.games.launch import processes, running
-from d4r_installer.games.vdf import text
+from d4r_installer.games.formats import vdf
+from d4r_installer.games.launch import processes
 from support.trees import write_tree
 
 ACCOUNT = "1001"
@@ -142,10 +142,10 @@ class Steam:
 
     def set_options(self, app_id, options):
         keys = (*APPS, str(app_id), "LaunchOptions")
-        self.localconfig.write_bytes(text.put(self.localconfig.read_bytes(), keys, options))
+        self.localconfig.write_bytes(vdf.put(self.localconfig.read_bytes(), keys, options))
 
     def options(self, app_id):
-        return text.parse(self.localconfig.read_bytes()).text(*APPS, str(app_id), "LaunchOptions")
+        return vdf.parse(self.localconfig.read_bytes()).text(*APPS, str(app_id), "LaunchOptions")
 
     def set_proton(self, app_id, name):
         keys = ("InstallConfigStore", "Software", "Valve", "Steam", "CompatToolMapping", str(app_id), "name")
@@ -154,12 +154,6 @@ class Steam:
     def _list_libraries(self):
         listed = {str(n): {"path": path} for n, path in enumerate(self.libraries)}
         write_tree(self.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": listed})})
-
-
-def fake_processes(monkeypatch, folder):
-    """Hide the machine's processes from the search for Steam. Returns a function that starts a stand-in."""
-    monkeypatch.setattr(running, "PROCESSES", write_tree(folder, {"1/stat": "1 (init) S 0"}))
-    return lambda name="steam", state="S": write_tree(folder, {"4242/stat": f"4242 ({name}) {state} 1"})
 
 
 class Running(list):

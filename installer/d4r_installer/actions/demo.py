@@ -13,7 +13,7 @@ from d4r_base.userdirs import cache_dir
 from d4r_installer.actions.runner import Result, install_dependencies, uninstall
 from d4r_installer.checks import Finding, check_game
 from d4r_installer.desired.options import Options
-from d4r_installer.games.model import Game
+from d4r_installer.games.game import Game
 from d4r_runtime.engine.still.scene import draw_scene
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.kinds import RUNTIME

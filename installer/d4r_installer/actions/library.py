@@ -10,9 +10,9 @@ from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.choices import Choices, read_choices
 from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.options import Options
-from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.game import Chooser, Game
 from d4r_installer.games.library import Listed, list_games
-from d4r_installer.games.model import Chooser, Game
+from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases import published
 from d4r_installer.sources.releases.listing import refresh_listing

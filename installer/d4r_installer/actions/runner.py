@@ -16,9 +16,9 @@ from d4r_installer.desired.draft import Consent, Draft, Player, Proposal
 from d4r_installer.desired.options import DEFAULTS, Options
 from d4r_installer.desired.release import NotDownloaded
 from d4r_installer.games import ledger
-from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.game import Chooser, Game
 from d4r_installer.games.launch.needs import Needs, needed_by_files
-from d4r_installer.games.model import Chooser, Game
+from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import Installation
 from d4r_installer.sources.releases import shelf
 from d4r_installer.transaction import (
@@ -195,7 +195,7 @@ def _update_launcher(draft: Draft, needed: Needs, after: Installation) -> None:
         changes = ledger.update(game, needs, earlier)
     for change in changes:
         if change.state != "by hand" or needs != needed or draft.release:  # the player has been told before
-            draft.advice.append(f"{change.message} {change.remedy}".rstrip())
+            draft.advice.append(str(change))
 
 
 def _needs_ahead(draft: Draft) -> Needs:

@@ -7,7 +7,7 @@ from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
 from d4r_installer.checks import dlls, files, game, launch, log, machine, proxy, settings
 from d4r_installer.checks.findings import SEVERITIES, Finding, finding, healthy
-from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import Installation
 
 __all__ = ["Finding", "check_game", "consequences", "healthy", "run_checks"]

@@ -7,7 +7,7 @@ from d4r_base.errors import D4rError
 from d4r_base.paths import find, from_windows
 from d4r_installer.checks.files import release_remedy
 from d4r_installer.checks.findings import BUILD_MODELS, BUILD_RR, Finding, finding
-from d4r_installer.games.pe import read_program
+from d4r_installer.games.formats.pe import read_program
 from d4r_installer.installation import Installation
 from d4r_installer.sources.models.plan import ENGINE_SCRIPTS
 from d4r_installer.sources.models.products import ENGINE, ENGINE_LISTING, RR_LISTING, listed_files, verified

@@ -6,7 +6,7 @@ from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.checks.findings import RECOVER, Finding, finding
 from d4r_installer.games.anticheat import describe
-from d4r_installer.games.fixes import fixes_for
+from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import Installation
 from d4r_installer.transaction import Busy, Damaged, interrupted, missing_backups, refuse_running
 from d4r_installer.transaction.names import STATE_FOLDER

@@ -3,33 +3,56 @@
 from collections.abc import Iterator
 
 from d4r_installer.checks.findings import Finding, finding
+from d4r_installer.games import ledger
 from d4r_installer.games.launch import proton
-from d4r_installer.games.launch.environment import variables_of
-from d4r_installer.games.launch.merging import unmet
-from d4r_installer.games.launch.options import as_words, gpu_warnings, plan_launch, where_to_set
+from d4r_installer.games.launch.environment import overwriting_wrappers, variables_of
+from d4r_installer.games.launch.merging import as_words, unmet
 from d4r_installer.installation import Installation
+from d4r_runtime.gpu.environment import environment_warnings
 from d4r_runtime.kinds import HOST_SYSTEM
 
 
 def launch_options(have: Installation) -> Iterator[Finding]:
     """They hold what the release needs, and nothing that works against it."""
-    game, needs = have.game, have.launch_needs
-    variables = variables_of(game) if _under_proton(have) else {}
-    if variables is None and needs:
-        message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."
-        yield finding("launch.unknown", message, remedy=f"Make sure that they are set {where_to_set(game)}.")
-    elif missing := unmet(needs, variables or {}):
-        yield finding("launch.missing", f"The launch options lack {as_words(missing)}.", remedy=_remedy(have))
+    if not _under_proton(have):
+        return
+    needs, variables = have.launch_needs, variables_of(have.game)
+    changes = ledger.preview(have.game, needs, have.choices.launch)
+    own = next((change for change in changes if change.launcher != ledger.WINE), None)
+    if own and (missing := unmet(needs, variables or {})):
+        changes.remove(own)
+        if variables is None:
+            message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."
+            yield finding("launch.unknown", message, remedy=own.remedy)
+        else:
+            message = f"The launch options lack {as_words(missing)}."
+            if own.state == "planned":
+                yield finding("launch.missing", message, remedy=_how_to_write(have, own))
+            else:
+                yield finding("launch.missing", f"{message} {own.message}", remedy=own.remedy)
+    for change in changes:
+        if change.state == "waiting":
+            yield finding("launch.waiting", change.message, remedy=change.remedy)
+        elif change.state == "planned" and have.choices.launch_options:
+            yield finding("launch.waiting", f"A change has yet to be made. {change.message}")
     yield from conflicts(have)
 
 
 def conflicts(have: Installation) -> Iterator[Finding]:
     """The launch options that work against d4r. We never take one out."""
-    variables = (variables_of(have.game) if _under_proton(have) else None) or {}
+    if not _under_proton(have):
+        return
+    variables = variables_of(have.game) or {}
     for clash in have.launch_needs.clashes(variables):
         yield finding("launch.conflict", clash)
-    for message in gpu_warnings(variables):
-        yield finding("launch.gpu-variable", message)
+    for script in overwriting_wrappers(have.game):
+        message = (
+            f"{script} in the launch options conflicts with d4r: it overwrites d4r at each start."
+        )
+        yield finding("launch.conflict", message)
+    if any(name.startswith("HSA_") or name.endswith("_VISIBLE_DEVICES") for name in variables):
+        for warning in environment_warnings(have.detection.gpus, variables):
+            yield finding("launch.gpu-variable", f"In the launch options, {warning.message}")
 
 
 def proton_version(have: Installation) -> Iterator[Finding]:
@@ -51,9 +74,6 @@ def _under_proton(have: Installation) -> bool:
     return have.kind.system == HOST_SYSTEM == "linux"
 
 
-def _remedy(have: Installation) -> str:
-    edits = plan_launch(have.game, have.launch_needs, None).edits
-    if edits:
-        flag = "--repair" if have.managed and have.choices.launch_options else "--launch-options"
-        return f"Close Steam and run `d4r-install {flag}`, or paste these launch options: {edits[0].new}"
-    return f"Add them {where_to_set(have.game)}."
+def _how_to_write(have: Installation, change: ledger.LaunchChange) -> str:
+    flag = "--repair" if have.managed and have.choices.launch_options else "--launch-options"
+    return f"Run `d4r-install {flag}`. {change.remedy}"

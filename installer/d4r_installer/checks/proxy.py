@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from d4r_base.errors import D4rError
 from d4r_installer.checks.files import release_remedy
 from d4r_installer.checks.findings import Finding, finding
-from d4r_installer.games.addon import find_optiscaler
-from d4r_installer.games.proxies import OPTISCALER, free_names
+from d4r_installer.games.proxies import OPTISCALER, find_optiscaler, free_names
 from d4r_installer.installation import Installation, holds_word
 from d4r_runtime.kinds import BOOT_DLL
 

@@ -16,8 +16,8 @@ from d4r_installer.cli.prompts import at_terminal, hinting
 from d4r_installer.cli.replies import games_reply, table
 from d4r_installer.desired.inis import describe
 from d4r_installer.desired.options import Options
+from d4r_installer.games.game import Game
 from d4r_installer.games.locate import locate
-from d4r_installer.games.model import Game
 from d4r_installer.installation import Installation
 from d4r_runtime.config import options_for
 from d4r_runtime.kinds import INI, OPTISCALER_INI

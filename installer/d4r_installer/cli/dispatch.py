@@ -16,8 +16,8 @@ from d4r_installer.checks import check_game
 from d4r_installer.cli import replies
 from d4r_installer.cli.prompts import at_terminal, hinting
 from d4r_installer.desired.options import Options
+from d4r_installer.games.game import Game
 from d4r_installer.games.locate import locate
-from d4r_installer.games.model import Game
 from d4r_runtime.config import parse_assignment
 from d4r_runtime.kinds import INI
 from d4r_runtime.tools.console import Reply, use_one_blas_thread

@@ -8,7 +8,7 @@ from typing import TypeVar
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
 from d4r_installer.desired.draft import Player, Proposal
-from d4r_installer.games.names import mentions
+from d4r_installer.games.game import mentions
 from d4r_runtime.tools.console import interactive
 
 Error = TypeVar("Error", bound=Exception)

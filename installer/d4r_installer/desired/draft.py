@@ -12,7 +12,7 @@ from d4r_base.errors import Cancelled, D4rError
 from d4r_base.paths import from_windows
 from d4r_base.progress import Progress, silent
 from d4r_installer.desired.options import Options
-from d4r_installer.games.model import Chooser
+from d4r_installer.games.game import Chooser
 from d4r_installer.installation import Installation
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases.release import Release

@@ -6,7 +6,7 @@ from d4r_base.errors import D4rError
 from d4r_installer.choices import Choices
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.saved import saved_inis
-from d4r_installer.games.fixes import fixes_for
+from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import INIS
 from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
 from d4r_runtime import config

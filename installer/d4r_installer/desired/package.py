@@ -9,7 +9,7 @@ from pathlib import Path
 from d4r_base.errors import D4rError
 from d4r_base.paths import find, spellings
 from d4r_installer.desired.draft import Draft
-from d4r_installer.games.addon import find_optiscaler
+from d4r_installer.games.proxies import find_optiscaler
 from d4r_installer.installation import INIS, holds_word
 from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_installer.sources.releases.release import Release

@@ -8,7 +8,7 @@ from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.package import no_source, released
 from d4r_installer.games import proxies
-from d4r_installer.games.fixes import fixes_for
+from d4r_installer.games.known import fixes_for
 from d4r_installer.sources.releases.membership import DEFAULT_PROXY
 from d4r_installer.transaction import Put, Remove, Restore, from_bytes, from_file, hash_content, hash_file
 from d4r_runtime.kinds import Kind

@@ -8,7 +8,7 @@ from pathlib import Path
 from d4r_base.atomic import write_atomically
 from d4r_base.userdirs import data_dir
 from d4r_installer.choices import Choices
-from d4r_installer.games.model import Game
+from d4r_installer.games.game import Game
 from d4r_installer.installation import INIS
 from d4r_installer.transaction import hash_bytes
 

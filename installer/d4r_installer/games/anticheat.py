@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from d4r_base.errors import D4rError
-from d4r_installer.games.model import Game, Marker
+from d4r_installer.games.game import Game, Marker
 
 UNNAMED = "an unnamed anti-cheat"
 VAC = "Valve Anti-Cheat"

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from d4r_base.errors import D4rError
+from d4r_installer.games.formats.pe import is_32_bit
+from d4r_installer.games.game import Game
 from d4r_installer.games.launchers import steam
-from d4r_installer.games.model import Game
-from d4r_installer.games.pe import is_32_bit
-from d4r_installer.games.scoring import is_decoy
+from d4r_installer.games.real_exe import is_decoy
 from d4r_installer.games.survey import Survey, is_ours
 
 _NATIVE_DEPTH = 4  # as in `game/bin/linuxsteamrt64/cs2`

@@ -4,10 +4,10 @@ The fixes and failures are those that upstream and its players report. None was 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from d4r_installer.games.model import STEAM, Entry
-from d4r_installer.games.names import squash
+from d4r_installer.games.game import STEAM, Entry, Game, squash
+from d4r_runtime.kinds import Kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,3 +174,14 @@ def known_game(name: str, entry: Entry | None, exe: str) -> Known | None:
         or known_by_exe(exe)
         or next((game for game in KNOWN if squash(game.title) == title), None)
     )
+
+
+def fixes_for(game: Game, kind: Kind | None = None) -> Fixes:
+    """What the table says about this game, less what a package of this kind has no use for."""
+    known = known_game(game.name, game.entry, game.exe.as_posix() if game.exe else "")
+    fixes = known.fixes if known else Fixes()
+    if kind and kind.dialect != "shim":
+        fixes = replace(fixes, settings={})  # the table's d4r.ini keys exist only in the shim's dialect
+    if kind and kind.addon:
+        fixes = replace(fixes, proxy=None)  # the proxy is the player's own OptiScaler
+    return fixes

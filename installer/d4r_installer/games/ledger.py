@@ -13,10 +13,11 @@ from operator import or_
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from d4r_installer.games.installs import has_receipt
+from d4r_installer.games.folders import has_receipt
+from d4r_installer.games.game import SHORTCUT, STEAM, Game
 from d4r_installer.games.launch import ledger_store
 from d4r_installer.games.launch.ledger_store import Ledger, Merge, SlotRecord
-from d4r_installer.games.launch.line import COMMAND, Unmergeable
+from d4r_installer.games.launch.line import Unmergeable
 from d4r_installer.games.launch.merging import as_words, equivalent, merge, unmerge, unmet
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.slots import (
@@ -29,12 +30,13 @@ from d4r_installer.games.launch.slots import (
 )
 from d4r_installer.games.launchers import steam
 from d4r_installer.games.launchers.reading import UNUSABLE, cause
-from d4r_installer.games.model import SHORTCUT, STEAM, Game
 
 State = Literal["written", "planned", "waiting", "by hand"]
 
 OldRecord = dict[str, Any]
 """What a receipt of version 0.1.0 says about launch options."""
+
+WINE = PrefixSlot.owner
 
 _LATER = "The next change to any game, or a repair, then makes it."
 
@@ -50,6 +52,9 @@ class LaunchChange:
     message: str
     remedy: str = ""
     folders: tuple[Path, ...] = ()  # the installs that need it
+
+    def __str__(self) -> str:
+        return self.message if self.state == "planned" else f"{self.message} {self.remedy}".rstrip()
 
 
 class _Edit(NamedTuple):
@@ -118,7 +123,7 @@ def _opened() -> Iterator[Ledger]:
 def _enter(
     ledger: Ledger, game: Game, needs: Needs | None, earlier: OldRecord | None
 ) -> tuple[list[Slot], list[LaunchChange]]:
-    """Put an install's needs into the ledger. Returns the slots to settle, and what only the player can do."""
+    """Enter an install's needs. Returns the slots to settle, and what only the player can do."""
     had = None
     if earlier and not any(game.folder in record.needs for record in ledger.values()):
         had = _take_over(ledger, game, earlier)
@@ -185,7 +190,7 @@ def _settle(ledger: Ledger, slot: Slot, *, write: bool) -> LaunchChange | None:
         record.merges += [each for each in edit.merges if each not in record.merges]
         record.waiting = True
         if busy:
-            return _must_wait(slot, record, edit)
+            return _must_wait(slot, record, needs, edit)
         if write:
             ledger_store.write_ledger(ledger)
             ledger_store.replace_file(slot, edit.data, data)
@@ -241,16 +246,22 @@ def _made(slot: Slot, record: SlotRecord, needs: Needs, edit: _Edit, written: bo
         message = f"{'Set' if written else 'Would set'} {slot.what} for {record.game}: {line}"
     else:
         message = f"{'Took' if written else 'Would take'} d4r out of {slot.what} for {record.game}."
-    return _change(slot, record, "written" if written else "planned", message, line=line)
+    if written:
+        return _change(slot, record, "written", message, line=line)
+    return _change(slot, record, "planned", message, _instead(slot, needs, edit), line)
 
 
-def _must_wait(slot: Slot, record: SlotRecord, edit: _Edit) -> LaunchChange:
+def _must_wait(slot: Slot, record: SlotRecord, needs: Needs, edit: _Edit) -> LaunchChange:
     message = f"{slot.owner} is running, so the change to {slot.what} for {record.game} waits."
-    remedy = f"Close {slot.owner}. {_LATER}"
+    remedy = f"Close {slot.owner}. {_LATER} {_instead(slot, needs, edit)}".rstrip()
+    return _change(slot, record, "waiting", message, remedy, edit.new if isinstance(slot, SteamSlot) else "")
+
+
+def _instead(slot: Slot, needs: Needs, edit: _Edit) -> str:
+    """How the player can make an edit of ours by hand."""
     if not isinstance(slot, SteamSlot):
-        return _change(slot, record, "waiting", message, remedy)
-    step = f"Or paste this line {slot.where}: {edit.new}" if edit.new else f"Or clear them {slot.where}."
-    return _change(slot, record, "waiting", message, f"{remedy} {step}", edit.new)
+        return f"Or do it by hand. {slot.advice(needs)}" if needs else ""
+    return f"Or paste this line {slot.where}: {edit.new}" if edit.new else f"Or clear them {slot.where}."
 
 
 def _left_alone(slot: Slot, record: SlotRecord, needs: Needs, because: str) -> LaunchChange:
@@ -278,7 +289,7 @@ def _failed(slot: Slot, record: SlotRecord, needs: Needs, error: Exception) -> L
 def _without_launcher(game: Game, needs: Needs, had: Needs | None) -> list[LaunchChange]:
     if unmet(needs, {}):
         message = f"No launcher's settings were found for {game.name}, which needs {as_words(needs)}."
-        remedy = f"Set these variables wherever you start the game. In Steam they go before {COMMAND}."
+        remedy = f"Set them wherever you start the game. In Steam, the launch options are: {merge('', needs)}"
         return [LaunchChange(game.name, "", "by hand", merge("", needs), message, remedy, (game.folder,))]
     if had:
         message = f"{game.name} no longer needs {as_words(had)}."

@@ -13,11 +13,10 @@ from d4r_base.userdirs import cache_dir
 from d4r_base.version import __version__
 from d4r_installer.games import launchers
 from d4r_installer.games.anticheat import VAC
-from d4r_installer.games.installs import installed_folders
+from d4r_installer.games.folders import installed_folders, root_of
+from d4r_installer.games.game import STEAM, Entry
 from d4r_installer.games.launchers import steam
-from d4r_installer.games.model import STEAM, Entry
-from d4r_installer.games.roots import root_of
-from d4r_installer.games.scoring import rank
+from d4r_installer.games.real_exe import rank
 from d4r_installer.games.survey import survey
 from d4r_installer.transaction.names import STATE_FOLDER
 

@@ -1,24 +1,38 @@
-"""Turns the GAME argument into a game: its root, its real exe and the folder where d4r goes."""
+"""Turns what a player typed, or where they stand, into a game: its root, its real exe and d4r's folder."""
 
 import os
+import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from d4r_base.errors import D4rError
+from d4r_base.paths import find
 from d4r_installer.games import launchers
 from d4r_installer.games.anticheat import VAC
 from d4r_installer.games.fitness import why_unfit
+from d4r_installer.games.folders import (
+    BINARY_FOLDER,
+    has_receipt,
+    holds_many_games,
+    is_prefix,
+    is_shared,
+    names_in,
+    root_of,
+    upwards,
+)
+from d4r_installer.games.game import Chooser, Entry, Game, Marker, mentions, squash
 from d4r_installer.games.known import known_game
 from d4r_installer.games.launchers import steam
 from d4r_installer.games.launchers.reading import Scan
-from d4r_installer.games.model import Chooser, Entry, Game, Marker
-from d4r_installer.games.names import mentions, squash
-from d4r_installer.games.placement import with_best_exe, with_named_exe
-from d4r_installer.games.roots import holds_many_games, is_prefix, root_of
-from d4r_installer.games.surroundings import game_around, outside_d4r
-from d4r_installer.games.survey import Survey, survey
+from d4r_installer.games.real_exe import is_decoy, with_best_exe, with_named_exe
+from d4r_installer.games.survey import SUITE_FOLDER, Survey, survey
+from d4r_installer.transaction.names import STATE_FOLDER
+from d4r_runtime.kinds import INI, RUNTIME, kind_in
 
 _LIST_THEM = "Give the game's folder, or take its name from the list of games."
+
+GameLike = Game | str | os.PathLike[str]
 
 
 class NoGame(D4rError):
@@ -156,3 +170,67 @@ def _is_app_id(query: str) -> bool:
 
 def _label(entry: Entry) -> str:
     return f"{entry.name} ({entry.launcher} {entry.id}) in {entry.root}"
+
+
+def as_game(game: GameLike, choose: Chooser | None = None) -> Game:
+    """Text may be a folder, an app id or a name. A path object is always a folder."""
+    if isinstance(game, Game):
+        return game
+    return locate(game if isinstance(game, str) else os.path.abspath(game), choose=choose)
+
+
+def outside_d4r(folder: Path) -> Path:
+    """The exe folder for a place among d4r's own files; any other folder as it is."""
+    for step in (folder, *folder.parents):
+        package = step.parent
+        if step.name.lower() in ("d4r", STATE_FOLDER) and (
+            kind_in(package)
+            or any(find(package, sign) for sign in (STATE_FOLDER, INI, RUNTIME))
+            or (step == folder and _has_program(package) and not _has_program(folder))
+        ):
+            folder = package
+            break
+    kind = kind_in(folder)
+    if kind and kind.addon:
+        return next(filter(_has_program, upwards(folder)), folder)
+    return folder
+
+
+def game_around() -> tuple[Path, list[Entry]] | None:
+    """The game that holds the working directory, or else the one that the suite is unpacked in."""
+    for start in _starting_points():
+        entries = launchers.owners(start)
+        for folder in upwards(outside_d4r(start)):
+            if has_receipt(folder) or (not entries and (kind_in(folder) or _looks_like_game(folder))):
+                return folder, entries
+        if entries:
+            return entries[0].root, entries
+    return None
+
+
+def _starting_points() -> Iterator[Path]:
+    program = Path(sys.executable if getattr(sys, "frozen", False) else __file__)
+    for start, must_be_suite in ((Path.cwd(), False), (program, True)):
+        suite = next((step for step in (start, *start.parents) if step.name.startswith(SUITE_FOLDER)), None)
+        if suite:
+            yield suite.parent
+        elif not must_be_suite:
+            yield start
+
+
+def _looks_like_game(folder: Path) -> bool:
+    """A shallow look only: the working directory may hold anything, of any size."""
+    if _has_program(folder):
+        return True
+    names = names_in(folder)
+    below = [name for name in names if BINARY_FOLDER.fullmatch(name)]
+    below += [f"{name}/{platform}" for name in below for platform in ("x64", "x64_dx12", "win64")]
+    if "engine" in names:
+        below += [f"{name}/Binaries/Win64" for name in names]
+    return any(_has_program(place) for relative in below if (place := find(folder, relative)))
+
+
+def _has_program(folder: Path) -> bool:
+    return not is_shared(folder) and any(
+        name.endswith(".exe") and not is_decoy(Path(name), folder.name) for name in names_in(folder)
+    )

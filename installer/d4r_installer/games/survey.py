@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from d4r_installer.games.anticheat import MARKER_SUFFIXES, system_of
-from d4r_installer.games.model import Marker
+from d4r_installer.games.game import Marker
 from d4r_installer.transaction.names import STATE_FOLDER
 
 SUITE_FOLDER = "d4r-suite"

@@ -18,7 +18,7 @@ from d4r_base.version import __version__
 from d4r_installer.checks import healthy, run_checks
 from d4r_installer.checks.log import log_path, read_ends
 from d4r_installer.checks.machine import host_glibc
-from d4r_installer.games.given import GameLike, as_game
+from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import INIS, Installation
 from d4r_installer.report.redaction import redactor
 from d4r_installer.sources.releases.membership import PROXY_NAMES

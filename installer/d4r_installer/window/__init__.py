@@ -2,7 +2,7 @@
 
 from d4r_base.errors import D4rError
 from d4r_installer.desired.options import Options
-from d4r_installer.games.given import as_game
+from d4r_installer.games.locate import as_game
 
 _INSTEAD = "Everything also works from a terminal: see `d4r-install --help`."
 

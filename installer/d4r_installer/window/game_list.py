@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from tkinter import ttk
 
-from d4r_installer.games.names import mentions
+from d4r_installer.games.game import mentions
 from d4r_installer.window.standing import Standing, State
 from d4r_installer.window.theme import COLOURS, pixels
 

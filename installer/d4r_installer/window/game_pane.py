@@ -6,7 +6,7 @@ from pathlib import Path
 from tkinter import ttk
 
 from d4r_base.errors import D4rError
-from d4r_installer.games.model import Game
+from d4r_installer.games.game import Game
 from d4r_installer.installation import Installation
 from d4r_installer.window.game_list import STATE_STYLES
 from d4r_installer.window.pages import Line, Page, PageView, findings_page

@@ -10,7 +10,7 @@ from d4r_installer.actions.runner import perform
 from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
-from d4r_installer.games.given import as_game
+from d4r_installer.games.locate import as_game
 from d4r_installer.report import ADVICE, write_report
 from d4r_installer.window.pages import Line, Page, proposal_page, result_page
 from d4r_runtime.tools.console import explain, use_one_blas_thread

@@ -1,7 +1,7 @@
 import pytest
 
 from d4r_installer.games.launchers import windows, xbox
-from support.launchers import Running, Steam, fake_processes
+from support.launchers import Running, Steam
 
 
 @pytest.fixture(autouse=True)
@@ -14,11 +14,6 @@ def _no_real_launchers(request, home, monkeypatch):
         monkeypatch.setattr(windows, "_values", lambda path: {})
         monkeypatch.setattr(windows, "_subkey_names", lambda path: [])
         monkeypatch.setattr(xbox, "drives", lambda: [home / "drive"])
-
-
-@pytest.fixture(autouse=True)
-def start_process(home, monkeypatch):
-    return fake_processes(monkeypatch, home / "proc")
 
 
 @pytest.fixture

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from d4r_installer.games import launchers
+from d4r_installer.games import launchers, ledger
+from d4r_installer.games.formats import binary_vdf
 from d4r_installer.games.launch.needs import Needs
-from d4r_installer.games.launch.options import apply_launch, plan_launch
 from d4r_installer.games.launch.proton import proton_of
 from d4r_installer.games.launchers.reading import Scan
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
 from d4r_installer.games.launchers.steam import config_folders, listed_libraries
 from d4r_installer.games.locate import locate
-from d4r_installer.games.vdf import binary
 from support.needs import reference_data
 from support.trees import write_tree
 
@@ -97,10 +96,9 @@ def test_settings_with_no_apps_block(steam):
     original = captured("steam-localconfig/no-apps-block.vdf")
     steam.localconfig.write_bytes(original)
     game = locate(str(steam.add_game(10, "Demo")))
-    plan = plan_launch(game, Needs({"A": "1"}), None)
-    apply_launch(plan)
+    ledger.update(game, Needs({"A": "1"}))
     assert steam.options(10) == "A=1 %command%"
-    apply_launch(plan_launch(game, None, plan.record))
+    ledger.update(game, Needs())
     assert steam.localconfig.read_bytes() == original
 
 
@@ -122,7 +120,7 @@ SHORTCUTS = {
 
 @pytest.mark.parametrize(("name", "wanted"), SHORTCUTS.items(), ids=SHORTCUTS)
 def test_shortcuts(name, wanted):
-    found = list(shortcuts_in(binary.parse(captured(f"steam-shortcuts/{name}.vdf"))))
+    found = list(shortcuts_in(binary_vdf.parse(captured(f"steam-shortcuts/{name}.vdf"))))
     assert (len(found), found[0].name, found[0].exe.name) == wanted
     assert len({shortcut.id for shortcut in found}) == len(found)
 

@@ -10,12 +10,12 @@ import pytest
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import data_dir
 from d4r_installer.games import ledger
+from d4r_installer.games.formats import vdf
 from d4r_installer.games.launch import ledger_store, processes
 from d4r_installer.games.launch.environment import overwriting_wrappers, variables_of
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.processes import processes as real_processes
 from d4r_installer.games.locate import locate
-from d4r_installer.games.vdf import text
 from support.launchers import APPS, Steam, add_lutris_game, nested, text_vdf
 from support.trees import write_tree
 
@@ -272,7 +272,7 @@ def test_only_our_own_old_backups_are_pruned(steam, game):
 def test_a_large_file_is_edited_without_building_a_node_for_each_entry(steam):
     apps = {str(number): {"cloud": {"state": "}"}, "Playtime": "5"} for number in range(5000)}
     data = text_vdf(nested(APPS, apps))
-    block = text.outline(data, (*APPS, "2500", "LaunchOptions")).find(*APPS)
+    block = vdf.outline(data, (*APPS, "2500", "LaunchOptions")).find(*APPS)
     assert [node.key for node in block.children] == ["", "2500", ""]
 
 

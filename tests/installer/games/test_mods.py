@@ -3,11 +3,17 @@
 import pytest
 
 from d4r_base.errors import D4rError
-from d4r_installer.games.addon import Host, find_optiscaler
-from d4r_installer.games.fixes import Fixes, fixes_for
-from d4r_installer.games.known import KNOWN, known_by_exe
+from d4r_installer.games.known import KNOWN, Fixes, fixes_for, known_by_exe
 from d4r_installer.games.locate import locate
-from d4r_installer.games.proxies import Chain, chain_for, free_names, proxies, usable_names
+from d4r_installer.games.proxies import (
+    Chain,
+    Host,
+    chain_for,
+    find_optiscaler,
+    free_names,
+    proxies,
+    usable_names,
+)
 from d4r_runtime import config
 from d4r_runtime.kinds import KINDS
 from support.pe import pe_file

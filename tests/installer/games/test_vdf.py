@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from d4r_installer.games.vdf import binary, text
-from d4r_installer.games.vdf.tree import MAX_DEPTH, VdfError
+from d4r_installer.games.formats import binary_vdf as binary
+from d4r_installer.games.formats import vdf
+from d4r_installer.games.formats.vdf import MAX_DEPTH, VdfError
 from support.launchers import binary_vdf, nested, text_vdf
 from support.needs import reference_data
 
@@ -15,7 +16,7 @@ DOCUMENTS = st.dictionaries(
     KEYS, st.recursive(STRINGS, lambda inner: st.dictionaries(KEYS, inner), max_leaves=6), max_size=3
 )
 FORMS = pytest.mark.parametrize(
-    ("codec", "write"), [(text, text_vdf), (binary, binary_vdf)], ids=["text", "binary"]
+    ("codec", "write"), [(vdf, text_vdf), (binary, binary_vdf)], ids=["text", "binary"]
 )
 quick = settings(max_examples=50)
 
@@ -49,7 +50,7 @@ def test_a_value_that_is_added_changed_and_deleted_leaves_every_byte_as_it_was(
 @given(DOCUMENTS, st.lists(KEYS.filter(bool), min_size=1, max_size=3).map(tuple))
 def test_passing_over_other_entries_finds_the_same_place(document, keys):
     data = text_vdf({"first": nested("k" * 12, document), **document})
-    (quick, quick_missing), (whole, missing) = (text.parse(data, along).descend(keys) for along in (keys, ()))
+    (quick, quick_missing), (whole, missing) = (vdf.parse(data, along).descend(keys) for along in (keys, ()))
     assert (quick.start, quick.end, quick.value, quick_missing) == (
         whole.start,
         whole.end,
@@ -97,20 +98,20 @@ def test_nesting_is_limited(codec, write):
     ],
 )
 def test_unusual_text_is_read_and_edited_without_loss(data):
-    assert text.parse(data).text("a", "b") == "1"
-    edited = text.put(data, ("a", "c", "d"), "2")
-    assert text.parse(edited).text("a", "c", "d") == "2"
-    assert text.delete(edited, text.parse(edited).find("a", "c")) == data
+    assert vdf.parse(data).text("a", "b") == "1"
+    edited = vdf.put(data, ("a", "c", "d"), "2")
+    assert vdf.parse(edited).text("a", "c", "d") == "2"
+    assert vdf.delete(edited, vdf.parse(edited).find("a", "c")) == data
 
 
 def test_new_blocks_follow_steams_layout_and_the_files_line_ends():
     data = text_vdf({"a": {"x": "1"}}).replace(b"\n", b"\r\n")
     wanted = text_vdf({"a": {"x": "1", "b": {"c": "2"}}}).replace(b"\n", b"\r\n")
-    assert text.put(data, ("a", "b", "c"), "2") == wanted
+    assert vdf.put(data, ("a", "b", "c"), "2") == wanted
 
 
 def test_a_lone_backslash_in_a_path_is_kept():
-    assert text.parse(rb'"path" "D:\Games\\Steam"').text("path") == r"D:\Games\Steam"
+    assert vdf.parse(rb'"path" "D:\Games\\Steam"').text("path") == r"D:\Games\Steam"
 
 
 @FORMS
@@ -141,8 +142,8 @@ def test_every_captured_file_is_written_back_byte_for_byte():
     files.remove(reference_data("steam-appmanifest/same-id-twice/d/appmanifest_570.acf"))  # not VDF at all
     assert len(files) > 30
     for file in files:
-        codec, data = binary if file.parent.name == "steam-shortcuts" else text, file.read_bytes()
-        strings = [leaf for leaf in leaves(codec.parse(data)) if codec is text or data[leaf[1].start] == 1]
+        codec, data = binary if file.parent.name == "steam-shortcuts" else vdf, file.read_bytes()
+        strings = [leaf for leaf in leaves(codec.parse(data)) if codec is vdf or data[leaf[1].start] == 1]
         for keys, node in strings[:: 1 + len(strings) // 12]:
             changed = codec.put(data, keys, "changed")
             assert changed != data

@@ -14,7 +14,7 @@ from d4r_installer.desired.options import Options
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.display import need_tk, start_display
-from support.launchers import Steam, fake_processes
+from support.launchers import Running, Steam
 from support.machines import plug_in
 from support.packages import make_package
 from support.pe import pe_file
@@ -87,7 +87,7 @@ class Player:
 @pytest.fixture
 def steam(home, monkeypatch, tmp_path):
     plug_in("gfx1101")
-    fake_processes(monkeypatch, tmp_path / "proc")
+    Running(monkeypatch, tmp_path)
     return Steam(home)
 
 

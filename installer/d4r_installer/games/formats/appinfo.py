@@ -5,8 +5,8 @@ import struct
 from collections.abc import Collection, Iterator
 from typing import BinaryIO, NamedTuple
 
-from d4r_installer.games.vdf import binary
-from d4r_installer.games.vdf.tree import decode
+from d4r_installer.games.formats import binary_vdf
+from d4r_installer.games.formats.vdf import decode
 
 MAX_PART_BYTES = 64 << 20  # one entry, or the table of keys
 
@@ -38,7 +38,7 @@ def read_apps(file: BinaryIO, ids: Collection[int]) -> Iterator[tuple[int, App]]
             file.seek(size, os.SEEK_CUR)
             continue
         wanted.remove(app_id)
-        app = binary.parse(_read(file, size)[_ENTRY_PREAMBLE:], keys, until=_COMMON)
+        app = binary_vdf.parse(_read(file, size)[_ENTRY_PREAMBLE:], keys, until=_COMMON)
         vac = app.find(*_COMMON, "category", "category_8") is not None
         yield app_id, App(app.text(*_COMMON, "type").lower(), vac)
 

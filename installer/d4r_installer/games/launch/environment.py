@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
+from d4r_installer.games.game import Game
 from d4r_installer.games.launch.line import Unmergeable, parse, unquote
 from d4r_installer.games.launch.slots import Reading, option_slots
 from d4r_installer.games.launchers.reading import UNUSABLE, read_bytes
-from d4r_installer.games.model import Game
 
 MAX_SCRIPT_BYTES = 1 << 20
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from d4r_installer.games.fixes import fixes_for
+from d4r_installer.games.game import Game
+from d4r_installer.games.known import fixes_for
 from d4r_installer.games.launch.proton import ge_version, nvapi_is_switched_off, proton_of
-from d4r_installer.games.model import Game
 from d4r_installer.sources.releases.membership import DEFAULT_PROXY, PROXY_NAMES
 from d4r_runtime import config
 from d4r_runtime.kinds import Kind

@@ -2,9 +2,9 @@
 
 import re
 
+from d4r_installer.games.game import BOTTLES, HEROIC, LUTRIS, Game
 from d4r_installer.games.launchers import heroic
 from d4r_installer.games.launchers.reading import Scan, read_vdf, read_yaml, string
-from d4r_installer.games.model import BOTTLES, HEROIC, LUTRIS, Game
 
 TESTED = "GE-Proton11-3"  # by upstream
 

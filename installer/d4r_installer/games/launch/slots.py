@@ -13,7 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from d4r_installer.games.formats import wine_registry
+from d4r_installer.games.formats import binary_vdf, vdf, wine_registry
+from d4r_installer.games.formats.vdf import Node
+from d4r_installer.games.game import BOTTLES, HEROIC, LUTRIS, SHORTCUT, STEAM, Entry
 from d4r_installer.games.launch import processes
 from d4r_installer.games.launch.line import COMMAND, OVERRIDES, parse, unquote
 from d4r_installer.games.launch.merging import NATIVE_FIRST, as_words, dll_name, load_orders
@@ -30,9 +32,6 @@ from d4r_installer.games.launchers.reading import (
 )
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
 from d4r_installer.games.launchers.steam import config_folders
-from d4r_installer.games.model import BOTTLES, HEROIC, LUTRIS, SHORTCUT, STEAM, Entry
-from d4r_installer.games.vdf import binary, text
-from d4r_installer.games.vdf.tree import Node
 
 
 class Reading(NamedTuple):
@@ -99,7 +98,7 @@ class SteamSlot(Slot):
         return Reading(document.text(*keys), tuple(document.descend(keys)[1]))
 
     def written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
-        codec = binary if self.kind == SHORTCUT else text
+        codec = binary_vdf if self.kind == SHORTCUT else vdf
         document, keys = self._open(data)
         # The outermost block of ours into which Steam has put nothing of its own.
         ours = None
@@ -129,7 +128,7 @@ class SteamSlot(Slot):
         return ("UserLocalConfigStore", "Software", "Valve", "Steam", "apps", self.key, "LaunchOptions")
 
     def _open(self, data: bytes) -> tuple[Node, tuple[str, ...]]:
-        document = text.outline(data, self.keys)
+        document = vdf.outline(data, self.keys)
         if document.find(self.keys[0]) is None:
             raise ValueError("it does not hold Steam's settings")
         return document, self.keys
@@ -141,7 +140,7 @@ class ShortcutSlot(SteamSlot):
     kind = SHORTCUT
 
     def _open(self, data: bytes) -> tuple[Node, tuple[str, ...]]:
-        document = binary.parse(data)
+        document = binary_vdf.parse(data)
         places = [shortcut.key for shortcut in shortcuts_in(document) if shortcut.id == self.key]
         if not places:
             raise FileNotFoundError("it no longer has this shortcut")

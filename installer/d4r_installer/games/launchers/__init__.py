@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from d4r_installer.games.game import STEAM, Entry
 from d4r_installer.games.launchers import bottles, heroic, lutris, shortcuts, steam, stores, xbox
 from d4r_installer.games.launchers.reading import Scan
-from d4r_installer.games.model import STEAM, Entry
 
 # Where two list one folder the first counts, so those come first whose launch options can be written.
 _READERS = (steam.read, shortcuts.read, heroic.read, lutris.read, bottles.read, stores.read, xbox.read)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
+from d4r_installer.games.folders import root_of
+from d4r_installer.games.game import BOTTLES, Entry
 from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import Scan, as_path, files_in, member, read_yaml, string, xdg_home
 from d4r_installer.games.launchers.windows import Prefix
-from d4r_installer.games.model import BOTTLES, Entry
-from d4r_installer.games.roots import root_of
 
 
 def read(scan: Scan) -> None:

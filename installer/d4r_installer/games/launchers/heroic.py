@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from d4r_installer.games.folders import root_of
+from d4r_installer.games.game import HEROIC, Entry
 from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import (
     Scan,
@@ -20,8 +22,6 @@ from d4r_installer.games.launchers.reading import (
     string,
     xdg_home,
 )
-from d4r_installer.games.model import HEROIC, Entry
-from d4r_installer.games.roots import root_of
 
 LEGENDARY = "legendary"
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from d4r_installer.games.folders import root_of
+from d4r_installer.games.game import LUTRIS, Entry
 from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import Scan, as_path, read_yaml, string, xdg_home
 from d4r_installer.games.launchers.windows import Prefix
-from d4r_installer.games.model import LUTRIS, Entry
-from d4r_installer.games.roots import root_of
 
 
 def read(scan: Scan) -> None:

@@ -13,10 +13,10 @@ from typing import Any
 
 import webencodings
 
-from d4r_installer.games.model import Entry
-from d4r_installer.games.roots import is_prefix, is_shared
-from d4r_installer.games.vdf import text
-from d4r_installer.games.vdf.tree import Node, encode
+from d4r_installer.games.folders import is_prefix, is_shared
+from d4r_installer.games.formats import vdf
+from d4r_installer.games.formats.vdf import Node, encode
+from d4r_installer.games.game import Entry
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -91,7 +91,7 @@ def decode(data: bytes) -> str:
 
 def read_vdf(path: Path, along: tuple[str, ...] = ()) -> Node:
     """A text VDF file that is only read, and so may be in any encoding."""
-    return text.parse(encode(decode(read_bytes(path))), along)
+    return vdf.parse(encode(decode(read_bytes(path))), along)
 
 
 def read_json(path: Path) -> dict[str, Any]:

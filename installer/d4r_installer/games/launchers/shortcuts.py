@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from d4r_installer.games.folders import root_of
+from d4r_installer.games.formats import binary_vdf
+from d4r_installer.games.formats.vdf import Node, encode
+from d4r_installer.games.game import SHORTCUT, Entry
 from d4r_installer.games.launchers import steam, stores
 from d4r_installer.games.launchers.reading import Scan, as_path, read_bytes
-from d4r_installer.games.model import SHORTCUT, Entry
-from d4r_installer.games.roots import root_of
-from d4r_installer.games.vdf import binary
-from d4r_installer.games.vdf.tree import Node, encode
 
 # Programs that start a game which lies somewhere else.
 _GO_BETWEEN = re.compile(r"(?i)powershell|pwsh|cmd|explorer|uwphook|heroic|legendary|playnite\..*")
@@ -34,7 +34,7 @@ def read(scan: Scan) -> None:
         for config in steam.config_folders(root):
             file = config / "shortcuts.vdf"
             with scan.reading(file):
-                for shortcut in shortcuts_in(binary.parse(read_bytes(file))):
+                for shortcut in shortcuts_in(binary_vdf.parse(read_bytes(file))):
                     _add(scan, shortcut, root)
 
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from d4r_base.paths import find
 from d4r_installer.games.anticheat import VAC_APPS
+from d4r_installer.games.folders import names_in
 from d4r_installer.games.formats.appinfo import App, read_apps
+from d4r_installer.games.formats.vdf import Node, encode
+from d4r_installer.games.game import STEAM, Entry
 from d4r_installer.games.launchers.reading import (
     Scan,
     as_path,
@@ -20,9 +23,6 @@ from d4r_installer.games.launchers.reading import (
     xdg_home,
 )
 from d4r_installer.games.launchers.windows import Host
-from d4r_installer.games.model import STEAM, Entry
-from d4r_installer.games.roots import names_in
-from d4r_installer.games.vdf.tree import Node, encode
 
 REGISTRY_VALUES = (
     (r"HKCU\Software\Valve\Steam", "steampath"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from d4r_installer.games.formats import protobuf
+from d4r_installer.games.game import Entry, squash
 from d4r_installer.games.launchers.reading import (
     Scan,
     below,
@@ -19,8 +20,6 @@ from d4r_installer.games.launchers.reading import (
     string,
 )
 from d4r_installer.games.launchers.windows import Host, Prefix, Windows
-from d4r_installer.games.model import Entry
-from d4r_installer.games.names import squash
 
 _STORE_PROGRAM = re.compile(
     r"(?i)amazon games|battle\.net( launcher)?|ea(desktop|launcher)|link2ea|origin|epicgameslauncher"

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
+from d4r_installer.games.game import Entry
 from d4r_installer.games.launchers.reading import Scan, as_path, below, files_in, read_bytes
-from d4r_installer.games.model import Entry
 
 _MAGIC = b"RGBX"
 _LOCAL_DRIVES = (2, 3)  # removable and fixed: asking a network drive that is away takes seconds

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from d4r_installer.games.vdf.tree import MAX_DEPTH, Node, VdfError, decode, encode
+from d4r_installer.games.formats.vdf import MAX_DEPTH, Node, VdfError, decode, encode
 
 _BLOCK, _STRING, _CLOSE = 0x00, 0x01, 0x08
 # The other types, all read as unsigned numbers: int, float, pointer, colour, and two of 64 bits.
