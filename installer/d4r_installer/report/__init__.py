@@ -5,7 +5,7 @@ import os
 import platform
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import chain, count
@@ -20,28 +20,19 @@ from d4r_installer.checks.log import log_path, read_ends
 from d4r_installer.checks.machine import host_glibc
 from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import INIS, Installation
+from d4r_installer.report.harmless import Sieve
 from d4r_installer.report.redaction import redactor
 from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_installer.transaction import hash_file, parallel
-from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL, BOOT_LOG
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL, BOOT_LOG, LOG
 
 FORMAT = 1
-ADVICE = "User names, home folders and account ids are removed. Look it over before you share it."
+ADVICE = "It holds only what is known to be harmless, and no user name, account id or launch option."
 
 _LOG_BYTES = 2 << 20
-_LOGS = (BOOT_LOG, ADDON_STATUS, "d4r/fg/dlssg/dlssg_host.log", "d4r/fg/dlssg/nvxrt.log")
-_VARIABLES = (
-    "D4R_",
-    "HSA_",
-    "HIP_",
-    "ROCR_",
-    "ZLUDA_",
-    "PROTON_",
-    "DXVK_",
-    "VKD3D_",
-    "WINEDLL",
-    "CUDA_VISIBLE",
-)
+# The log of the frame generator's compiler is not among them: it may quote NVIDIA's code.
+_LOGS = (BOOT_LOG, ADDON_STATUS, "d4r/fg/dlssg/dlssg_host.log")
+_ORIGIN_KEYS = ("kind", "version", "form", "fingerprint")
 _BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", ADDON_CORE, BOOT_DLL, ADDON_ENTRY)
 
 
@@ -58,25 +49,24 @@ def write_report(
     By default it goes into the working folder or, where that is inside the game, the home folder.
     """
     install = Installation(as_game(game), progress, gfx, backup_root)
-    redact = redactor(_accounts(install))
-    findings = run_checks(install)
+    sieve = Sieve(redactor(_accounts(install)))
+    findings = [sieve.finding(found) for found in run_checks(install)]
     members = {
-        "check.txt": redact("".join(f"{found.severity} {found.id}: {found.message}\n" for found in findings)),
-        "check.json": _json(
-            {"ok": healthy(findings), "findings": [asdict(found) for found in findings]}, redact
-        ),
-        "system.json": _json(_system(install), redact),
+        "check.txt": "".join(f"{found.severity} {found.id}: {found.message}\n" for found in findings),
+        "check.json": _json({"ok": healthy(findings), "findings": [asdict(found) for found in findings]}),
+        "system.json": _json(_system(install, sieve)),
     }
     with suppress(D4rError):  # an unreadable receipt is among the findings
-        members["files.sha256.txt"] = redact(_hashes(install))
-        members |= {redact(path.name): redact(text) for path, text in _texts(install)}
+        members["files.sha256.txt"] = _hashes(install, sieve)
+        members |= dict(_texts(install, sieve))
     path = _destination(install, out)
     try:
         with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
             for name, text in members.items():
                 archive.writestr(name, text.encode(errors="replace"))
     except FileExistsError:
-        raise D4rError(f"{path} already exists. Move it away, or name another file.") from None
+        remedy = "Move it away, or name another file."
+        raise D4rError(f"{path} already exists.", id="report.exists", remedy=remedy) from None
     except BaseException:
         with suppress(OSError):
             path.unlink()
@@ -95,7 +85,7 @@ def _destination(install: Installation, out: str | os.PathLike[str] | None) -> P
     return next(place / name for name in names if not (place / name).exists())
 
 
-def _system(install: Installation) -> dict[str, Any]:
+def _system(install: Installation, sieve: Sieve) -> dict[str, Any]:
     game, origin = install.game, {}
     with suppress(D4rError):
         origin = install.choices.origin or {"kind": install.tag or ""}
@@ -107,37 +97,46 @@ def _system(install: Installation) -> dict[str, Any]:
         "python": platform.python_version(),
         "gpus": [str(gpu) for gpu in install.detection.gpus],
         "game": {
-            "name": game.name,
+            "name": sieve.text(game.name),
             "launcher": game.launcher,
-            "id": game.id,
-            "exe": game.exe and str(game.exe),
+            "id": game.id and sieve.text(game.id),
+            "exe": game.exe and sieve.text(game.exe.name),
         },
-        "release": origin,
-        "environment": {
-            name: value for name, value in install.environ.items() if name.startswith(_VARIABLES)
-        },
+        "release": {key: origin[key] for key in _ORIGIN_KEYS if key in origin},
+        "environment": sieve.environment(install.environ),
     }
 
 
-def _texts(install: Installation) -> Iterator[tuple[Path, str]]:
+def _texts(install: Installation, sieve: Sieve) -> Iterator[tuple[str, str]]:
+    """A setting or a link can make any file pass for a log, so each must look like one."""
+    for ini in INIS:
+        with suppress(OSError):  # a finding names it
+            if (data := install.ini(ini)) is not None:
+                yield Path(ini).name, sieve.ini(data, install.choices.shipped.get(ini, b""))
     beside_exe = sorted(install.folder.glob("[Oo]pti[Ss]caler*.log"), key=os.path.getmtime)[-3:]
-    for path in (*map(install.ini_path, INIS), log_path(install), *map(install.find, _LOGS), *beside_exe):
-        if path and path.is_file():
-            with suppress(OSError):  # a finding names it
-                yield path, read_ends(path, _LOG_BYTES).decode("utf-8-sig", errors="replace")
+    logs = {Path(LOG).name: log_path(install)}
+    logs |= {Path(name).name: path for name in _LOGS if (path := install.find(name))}
+    logs |= {f"OptiScaler{f'-{n}' if n else ''}.log": path for n, path in enumerate(reversed(beside_exe))}
+    for name, path in logs.items():
+        with suppress(OSError):
+            if path.is_file() and path.resolve().suffix.lower() == Path(name).suffix:
+                data = read_ends(path, _LOG_BYTES)
+                yield name, sieve.text(data.decode("utf-8-sig", errors="replace"))
 
 
-def _hashes(install: Installation) -> str:
+def _hashes(install: Installation, sieve: Sieve) -> str:
     """Names and hashes only: neither a vendor's DLL nor a model may leave the machine."""
     ours = install.find("d4r")
     paths = [path for path in install.folder.iterdir() if path.name.lower() in _BESIDE_EXE]
     paths = sorted(path for path in (*paths, *(ours.rglob("*") if ours else ())) if path.is_file())
 
     def describe(path: Path) -> str:
+        name = install.name(path)
+        name = name if install.expected(name) else sieve.text(name)
         try:
-            return f"{hash_file(path)}  {path.stat().st_size:>12}  {install.name(path)}\n"
+            return f"{hash_file(path)}  {path.stat().st_size:>12}  {name}\n"
         except OSError as error:
-            return f"{error.strerror}: {install.name(path)}\n"
+            return f"{error.strerror}: {name}\n"
 
     return "".join(parallel(describe, paths))
 
@@ -148,14 +147,5 @@ def _accounts(install: Installation) -> list[str]:
     return [path.name for path in entry.settings.glob("userdata/*")] if entry and entry.settings else []
 
 
-def _json(document: dict[str, Any], redact: Callable[[str], str]) -> str:
-    """Redacted before it is escaped, so that a name with accents is still recognised."""
-
-    def cleaned(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: cleaned(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [cleaned(item) for item in value]
-        return redact(value) if isinstance(value, str) else value
-
-    return json.dumps(cleaned(document), indent=2) + "\n"
+def _json(document: dict[str, Any]) -> str:
+    return json.dumps(document, indent=2) + "\n"

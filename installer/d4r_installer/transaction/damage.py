@@ -27,17 +27,17 @@ def is_damaged(file: Path, entry: Entry) -> bool:
         return True
     if entry.editable:
         return False
-    size = file.stat().st_size
-    is_remnant = size < entry.size or size == entry.size >= HEAD_BYTES
-    if is_remnant and entry.head.startswith(head_of(file)):
-        return True
+    size, head = file.stat().st_size, head_of(file)
+    is_remnant = entry.head.startswith(head) and (size < entry.size or size == entry.size >= HEAD_BYTES)
     if not entry.path.key.endswith(_IMAGE_SUFFIXES):
-        return False
+        return is_remnant
     with file.open("rb") as image:
         try:
-            return _declared_size(image) > size
+            declared = _declared_size(image)
         except (struct.error, ValueError):
             return True
+    # Tiny images differ only in what follows them, which the head may not reach.
+    return declared > size or (is_remnant and size >= min(2 * declared, HEAD_BYTES))
 
 
 def _declared_size(image: BinaryIO) -> int:

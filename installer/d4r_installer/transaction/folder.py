@@ -143,8 +143,9 @@ def _game(
     state: State, receipt: Receipt | None, last: Journal | Receipt | None, asked: Path | None, disk: Disk
 ) -> GameFolder:
     """A root that the game remembers may be on another machine. The default one then takes its place."""
-    remembered = Path(last.store) if last and last.store and os.path.isdir(last.store) else None
-    store = Store(asked or remembered or default_root(), disk)
+    remembered = Path(last.store) if last and last.store else None
+    in_reach = remembered and os.path.isdir(remembered) and os.access(remembered, os.W_OK)
+    store = Store(asked or (remembered if in_reach else None) or default_root(), disk)
     remedy = "Choose another folder for the backups."
     if asked and store.root.is_relative_to(state.game):
         message = f"{asked} is inside the game, where an update could delete it."

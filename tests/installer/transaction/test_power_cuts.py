@@ -60,7 +60,7 @@ class Scenario:
             self.recover(image)
         for image in volumes[-1].power_cuts():
             assert self.recover(image)[0] == result, "a result that was reported did not last"
-            assert "game/.d4r/journal" not in dict(image), "the game would refuse to start"
+            assert not has_a_journal(image), "the game would refuse to start"
         return volumes, list(cuts)
 
     def interrupt_transaction(self, ignoring=None):
@@ -82,6 +82,10 @@ def fail_to_sync_the_receipts_name():
             raise OSError(errno.EIO, "Input/output error")
 
     return hook
+
+
+def has_a_journal(image):
+    return "game/.d4r/journal" in dict(image)
 
 
 def needs_a_backup(scenario, image):
@@ -122,7 +126,8 @@ def test_removing_any_one_sync_is_caught(tmp_path_factory):
         for scenario in scenarios:
             kills, cuts = scenario.interrupt_transaction(site)
         torn = next(image for image in cuts if needs_a_backup(scenario, image))
-        for volume in (Volume.holding(torn), *kills[-8:]):
+        ending = [volume for volume in kills[len(kills) // 2 :] if not has_a_journal(volume.image())]
+        for volume in (Volume.holding(torn), *ending[:3], *kills[-4:]):
             scenario.interrupt_recovery(volume, site)
 
     search(None)
