@@ -109,6 +109,7 @@ def _undo(draft: Draft) -> None:
     )
     if step and not earlier and not adopted:
         removal.leftovers(draft)
+        removal.edited_inis(draft)
 
 
 def _plan_undo(draft: Draft, files: Wanted, label: str) -> Plan:

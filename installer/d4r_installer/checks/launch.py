@@ -46,9 +46,7 @@ def conflicts(have: Installation) -> Iterator[Finding]:
     for clash in have.launch_needs.clashes(variables):
         yield finding("launch.conflict", clash)
     for script in overwriting_wrappers(have.game):
-        message = (
-            f"{script} in the launch options conflicts with d4r: it overwrites d4r at each start."
-        )
+        message = f"{script} in the launch options conflicts with d4r: it overwrites d4r at each start."
         yield finding("launch.conflict", message)
     if any(name.startswith("HSA_") or name.endswith("_VISIBLE_DEVICES") for name in variables):
         for warning in environment_warnings(have.detection.gpus, variables):

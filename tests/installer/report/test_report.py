@@ -129,7 +129,7 @@ def test_nothing_that_the_player_typed_gets_in_unless_it_is_listed(player, vendo
     [
         "[    12.345] [pid 7] nvcuda bridge: LoadLibraryA(nvcuda.dll) failed, error 0x8007007e.",
         "d4r: player mode, gfx1101, DLSS 310.9.1, driver 32.0.16.1714, 1280x720 in 0.85ms",
-        "loading D4R_ROCM_DIR=d4r/rocm/lib/libamdhip64.so.7 for D3D12Core.dll, DXGI_FORMAT_R16G16B16A16_FLOAT",
+        "loading D4R_ROCM_DIR=d4r/rocm/lib/libamdhip64.so.7 for D3D12Core.dll DXGI_FORMAT_R16G16B16A16_FLOAT",
         "NVSDK_NGX_D3D12_Init: d4r\\kernels\\gfx1201-fp8\\dltss_pwin_enc0_layer.hsaco isn't there",
     ],
 )

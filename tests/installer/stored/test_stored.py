@@ -1,6 +1,6 @@
 """What a released version stored must open in every later one.
 
-`make.py` runs a release and packs its games, stores and cache. Add an archive for each release; never edit one.
+`make.py` runs a release and packs its games, stores and cache. Add one for each release; never edit one.
 """
 
 import json
