@@ -37,6 +37,7 @@ from d4r_installer.transaction import (
     Entry,
     Receipt,
     drift,
+    file_of,
     from_file,
     hash_file,
     hash_files,
@@ -82,7 +83,7 @@ class Installation:
 
     @cached_property
     def receipt(self) -> Receipt | None:
-        return read_receipt(self.folder)
+        return read_receipt(self.folder, self.backup_root)
 
     @property
     def tracked(self) -> list[str]:
@@ -107,6 +108,11 @@ class Installation:
     def complete(self) -> bool:
         """Whether the receipt lists a whole release, and not just what lay unpacked in the game."""
         return self.managed and self.choices.origin.get("form") != "unpacked"
+
+    @property
+    def off(self) -> bool:
+        """Whether d4r's files are parked out of the game's way."""
+        return bool(self.receipt and self.receipt.off)
 
     @property
     def present(self) -> bool:
@@ -147,11 +153,12 @@ class Installation:
     @cached_property
     def by_hand(self) -> Release | None:
         """A whole release that the player unpacked here, alone or over the one that we installed."""
-        if self.managed and not any(self._overwritten(self.name(path)) for path in VERSION_FILES):
+        ours_is_there = self.managed and not self.off
+        if ours_is_there and not any(self._overwritten(self.name(path)) for path in VERSION_FILES):
             return None
         with contextlib.suppress(D4rError):
             release = unpacked_release(self.root)
-            if release and not (self.managed and release.version in (self.choices.version, UNKNOWN_VERSION)):
+            if release and not (ours_is_there and release.version in (self.choices.version, UNKNOWN_VERSION)):
                 return release
         return None
 
@@ -172,9 +179,13 @@ class Installation:
         ours = path.startswith(f"{RUNTIME}/") or path in map(str.lower, INIS) or name in self.models
         return not ours and name.lower() not in (self.dlls[role].lower() for role in self.choices.pins)
 
+    def file(self, name: str) -> Path | None:
+        """An existing file. While d4r is off, one of ours is the parked one."""
+        return file_of(self.folder, self.receipt, name)
+
     def find(self, path: str) -> Path | None:
         """An existing file or folder, by its package path."""
-        return find(self.root, path)
+        return (self.off and self.file(self.name(path))) or find(self.root, path)
 
     def name(self, path: str | Path) -> str:
         """The name of a package path or of a full one. What lies outside the game keeps its full path."""
@@ -195,8 +206,8 @@ class Installation:
     def digest(self, name: str) -> Digest | None:
         """That of the file which is there now."""
         if name not in self._digests:
-            path = find(self.folder, name)
-            self._digests[name] = hash_file(path) if path and path.is_file() else None
+            path = self.file(name)
+            self._digests[name] = hash_file(path) if path else None
         return self._digests[name]
 
     def expected(self, name: str) -> Digest | None:
@@ -251,9 +262,9 @@ class Installation:
     def ini_path(self, ini: str) -> Path:
         """Where it is, or would be. An add-on may use the OptiScaler that is built into Proton."""
         if ini == INI:
-            return self.find(INI) or self.root / INI
+            return find(self.root, INI) or self.root / INI
         beside_exe = find(self.folder, ini)
-        if not beside_exe and self.package and self.package.addon:
+        if not beside_exe and not self.entry(ini) and self.package and self.package.addon:
             with contextlib.suppress(D4rError):
                 return find_optiscaler(self.game).ini
         return beside_exe or self.folder / ini
@@ -264,7 +275,7 @@ class Installation:
     def ini(self, ini: str = INI) -> bytes | None:
         """Its bytes."""
         if ini not in self._inis:
-            path = self.ini_path(ini)
+            path = (self.off and self.file(self.ini_name(ini))) or self.ini_path(ini)
             self._inis[ini] = read_small_file(path) if path.is_file() else None
         return self._inis[ini]
 
@@ -276,8 +287,8 @@ class Installation:
 
     def read(self, name: str) -> bytes | None:
         """A small file's bytes."""
-        path = find(self.folder, name)
-        return read_small_file(path) if path and path.is_file() else None
+        path = self.file(name)
+        return read_small_file(path) if path else None
 
     @cached_property
     def settings(self) -> dict[str, config.Setting]:
@@ -317,7 +328,7 @@ class Installation:
 
     def is_library(self, name: str) -> bool:
         """Whether a file begins as a DLL does."""
-        with (find(self.folder, name) or self.folder / name).open("rb") as file:
+        with (self.file(name) or self.folder / name).open("rb") as file:
             return file.read(2) == b"MZ"
 
     def pins(self, overrides: Overrides | None = None) -> dict[Role, Pin]:
@@ -355,7 +366,7 @@ class Installation:
     @cached_property
     def renamed_proxy(self) -> str | None:
         """Where our proxy is now, if the player has renamed it, as some games need."""
-        if not self.entry(self.choices.proxy):
+        if self.off or not self.entry(self.choices.proxy):
             return None
         name = next(filter(self.is_our_proxy, (self.proxy_name, *membership.PROXY_NAMES)), None)
         return name if name != self.proxy_name else None
@@ -383,7 +394,7 @@ class Installation:
     @property
     def launch_needs(self) -> Needs:
         """What must be in the game's environment."""
-        if not self.package or HOST_SYSTEM != "linux":
+        if not self.package or self.off or HOST_SYSTEM != "linux":
             return Needs()
         by_hand = not self.managed and not self.kind.addon and self.proxy
         return needed_by_files(

@@ -1,13 +1,14 @@
 """Many games: the state of each at a glance, and one action on all of them."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from d4r_base.errors import Cancelled, D4rError
-from d4r_installer.choices import Choices, read_choices
+from d4r_installer.choices import Choices
 from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Chooser, Game
@@ -18,10 +19,13 @@ from d4r_installer.sources.releases import published
 from d4r_installer.sources.releases.listing import refresh_listing
 from d4r_installer.sources.releases.release import open_release, unpacked_release
 from d4r_installer.sources.releases.versions import compare_versions
-from d4r_installer.transaction import interrupted, known_games
+from d4r_installer.transaction import Receipt, file_of, interrupted, known_games, read_receipt
+from d4r_installer.transaction.records import parking_place
 from d4r_runtime.game import install_in
 
 T = TypeVar("T")
+
+State = Literal["none", "on", "off", "needs repair", "interrupted"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +33,13 @@ class Overview:
     """A game in a list. Making one hashes nothing, and never waits for the network."""
 
     game: Listed
+    state: State = "none"
     version: str | None = None  # or "interrupted", "runtime only" or "unknown"
     choices: Choices | None = None
+
+    @property
+    def held(self) -> bool:
+        return bool(self.choices and self.choices.held)
 
     @property
     def folder(self) -> Path:
@@ -56,7 +65,7 @@ def overviews(
         try:
             found.append(_overview(game))
         except (D4rError, OSError) as error:
-            found.append(Overview(game, "unknown"))
+            found.append(Overview(game, "needs repair", "unknown"))
             warnings.append(f"{game.name}: {error}")
     return found, warnings
 
@@ -95,11 +104,15 @@ def on_each(
     games: Iterable[GameLike], act: Callable[[Game], T], choose: Chooser | None = None
 ) -> Iterator[Turn[T]]:
     """A failure is that game's outcome. Only cancelling stops the rest."""
+    seen = set()
     for given in games:
         name, folder = Path(str(given)).name, Path(str(given))
         try:
             game = as_game(given, choose)
             name, folder = game.name, game.folder
+            if folder in seen:
+                continue  # named twice, which must not undo twice
+            seen.add(folder)
             outcome: T | D4rError | OSError = act(game)
         except Cancelled:
             raise
@@ -128,10 +141,28 @@ def _overview(game: Listed) -> Overview:
         return Overview(game)
     folder = game.installs[0]
     if interrupted(folder):
-        return Overview(game, "interrupted")
-    choices = read_choices(folder)
-    if choices and choices.version:
-        return Overview(game, choices.version, choices)
+        return Overview(game, "interrupted", "interrupted")
+    receipt = read_receipt(folder)
+    choices = Choices.from_notes(receipt.notes if receipt else None)
+    if receipt and choices and choices.version:
+        if not _looks_whole(folder, receipt, choices):
+            return Overview(game, "needs repair", choices.version, choices)
+        return Overview(game, "off" if receipt.off else "on", choices.version, choices)
     if release := unpacked_release(install_in(folder).root):
-        return Overview(game, release.version)
-    return Overview(game, "runtime only" if choices else None)
+        return Overview(game, "on", release.version)
+    return Overview(game, "none", "runtime only" if choices else None)
+
+
+def _looks_whole(folder: Path, receipt: Receipt, choices: Choices) -> bool:
+    """By the sizes of the files. Only a check reads them."""
+    for name, entry in receipt.files.items():
+        if entry.digest is None or name in choices.moved:
+            continue
+        try:
+            size = os.stat(f"{folder}/{parking_place(name) if receipt.off else name}").st_size
+        except OSError:
+            file = file_of(folder, receipt, name)  # in another letter case, perhaps
+            size = file.stat().st_size if file else 0
+        if size != entry.size and not (entry.editable and size):
+            return False
+    return True

@@ -59,7 +59,7 @@ class Result:
     advice: tuple[str, ...] = ()
     """What the player should know or do next."""
     unmet: tuple[D4rError, ...] = ()
-    """What a repair could not do."""
+    """What is still wrong, although the change was made."""
     findings: tuple[Finding, ...] = ()
     """After a repair, what a check finds."""
 
@@ -264,7 +264,9 @@ def _summary(draft: Draft) -> tuple[str, ...]:
 
 
 def _actions(plan: Plan) -> dict[str, str]:
-    return {str(change.path): change.action for change in plan.changes}
+    """A switch changes a file in the game and its parked copy. The first is what the player sees."""
+    changes = sorted(plan.changes, key=lambda change: not change.parked)
+    return {str(change.path): change.action for change in changes}
 
 
 def _listing(what: str, names: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Reading a game's settings, and working out what another game should get of them."""
+"""Reading a game's settings, working out what another game should get of them, and the favourites."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,10 +6,11 @@ from dataclasses import replace
 from d4r_base.errors import UsageError
 from d4r_installer.desired.inis import unlisted
 from d4r_installer.desired.options import Options
+from d4r_installer.desired.saved import read_favourites, write_favourites
 from d4r_installer.installation import Installation
 from d4r_runtime import config
 from d4r_runtime.config import fold
-from d4r_runtime.kinds import INI, OPTISCALER_INI
+from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI
 
 
 def existing(have: Installation, ini: str) -> bytes:
@@ -76,6 +77,41 @@ def copying(
     if crossing:
         values = config.for_any_dialect(values, data, source.dialect)
     return replace(options, settings=values, skip_unfit=True)
+
+
+def for_any_game(key: str, value: str | None, ini: str) -> config.Assignment:
+    """A setting in its usual spelling. One that no kind of package would take is refused."""
+    if ini == OPTISCALER_INI:
+        config.set_values(b"", {key.strip(): value})
+        return key.strip(), value
+    refusals = []
+    for dialect in config.RR_BACKENDS:
+        try:
+            name = config.find_option(dialect, key).name
+            values = config.edit_settings(b"", dialect, [(name, value)]).values
+            return name, values.get(name, value and fold(value))
+        except UsageError as refusal:
+            refusals.append(refusal)
+    raise min(refusals, key=lambda refusal: refusal.id == "setting.unknown")
+
+
+def set_favourite(key: str, value: str | None, ini: str = INI) -> config.Assignment:
+    """Have every later first install get a setting or, with None, no longer."""
+    favourites = read_favourites()
+    stored = next((name for name in favourites[ini] if fold(name) == fold(key.strip())), None)
+    name, value = (stored, None) if stored and value is None else for_any_game(key, value, ini)
+    if (
+        ini == OPTISCALER_INI
+        and value
+        and any(fold(name) in map(fold, kind.routing) for kind in KINDS.values())
+    ):
+        message = f"{name} leads the game to d4r, so each package sets it."
+        raise UsageError(message, id="setting.routing", remedy="Set it for one game, if you must.")
+    favourites[ini].pop(stored or name, None)
+    if value is not None:
+        favourites[ini][name] = value
+    write_favourites(favourites)
+    return name, value
 
 
 def _plain(key: str, value: str) -> config.Setting:

@@ -14,10 +14,13 @@ from d4r_installer.transaction import (
     next_undo,
     plan_amend,
     plan_install,
+    plan_switch,
     plan_undo,
     plan_uninstall,
 )
+from d4r_installer.transaction.records import parking_place
 from d4r_runtime.config import merge
+from d4r_runtime.wording import first_few
 
 Step = Callable[[Draft], None]
 
@@ -53,6 +56,8 @@ def _install(draft: Draft) -> None:
         choices.app = f"{game.launcher}:{game.id}"
     draft.facts.append(f"Game: {game.name}, in {game.folder}" + (f" ({game.reason})" if game.reason else ""))
     draft.warnings += game.warnings
+    if draft.have.off:
+        draft.advice.append("d4r stays off in this game until you switch it on.")
     if not (game.has_upscaler or draft.have.present or options.runtime_only):
         draft.warnings.append(f"{game.name} seems to have no DLSS, FSR or XeSS for d4r to work through.")
 
@@ -89,6 +94,53 @@ def _hold(held: bool) -> Action:
     return Action(decide, (), lambda draft: "no longer held", "not held")
 
 
+def _require_switchable(draft: Draft) -> None:
+    """A switch moves the files of the receipt, so that must list all that is there."""
+    have = draft.have
+    _require_d4r(draft)
+    if not have.managed or have.by_hand:
+        message = (
+            f"{draft.game.name} has no release that d4r-suite installed, or has another unpacked over it."
+        )
+        raise D4rError(message, id="install.by-hand", remedy="Install, which adopts it, and try again.")
+    if have.renamed_proxy:
+        message = f"OptiScaler in {draft.game.name} has been renamed to {have.renamed_proxy}."
+        raise D4rError(
+            message, id="proxy.renamed", remedy="Repair the game, which records that, and try again."
+        )
+
+
+def _off(draft: Draft) -> None:
+    _require_switchable(draft)
+    draft.active = False
+    if draft.game.anti_cheat:
+        draft.warnings.append("Anti-cheat may still find d4r's parked files. Only an uninstall is safe.")
+
+
+def _on(draft: Draft) -> None:
+    _require_switchable(draft)
+    draft.active = True
+
+
+def _plan_switch(draft: Draft, files: Wanted, label: str) -> Plan:
+    have, notes = draft.have, draft.choices.to_notes()
+    plan = plan_switch(draft.folder, not draft.active, notes, draft.progress, label=label, also=files)
+    if have.off and draft.active:
+        # The plan has read the parked files, so this costs nothing.
+        states = {
+            entry: plan.survey.state(parking_place(entry.path))
+            for entry in plan.files.values()
+            if entry.digest
+        }
+        lost = [
+            e.path for e, state in states.items() if not state or not (e.editable or state.digest == e.digest)
+        ]
+        if lost := [name for name in lost if name not in have.choices.moved]:
+            message = f"{first_few(lost, 3)} had been damaged or replaced, so d4r is not whole."
+            draft.unmet = [D4rError(message, id="install.needs-repair", remedy="Repair the game.")]
+    return plan
+
+
 def _uninstall(draft: Draft) -> None:
     draft.active = False
     if draft.have.package and not draft.have.managed:
@@ -103,11 +155,12 @@ def _undo(draft: Draft) -> None:
     _pass_over_held(draft)
     step = next_undo(draft.folder)
     earlier = Choices.from_notes(step.notes if step else None)
-    draft.choices, draft.active = earlier or Choices(), earlier is not None
+    draft.choices = earlier or Choices()
+    draft.active = bool(step and earlier and not step.off)
     adopted = (
         any(entry.adopted for entry in draft.have.receipt.files.values()) if draft.have.receipt else False
     )
-    if step and not earlier and not adopted:
+    if step and not draft.active and (earlier or not adopted):
         removal.leftovers(draft)
         removal.edited_inis(draft)
 
@@ -147,6 +200,7 @@ _MATCH: tuple[Step, ...] = (
     proxy.apply_fixes,
     inis.renew,
     inis.route,
+    inis.add_favourites,
     inis.set_options,
     package.check_kernels,
     dlls.place,
@@ -158,7 +212,9 @@ _AS_ASKED = "d4r is already as asked"
 
 INSTALL = Action(_install, (package.choose_gpu, release.choose, *_MATCH), _installed, _AS_ASKED)
 REPAIR = Action(_repair, (package.choose_gpu, release.keep, *_MATCH), _repaired, "nothing was repaired")
-INSTALL_RUNTIME = INSTALL._replace(steps=(package.choose_gpu, inis.renew, inis.set_options, runtime.place))
+INSTALL_RUNTIME = INSTALL._replace(
+    steps=(package.choose_gpu, inis.renew, inis.add_favourites, inis.set_options, runtime.place)
+)
 CONFIGURE = Action(
     lambda draft: None,
     (inis.set_options, inis.mark_edited),
@@ -166,6 +222,8 @@ CONFIGURE = Action(
     "the settings are the same",
 )
 HOLD, UNHOLD = _hold(True), _hold(False)
+OFF = Action(_off, (removal.leftovers,), lambda draft: "d4r switched off", "d4r is already off", _plan_switch)
+ON = Action(_on, (), lambda draft: "d4r switched on", "d4r is already on", _plan_switch)
 UNINSTALL = Action(
     _uninstall,
     (removal.leftovers, removal.edited_inis, removal.ask_about_lost_originals),

@@ -66,6 +66,8 @@ def run_checks(have: Installation) -> list[Finding]:
     if obstacles := list(_guarded(game.obstacles, have)):
         return obstacles
     checks = CHECKS + (RELEASE_CHECKS if have.package else ())
+    if have.off:
+        checks = (game.switched_off,)
     findings = dict.fromkeys(found for check in checks for found in _guarded(check, have))
     return sorted(findings, key=lambda found: SEVERITIES.index(found.severity))
 

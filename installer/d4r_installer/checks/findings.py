@@ -43,6 +43,8 @@ class Rule(NamedTuple):
 RULES: dict[str, list[Rule]] = {
     "The install": [
         Rule("install.found", "ok", "the release's version and kind"),
+        Rule("install.off", "note", "d4r is switched off, so only its parked files were checked",
+             "Run `d4r-install --on` to use it again."),
         Rule("install.none", "problem", "the game has no d4r", INSTALL),
         Rule("install.by-hand", "note", "there is no receipt for the release",
              "Run `d4r-install` to adopt it, so that every file can be verified and uninstalled."),

@@ -46,6 +46,18 @@ def summary(have: Installation) -> Iterator[Finding]:
         yield finding("install.by-hand", message)
 
 
+def switched_off(have: Installation) -> Iterator[Finding]:
+    """All that can be said of a game whose d4r is parked."""
+    yield finding("install.off", f"d4r {have.choices.version} is switched off in {have.folder}.")
+    for name, state in have.damage.items():
+        yield finding(
+            "file.missing" if state == "missing" else "file.changed", f"The parked {name} is {state}.", name
+        )
+    if markers := have.game.anti_cheat:
+        message = f"The game has {describe(markers)}, which may find d4r's parked files."
+        yield finding("game.anti-cheat", message, remedy="Only an uninstall is safe.", mild=True)
+
+
 def program(have: Installation) -> Iterator[Finding]:
     """Whether d4r lies beside the right exe, and whether that runs."""
     if unfit := have.game.unfit:

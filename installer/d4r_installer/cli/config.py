@@ -7,15 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from d4r_base.errors import UsageError
 from d4r_base.version import __version__
-from d4r_installer.actions import library, settings
+from d4r_installer.actions import gates, library, settings
 from d4r_installer.actions.runner import perform
 from d4r_installer.actions.table import CONFIGURE
 from d4r_installer.checks.settings import issues
-from d4r_installer.cli.prompts import at_terminal, hinting
+from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
 from d4r_installer.cli.replies import games_reply, table
 from d4r_installer.desired.inis import describe
 from d4r_installer.desired.options import Options
+from d4r_installer.desired.saved import read_favourites
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import locate
 from d4r_installer.installation import Installation
@@ -28,6 +30,7 @@ examples:
   d4r-config "Cyberpunk 2077" set DLSS.Model M
   d4r-config 1091500 get Kernels.PreferAccuracy
   d4r-config . list --verbose
+  d4r-config --defaults --all set Kernels.PreferAccuracy true
   d4r-config . set Spoofing.Dxgi false --optiscaler
   d4r-config 1091500 copy 870780 2215430 --key DLSS.Model
 """
@@ -42,13 +45,42 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _act(args: argparse.Namespace) -> Reply:
     with hinting():
-        return _ACTIONS[args.action](_locate(args.game), args)
+        gates.refuse_root()
+        if not (args.defaults or args.all):
+            game = _locate(args.game)
+            with hinting(game.folder):
+                return _ACTIONS[args.action](game, args)
+        if args.game != _HERE or args.action == "copy" or (args.defaults and args.action == "validate"):
+            message = "--defaults and --all stand for the game in get, set, unset and list."
+            raise UsageError(message, id="options.conflict", remedy="Leave them out, or the game.")
+        replies = [*[_favourites] * args.defaults, *[_on_all] * args.all]
+        texts, data, ok = zip(*(reply(args) for reply in replies), strict=True)
+        return Reply("\n".join(texts), data[0] | data[-1], all(ok))
+
+
+def _favourites(args: argparse.Namespace) -> Reply:
+    if args.action in ("set", "unset"):
+        values = dict([settings.set_favourite(args.key, args.value, args.ini)])
+        return Reply(f"For every later first install, {describe(values)}.", {"defaults": values})
+    favourites = read_favourites()[args.ini]
+    if args.action == "list":
+        return Reply(table(list(favourites.items())) or "There are no favourites.", {"defaults": favourites})
+    key, _ = settings.for_any_game(args.key, None, args.ini)
+    value = next((value for name, value in favourites.items() if name.lower() == key.lower()), "auto")
+    return Reply(value, {"key": key, "value": value})
+
+
+def _on_all(args: argparse.Namespace) -> Reply:
+    if args.action == "set":  # a mistyped key is refused once, not for each game
+        settings.for_any_game(args.key, args.value, args.ini)
+    folders, warnings = library.games_with_d4r(args.backup_root)
+    return games_reply(library.on_each(folders, lambda game: _ACTIONS[args.action](game, args)), warnings)
 
 
 def _parser() -> Parser:
     parser = Parser(
         prog="d4r-config",
-        usage="%(prog)s [GAME] {get,set,unset,list,validate,copy} ...",
+        usage="%(prog)s [GAME | --defaults | --all] {get,set,unset,list,validate,copy} ...",
         description="Read and change a game's d4r.ini. `d4r-install --undo` reverses a change.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -69,11 +101,20 @@ def _parser() -> Parser:
             help="use OptiScaler.ini",
             **unset,
         )
+        command.add_argument(
+            "--defaults",
+            action="store_true",
+            help="the favourites, which every later first install gets",
+            **unset,
+        )
+        command.add_argument("--all", action="store_true", help="every game that has d4r", **unset)
         command.add_argument("--allow-anti-cheat", action="store_true", help="as in d4r-install", **unset)
         command.add_argument(
             "--backup-root", type=Path, metavar="DIR", help="where backups are kept", **unset
         )
-    parser.set_defaults(ini=INI, value=None, allow_anti_cheat=False, backup_root=None)
+    parser.set_defaults(
+        ini=INI, value=None, defaults=False, all=False, allow_anti_cheat=False, backup_root=None
+    )
     for name in ("get", "set", "unset"):
         commands[name].add_argument("key", metavar="KEY", help="Section.Key, in any letter case")
     commands["set"].add_argument("value", metavar="VALUE")
@@ -163,15 +204,16 @@ def _copy(game: Game, args: argparse.Namespace) -> Reply:
         request = settings.copying(
             Installation(game), Installation(other), args.key, args.ini, _options(args)
         )
-        return _change(other, args, request, f"{other.name}: ")
+        return _change(other, args, request)
 
     return games_reply(library.on_each(others, copy))
 
 
-def _change(game: Game, args: argparse.Namespace, options: Options, subject: str = "") -> Reply:
+def _change(game: Game, args: argparse.Namespace, options: Options) -> Reply:
+    subject = f"{game.name}: " if options.skip_unfit else ""
     result = perform(CONFIGURE, game, options)
     for text in (*result.warnings, *result.advice):
-        warn(subject + text)
+        warn(subject + as_typed(text, game.folder))
     text = describe(result.values) or "The settings are the same"
     data = {
         "file": Installation(game).ini_path(args.ini),
@@ -183,7 +225,12 @@ def _change(game: Game, args: argparse.Namespace, options: Options, subject: str
 
 
 def _options(args: argparse.Namespace) -> Options:
-    return Options(backup_root=args.backup_root, allow_anti_cheat=args.allow_anti_cheat)
+    return Options(
+        backup_root=args.backup_root,
+        allow_anti_cheat=args.allow_anti_cheat,
+        all=args.all,
+        skip_unfit=args.all,
+    )
 
 
 def _locate(query: str) -> Game:

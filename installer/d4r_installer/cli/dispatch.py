@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from d4r_base.errors import Cancelled, UsageError
@@ -14,10 +14,10 @@ from d4r_installer.actions import gates, library, table
 from d4r_installer.actions.runner import perform, recover
 from d4r_installer.checks import check_game
 from d4r_installer.cli import replies
-from d4r_installer.cli.prompts import at_terminal, hinting
+from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Game
-from d4r_installer.games.locate import locate
+from d4r_installer.games.locate import GameLike, locate
 from d4r_runtime.config import parse_assignment
 from d4r_runtime.kinds import INI
 from d4r_runtime.tools.console import Reply, use_one_blas_thread
@@ -26,6 +26,8 @@ from d4r_runtime.tools.progress_bars import show_progress
 _CHANGES = {
     None: table.INSTALL,
     "repair": table.REPAIR,
+    "off": table.OFF,
+    "on": table.ON,
     "undo": table.UNDO,
     "uninstall": table.UNINSTALL,
     "hold": table.HOLD,
@@ -53,6 +55,8 @@ def act(args: argparse.Namespace) -> Reply:
             return _as_upstream(command)
         if args.all:
             return _on_all(command)
+        if len(args.games) > 1:
+            return _on_each(args.games, command)
         return _on_game(locate(args.game, args.exe, command.player.choose), command)
 
 
@@ -72,6 +76,17 @@ def options_from(args: argparse.Namespace) -> Options:
 
 
 def _on_game(game: Game, command: Command) -> Reply:
+    with hinting(game.folder):
+        reply = _reply(game, command)
+    return reply._replace(text=as_typed(reply.text, game.folder))
+
+
+def _on_each(games: Sequence[GameLike], command: Command, warnings: Sequence[str] = ()) -> Reply:
+    turns = library.on_each(games, lambda game: _on_game(game, command), command.player.choose)
+    return replies.games_reply(turns, warnings)
+
+
+def _reply(game: Game, command: Command) -> Reply:
     name, options = command.args.action, command.options
     if name not in _CHANGES:
         return _ON_GAME[name](game, command)
@@ -88,7 +103,7 @@ def _on_all(command: Command) -> Reply:
     folders, warnings = library.games_with_d4r(command.options.backup_root)
     if command.args.action == "uninstall" and folders and not command.options.dry_run:
         command.player.confirm("\n  ".join(["Uninstall d4r from every game:", *map(str, folders)]))
-    return replies.games_reply(library.on_each(folders, lambda game: _on_game(game, command)), warnings)
+    return _on_each(folders, command, warnings)
 
 
 def _as_upstream(command: Command) -> Reply:
@@ -125,7 +140,7 @@ def _recover(game: Game, command: Command) -> Reply:
 
 
 def _list(command: Command) -> Reply:
-    return replies.list_reply(*library.overviews(command.options.backup_root))
+    return replies.list_reply(*library.overviews(command.options.backup_root), command.options)
 
 
 # Each of these loads much that no other action needs.

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from d4r_base.errors import UsageError
 from d4r_base.version import __version__
@@ -10,20 +11,39 @@ from d4r_runtime.tools.console import Parser, Reply, run
 
 _EITHER = argparse.BooleanOptionalAction
 
+_EXAMPLES = """\
+examples:
+  d4r-install --list                        your games, and the state of each
+  d4r-install cyberpunk                     install, or restore what is damaged
+  d4r-install cyberpunk control --latest    the newest release, into two games
+  d4r-install cyberpunk --off               play without d4r; --on brings it back
+  d4r-install --all                         update every game that has d4r
+  d4r-install cyberpunk --uninstall         give the game its own files back
+
+Exit codes: 0 done, 1 failed or problems found, 2 wrong usage.
+"""
+
 _ACTIONS = {
-    "check": "look for faults; only reads",
-    "repair": "fix what --check finds",
-    "undo": "reverse the last change",
-    "uninstall": "give the game its own files back",
-    "recover": "finish or roll back an interrupted change",
-    "self-test": "run the network on this GPU, and compare it with the reference",
-    "report": "write a zip for a bug report, without personal data",
-    "hold": "keep the game at its version when --all updates",
-    "unhold": "let --all update it again",
-    "list": "list the games that your launchers know",
-    "demo": "do the whole job in a scratch game (GAME is then a new folder to keep it in)",
-    "gui": "open the window",
+    "everyday actions, instead of installing": {
+        "list": "list your games",
+        "gui": "open the window",
+        "check": "look for faults; only reads",
+        "repair": "fix what --check finds",
+        "off": "take d4r out of the game's way, and keep everything",
+        "on": "bring it back",
+        "undo": "reverse the last change",
+        "uninstall": "give the game its own files back",
+    },
+    "other actions": {
+        "hold": "keep the game at its version when --all updates",
+        "unhold": "let --all update it again",
+        "recover": "finish or roll back an interrupted change",
+        "self-test": "run the network on this GPU, and compare it with the reference",
+        "report": "write a zip for a bug report, without personal data",
+        "demo": "do the whole job in a scratch game (GAME is then a new folder to keep it in)",
+    },
 }
+_FOR_ONE_GAME = ("gui", "demo")
 
 # Pairs of flags that contradict each other, by their destinations. `Options` knows the others.
 _EXCLUSIONS = (
@@ -41,8 +61,21 @@ _TAKEN_BY: dict[tuple[str, ...], tuple[str, ...]] = {
     ("runtime_only", "latest", "rr_preset", "enable_rr", "install_fsr", "enable_fsr"): (),
     ("engine_only", "rebuild_engine", "exact"): (),
     ("release", "imports"): ("repair", "gui"),
-    ("dry_run",): ("check", "list", "repair", "undo", "uninstall", "recover", "hold", "unhold"),
+    ("dry_run",): ("check", "list", "repair", "off", "on", "undo", "uninstall", "recover", "hold", "unhold"),
 }
+
+
+class _Parser(Parser):
+    def parse_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Games may stand before, between and after the flags."""
+        return self.parse_intermixed_args(args, namespace)
+
+
+class _OneAction(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, *_: Any, **__: Any) -> None:
+        if args.action not in (None, self.const):
+            raise _conflict(f"--{args.action}", f"--{self.const}")
+        args.action = self.const
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,6 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _act(args: argparse.Namespace) -> Reply:
+    args.game = args.games[0] if args.games else None
     given = vars(args)
     if empty := next((name for name, value in given.items() if value == ""), None):
         raise UsageError(
@@ -60,11 +94,9 @@ def _act(args: argparse.Namespace) -> Reply:
         )
     for first, second in _EXCLUSIONS:
         if given[first] and given[second]:
-            raise UsageError(
-                f"{_flag(first)} and {_flag(second)} do not go together.",
-                id="options.conflict",
-                remedy="Give one of them.",
-            )
+            raise _conflict(_flag(first), _flag(second))
+    if len(args.games) > 1 and (args.exe or args.action in _FOR_ONE_GAME):
+        raise _conflict("Several games", "--exe" if args.exe else f"--{args.action}")
     for names, actions in _TAKEN_BY.items():
         for name in names:
             is_given = given[name] is not None if name == "prefer_accuracy" else given[name]
@@ -79,72 +111,83 @@ def _act(args: argparse.Namespace) -> Reply:
     return act(args)
 
 
+def _conflict(first: str, second: str) -> UsageError:
+    return UsageError(
+        f"{first} and {second} do not go together.", id="options.conflict", remedy="Give one of them."
+    )
+
+
 def _flag(destination: str) -> str:
     return {"game": "GAME", "imports": "--import"}.get(destination, f"--{destination.replace('_', '-')}")
 
 
 def _parser() -> Parser:
-    parser = Parser(
+    parser = _Parser(
         prog="d4r-install",
-        usage="%(prog)s [GAME] [--release ZIP_OR_DIR] [--yes] [option ...]",
-        description="Install or upgrade d4r (DLSS on Radeon GPUs) in a game. Every change can be undone.",
-        epilog="Exit codes: 0 done, 1 failed or problems found, 2 wrong usage.",
+        usage="%(prog)s [GAME ... | --all] [ACTION] [option ...]",
+        description="Install or upgrade d4r (DLSS on Radeon GPUs) in games. Every change can be undone.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add(
-        "game",
-        nargs="?",
-        metavar="GAME",
-        help="a folder, Steam app id or name; by default, the game around here",
-    )
-    add("--all", action="store_true", help="act on every game that has d4r")
-    add("--exe", metavar="FILE", help="the game's real exe, if the wrong one is chosen")
+    add("games", nargs="*", metavar="GAME", help="a name, Steam app id or folder; by default, the game here")
+    add("--all", action="store_true", help="every game that has d4r")
+    add("-y", "--yes", action="store_true", help="accept the downloads' licences without being asked")
+    add("--dry-run", action="store_true", help="show what would change, and change nothing")
     add("--version", action="version", version=f"d4r-suite {__version__}")
-
-    actions = parser.add_argument_group("instead of installing").add_mutually_exclusive_group()
-    for name, text in _ACTIONS.items():
-        actions.add_argument(f"--{name}", dest="action", action="store_const", const=name, help=text)
-
-    for add_group in (_add_options, _add_deployment, _add_how, _add_upstreams):
+    everyday, other = _ACTIONS
+    _add_actions(parser, everyday)
+    _add_choices(parser)
+    _add_actions(parser, other)
+    for add_group in (_add_deployment, _add_downloads, _add_overrides, _add_upstreams):
         add_group(parser)
     return parser
 
 
-def _add_options(parser: Parser) -> None:
-    add = parser.add_argument_group("options written to d4r.ini").add_argument
+def _add_actions(parser: Parser, title: str) -> None:
+    add = parser.add_argument_group(title).add_argument
+    for name, text in _ACTIONS[title].items():
+        add(f"--{name}", dest="action", action=_OneAction, nargs=0, const=name, help=text)
+
+
+def _add_choices(parser: Parser) -> None:
+    add = parser.add_argument_group("everyday choices, which the game remembers").add_argument
+    add(
+        "--release", metavar="ZIP_OR_DIR", help="by default the installer's, else the game's, else the newest"
+    )
+    add("--latest", action="store_true", help="take the newest published release")
     add("--set", action="append", default=[], metavar="Section.Key=VALUE", help="any option; may be repeated")
     add("--prefer-accuracy", action=_EITHER, help="slower kernels, closer to NVIDIA's image")
     add("--rr-backend", type=str.lower, choices=("off", "dlss", "native", "fsr"), help="Ray Reconstruction")
 
 
 def _add_deployment(parser: Parser) -> None:
-    add = parser.add_argument_group("what is deployed").add_argument
-    add(
-        "--release", metavar="ZIP_OR_DIR", help="by default the installer's, else the game's, else the newest"
-    )
-    add("--latest", action="store_true", help="take the newest published release")
+    add = parser.add_argument_group("what goes where").add_argument
+    add("--exe", metavar="FILE", help="the game's real exe, if the wrong one is chosen")
     add("--gfx", metavar="TARGET", help="the GPU's target, such as gfx1101, in place of the detected one")
-    add("--kernels", choices=("release", "bundled"), help="bundled also deploys our kernels, for d4r-run")
-    add("--runtime-only", action="store_true", help="deploy only d4r-run; needs no release and no download")
-    add("--runtime", action=_EITHER, help="whether to deploy d4r-run; the game remembers a no")
-    add("--no-engine", dest="engine", action="store_false", help="build no private models")
     add("--proxy-name", metavar="DLL", help="load d4r under this name, in place of dxgi.dll")
     add("--other-proxy", choices=("chain", "replace"), help="what to do with another mod that has that name")
-    add("--launch-options", action=_EITHER, help="whether to set them in Steam; the game remembers a no")
+    add("--launch-options", action=_EITHER, help="whether to set them; the game remembers a no")
+    add("--runtime", action=_EITHER, help="whether to deploy d4r-run; the game remembers a no")
+    add("--runtime-only", action="store_true", help="deploy only d4r-run; needs no release and no download")
+    add("--kernels", choices=("release", "bundled"), help="bundled also deploys our kernels, for d4r-run")
+    add("--no-engine", dest="engine", action="store_false", help="build no private models")
 
 
-def _add_how(parser: Parser) -> None:
-    add = parser.add_argument_group("how").add_argument
-    add("-y", "--yes", action="store_true", help="accept the downloads' licences without being asked")
-    add("--dry-run", action="store_true", help="show what would change, and change nothing")
+def _add_downloads(parser: Parser) -> None:
+    add = parser.add_argument_group("downloads and storage").add_argument
     add("--offline", action="store_true", help="make no request")
     add(
         "--import", dest="imports", action="append", default=[], metavar="FILE", help="a pinned DLL or driver"
     )
     add("--pins", metavar="FILE", help="a JSON file that names a mirror for the pinned downloads")
     add("--cache-root", metavar="DIR", help="where downloads are kept")
-    add("--backup-root", metavar="DIR", help="where the game's own files are kept")
-    add("--allow-anti-cheat", action="store_true", help="install although the game may ban you for it")
+    add("--backup-root", metavar="DIR", help="where the second copy of the game's own files is kept")
+
+
+def _add_overrides(parser: Parser) -> None:
+    add = parser.add_argument_group("at your own risk").add_argument
+    add("--allow-anti-cheat", action="store_true", help="use d4r although the game may ban you for it")
     add("--allow-downgrade", action="store_true", help="accept an older release than the last")
     add("--trust-new-key", action="store_true", help="accept a d4r-suite release that another key signed")
 

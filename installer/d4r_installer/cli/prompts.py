@@ -1,8 +1,14 @@
 """The player at a terminal: the questions that they are asked, and the flags that answer an error."""
 
+import functools
+import os
+import re
+import shlex
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from d4r_base.errors import Cancelled, D4rError
@@ -28,8 +34,10 @@ HINTS = {
     "gpu.none": "--gfx TARGET names it.",
     "gpu.unknown": "--gfx TARGET names it.",
     "ini.missing": "`d4r-install --repair` does that.",
+    "install.by-hand": "`d4r-install` does that.",
+    **dict.fromkeys(("install.needs-repair", "proxy.renamed"), "`d4r-install --repair` does that."),
     "install.held": "--unhold ends it.",
-    "install.none": "`d4r-install GAME` installs it.",
+    "install.none": "`d4r-install` does that.",
     "proxy.taken": "Add --proxy-name winmm.dll, --other-proxy chain or --other-proxy replace.",
     "receipt.damaged": "`d4r-install --recover` does that.",
     "release.another": "Without --repair, it is installed.",
@@ -43,22 +51,52 @@ HINTS = {
 """What a terminal adds to a remedy, by the error's id or its area. Below here, no remedy names a flag."""
 
 
-def with_hint(error: Error) -> Error:
+def with_hint(error: Error, folder: Path | None = None) -> Error:
     """The same error, whose remedy now names the flag for it."""
-    if isinstance(error, D4rError):
-        hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0])
-        if hint and not error.remedy.endswith(hint):
-            error.remedy = f"{error.remedy} {hint}".lstrip()
+    if isinstance(error, D4rError) and not getattr(error, "hinted", False):
+        hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0], "")
+        error.remedy = as_typed(f"{error.remedy} {hint}".strip(), folder)
+        vars(error)["hinted"] = True
     return error
 
 
 @contextmanager
-def hinting() -> Iterator[None]:
-    """`with_hint` for whatever the block raises."""
+def hinting(folder: Path | None = None) -> Iterator[None]:
+    """`with_hint` for whatever the block raises about the game in `folder`."""
     try:
         yield
     except D4rError as error:
-        raise with_hint(error) from error.__cause__
+        with_hint(error, folder)
+        raise
+
+
+def as_typed(text: str, folder: Path | None = None) -> str:
+    """Text whose commands work from here: with their path if they need one, and with the game's."""
+
+    def complete(command: re.Match[str]) -> str:
+        name, flags = command.groups()
+        words = [_program(name), *flags.split()]
+        if folder and name == "d4r-install" and flags != " --list" and Path.cwd() != folder:
+            words.append(_quoted(folder))
+        return f"`{' '.join(words)}`"
+
+    return re.sub(r"`(d4r-(?:install|config|run))((?: [-\w.= ]+)?)`", complete, text)
+
+
+@functools.cache
+def _program(name: str) -> str:
+    """A checkout or an unpacked suite is not on the path."""
+    places = [Path(sys.executable).parent]
+    if not getattr(sys, "frozen", False):
+        places.insert(0, Path(__file__).parents[3] / "bin")
+    found = None if shutil.which(name) else shutil.which(name, path=os.pathsep.join(map(str, places)))
+    return _quoted(Path(found)) if found else name
+
+
+def _quoted(path: Path) -> str:
+    if os.name != "nt":
+        return shlex.quote(str(path))
+    return str(path) if re.fullmatch(r"[\w:\\.-]+", str(path)) else f'"{path}"'
 
 
 def at_terminal(yes: bool, shown: list[str], progress: Progress = silent) -> Player:

@@ -7,10 +7,11 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from d4r_installer.actions.library import Overview, Turn
+from d4r_installer.actions.library import Overview, Turn, update_for
 from d4r_installer.actions.runner import Result
 from d4r_installer.checks import Finding, healthy
-from d4r_installer.cli.prompts import with_hint
+from d4r_installer.cli.prompts import as_typed, with_hint
+from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
 from d4r_runtime.tools.console import Reply, error_fields, explain, warn
 
@@ -25,10 +26,10 @@ _INDENT = " " * 9
 
 def result_reply(result: Result, dry_run: bool, shown: Collection[str] = ()) -> Reply:
     """`shown` holds the lines that the player has already read."""
-    warnings = [*result.warnings, *(str(with_hint(error)) for error in result.unmet)]
+    warnings = [*result.warnings, *(str(with_hint(error, result.folder)) for error in result.unmet)]
     for warning in warnings:
         if warning not in shown:
-            warn(warning)
+            warn(as_typed(warning, result.folder))
     lines = _first([line for line in result.summary if line not in shown], _SHOWN_OF_A_SUMMARY)
     if dry_run:
         lines += [f"  {line.expandtabs()}" for line in plan_lines(result.actions)]
@@ -47,7 +48,7 @@ def result_reply(result: Result, dry_run: bool, shown: Collection[str] = ()) -> 
         "warnings": warnings,
         "advice": result.advice,
     }
-    return Reply("\n".join([*lines, *result.advice]), data)
+    return Reply("\n".join([*lines, *result.advice]), data, dry_run or not result.unmet)
 
 
 def repair_reply(result: Result, dry_run: bool, shown: Collection[str]) -> Reply:
@@ -102,17 +103,18 @@ def games_reply(turns: Iterable[Turn[Reply]], warnings: Sequence[str] = ()) -> R
     )
 
 
-def list_reply(overviews: Sequence[Overview], warnings: Sequence[str]) -> Reply:
+def list_reply(overviews: Sequence[Overview], warnings: Sequence[str], options: Options) -> Reply:
     """The games, as a table."""
     for warning in warnings:
         warn(warning)
-    rows, records = [("Game", "Launcher", "Id", "DLSS", "Anti-cheat", "d4r", "Folder")], []
+    rows, records = [("Game", "Launcher", "Id", "DLSS", "Anti-cheat", "d4r", "State", "Folder")], []
     for overview in overviews:
         game = overview.game
         dlss, anti_cheat = "yes" if game.dlss else "-", ", ".join(game.anti_cheat) or "-"
-        rows.append(
-            (game.name, game.launcher, game.id, dlss, anti_cheat, overview.version or "-", str(game.root))
-        )
+        update = update_for(overview, options)
+        remarks = [overview.state, *["held"] * overview.held, *[f"{update} is out"] * bool(update)]
+        version, state = overview.version or "-", ", ".join(remarks) if overview.version else "-"
+        rows.append((game.name, game.launcher, game.id, dlss, anti_cheat, version, state, str(game.root)))
         records.append(
             {
                 "name": game.name,
@@ -123,6 +125,9 @@ def list_reply(overviews: Sequence[Overview], warnings: Sequence[str]) -> Reply:
                 "dlss": game.dlss,
                 "anti_cheat": list(game.anti_cheat),
                 "d4r": overview.version,
+                "state": overview.state,
+                "held": overview.held,
+                "update": update,
             }
         )
     text = table(rows) if records else "No launcher lists a game. Give d4r-install the game's folder."

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d4r_base.errors import Cancelled, D4rError
-from d4r_base.paths import from_windows
 from d4r_base.progress import Progress, silent
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Chooser
@@ -68,7 +67,7 @@ class Draft(ExitStack):
 
         self.choices = copy.deepcopy(have.choices)
         self.recorded = bool(have.tracked)  # whether the files will be ours, with the choices in the receipt
-        self.active = True  # whether the game will load d4r
+        self.active = not have.off  # whether the game will load d4r
         self.repairs = False  # whether to go on without what cannot be had
         self.release: Release | None = None  # one that takes the place of the game's
         self.source: Release | None = None  # that one, or the game's own if it is at hand
@@ -111,7 +110,7 @@ class Draft(ExitStack):
     @cached_property
     def cache(self) -> Cache:
         """The downloads. A DLL that the game already has saves one."""
-        nearby = [from_windows(self.have.folder, name) for name in self.have.dlls.values()]
+        nearby = filter(None, map(self.have.file, self.have.dlls.values()))
         return Cache(self.options.cache_root, nearby)
 
     @cached_property

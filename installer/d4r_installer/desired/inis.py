@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from d4r_base.errors import D4rError
 from d4r_installer.choices import Choices
 from d4r_installer.desired.draft import Draft
-from d4r_installer.desired.saved import saved_inis
+from d4r_installer.desired.saved import read_favourites, saved_inis
 from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import INIS
 from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
@@ -50,6 +50,34 @@ def route(draft: Draft) -> None:
     dropped = {key: config.get_value(shipped or b"", key) for key in before if key not in after}
     added = {key: value for key, value in after.items() if before.get(key) != value}
     draft.inis[OPTISCALER_INI] = config.set_values(data, dropped | routing | added)
+
+
+def add_favourites(draft: Draft) -> None:
+    """A first install gets them, except where the player or a fix has set the key for this game."""
+    if not draft.recorded or draft.have.managed or (draft.have.tracked and not draft.release):
+        return
+    favourites, shipped = read_favourites(), draft.choices.shipped
+    written: dict[str, str | None] = {}
+    if favourites[INI]:
+        data, tag = draft.inis[INI], draft.kind.tag if draft.kind else None
+        chosen = config.chosen_settings(data, draft.dialect, shipped.get(INI, b""))
+        taken = {*chosen, *config.for_any_dialect(chosen, data, draft.dialect)}
+        wanted = [(key, value) for key, value in favourites[INI].items() if key not in taken]
+        draft.inis[INI], written, warnings = config.edit_settings(
+            data, draft.dialect, wanted, tag, skip_unfit=True
+        )
+        draft.warnings += warnings
+    if favourites[OPTISCALER_INI] and (data := draft.inis.get(OPTISCALER_INI, b"")):
+        now, released = config.Ini.parse(data), config.Ini.parse(shipped.get(OPTISCALER_INI, b""))
+        unchosen = {
+            key: value
+            for key, value in favourites[OPTISCALER_INI].items()
+            if now.get(key) in (released.get(key), "auto")
+        }
+        draft.inis[OPTISCALER_INI] = config.set_values(data, unchosen)
+        written |= unchosen
+    if written:
+        draft.summary.append(f"Your favourites: {describe(written)}")
 
 
 def set_options(draft: Draft) -> None:

@@ -79,11 +79,11 @@ def _mend(draft: Draft) -> None:
     old, new = have.proxy_name, draft.choices.proxy or (have.proxy.name if have.proxy else have.proxy_name)
     intact = next(filter(have.is_our_proxy, filter(None, (have.renamed_proxy, old, new))), None)
     if have.entry(old):
-        if intact == old == new and len(spellings(have.folder, new)) == 1:
+        if intact == old == new and len(spellings(have.folder, new)) < 2:
             return
     elif intact or (have.proxy and not have.expected(old)) or (have.managed and not have.expected(old)):
         return
-    path = find(have.folder, intact) if intact else None
+    path = have.file(intact) if intact else None
     content = from_file(path, have.expected(old)) if path else released(draft, old)
     if not content:
         draft.cannot(no_source([old]))
@@ -139,7 +139,7 @@ def _make_room(rival: proxies.Proxy, draft: Draft) -> bool:
     elif not way and rival.owner in (None, proxies.OPTISCALER):
         # Nothing that we can name stops working, so a plain yes is enough.
         draft.warnings.append(replacing)
-        draft.questions.append(f"Replace {rival.path.name}")
+        draft.questions.append(f"Replace {rival.path}")
     else:
         ways = [f"load d4r as {name}" for name in proxies.free_names(folder, draft.kind)[:1]]
         ways += ["have d4r load that mod too"] * bool(chain) + ["replace it, with a backup"]

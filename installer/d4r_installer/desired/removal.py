@@ -73,7 +73,7 @@ def ask_about_lost_originals(draft: Draft) -> None:
     have = draft.have
     if lost := missing_backups(have.folder, have.receipt, have.backup_root) if have.receipt else []:
         draft.questions.append(
-            f"Uninstall, although no backup is left of the game's own {first_few(lost, 8)}"
+            f"Uninstall, although no backup is left of {draft.game.name}'s {first_few(lost, 8)}"
         )
 
 

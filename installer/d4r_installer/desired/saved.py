@@ -1,4 +1,4 @@
-"""Settings that are kept in user data: the INI files of a game that d4r has left."""
+"""Settings that are kept in user data: the favourites, and the INI files of a game that d4r has left."""
 
 import json
 import os
@@ -6,13 +6,45 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from d4r_base.atomic import write_atomically
+from d4r_base.errors import D4rError
 from d4r_base.userdirs import data_dir
 from d4r_installer.choices import Choices
 from d4r_installer.games.game import Game
 from d4r_installer.installation import INIS
+from d4r_installer.sources.releases.text import parse_json, read_small_file
 from d4r_installer.transaction import hash_bytes
 
 _CHOICES = "choices.json"
+_FAVOURITES_FORMAT = 1
+
+Favourites = dict[str, dict[str, str]]
+"""For each INI file, the values that a first install gets."""
+
+
+def favourites_file() -> Path:
+    """Where they are stored."""
+    return data_dir() / "settings" / "favourites.json"
+
+
+def read_favourites() -> Favourites:
+    """Empty until the player has set one."""
+    path = favourites_file()
+    if not path.exists():
+        return {ini: {} for ini in INIS}
+    remedy = "Correct that file or delete it, or update d4r-suite if a newer one wrote it."
+    document = parse_json(read_small_file(path), str(path), remedy)
+    try:
+        if document["format"] == _FAVOURITES_FORMAT:
+            return {ini: {key: str(value) for key, value in document.get(ini, {}).items()} for ini in INIS}
+    except (KeyError, TypeError, AttributeError):
+        pass
+    raise D4rError(f"{path} is no list of favourite settings.", id="favourites.unreadable", remedy=remedy)
+
+
+def write_favourites(favourites: Favourites) -> None:
+    """Replace them all."""
+    document = {"format": _FAVOURITES_FORMAT, **favourites}
+    write_atomically(favourites_file(), json.dumps(document, indent=2).encode())
 
 
 def saved_folder(game: Game) -> Path:

@@ -310,6 +310,9 @@ def test_the_list_shows_each_games_version_and_names_bad_files(install, steam, t
         "dlss": True,
         "anti_cheat": [],
         "d4r": "0.1.5",
+        "state": "on",
+        "held": False,
+        "update": None,
     }
     others = [(game["name"], game["d4r"]) for game in listed["games"][1:]]
     assert others == [("Beta", "0.1.3"), ("Damaged", "interrupted"), ("Loose", "0.1.5")]
