@@ -108,13 +108,19 @@ class History:
     def set(self, game):
         self.run(game, "set", "DLSS.Model", self.chance.choice("KML"), main=config.main)
 
+    def switch(self, game):
+        if not game.active:
+            game.unzipped |= self.run(game, "--on")
+        elif self.run(game, "--off"):
+            assert differences(read_tree(game.folder), game.own) == []
+
     def undo(self, game):
         game.unzipped |= self.run(game, "--undo")
 
     def uninstall(self, game):
         assert self.run(game, "--uninstall", "--yes")
         folders = {str(Path(name).parent): None for name in game.own if "/" in name}
-        assert sorted(name for name, _ in contents(game.folder).items() ^ (game.own | folders).items()) == []
+        assert differences(contents(game.folder), game.own | folders) == []
         game.unzipped = False
 
     def copy(self, game):
@@ -186,11 +192,16 @@ WEIGHTS = {
     History.install: 10,
     History.undo: 8,
     History.damage: 6,
+    History.switch: 6,
     **dict.fromkeys((History.repair, History.set, History.patch, History.unzip), 4),
     **dict.fromkeys((History.uninstall, History.copy, History.move, History.play, History.delete_data), 3),
     **dict.fromkeys((History.delete_cache, History.delete_state, History.damage_state), 2),
     History.add_anti_cheat: 1,
 }
+
+
+def differences(found, expected):
+    return sorted({name for name, _ in found.items() ^ expected.items()})
 
 
 def release_files(version, vendor):

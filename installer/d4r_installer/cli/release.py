@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from d4r_base.errors import UsageError
+from d4r_base.errors import D4rError, UsageError
 from d4r_installer.packaging import keys
 from d4r_installer.sources.releases.signing import PasswordNeeded, SecretKey
 from d4r_installer.sources.releases.suite_manifest import Verified
@@ -81,8 +81,16 @@ def parse_targets(text: str | None) -> list[Target]:
 
 def _kernels(args: argparse.Namespace) -> Reply:
     from d4r_kernels.build import MANIFEST, build_sets
+    from d4r_kernels.sets import MODE_SYMBOL
 
     targets = parse_targets(args.targets)
+    for path in (path for target in targets for path in args.out.glob(f"**/{target.name}*/*.hsaco")):
+        if MODE_SYMBOL.encode() not in path.read_bytes():
+            raise D4rError(
+                f"{path} is not one of our kernels, and a build here could replace it.",
+                id="kernels.foreign",
+                remedy="Build into another folder.",
+            )
     with show_progress() as progress:
         folders = build_sets(targets, args.out, args.jobs, progress)
     lines = [f"Built {len(folders)} kernel sets in {args.out}:", *(f"  {folder}" for folder in folders)]

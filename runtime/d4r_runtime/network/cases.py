@@ -1,10 +1,12 @@
 """One launch of one layer with its data, and the `.npz` file that holds it."""
 
 import math
+import os
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,6 +20,7 @@ from d4r_runtime.network.formats import Array
 from d4r_runtime.network.layers import BLOCK, INPUT_ROLES, LAYERS, RESULT_ROLES, Buffer, Layer, Role, Tiling
 from d4r_runtime.network.layouts import blob_size
 
+_MARK = b"d4r-suite layer case"
 MAX_SIDE = 4096  # tokens; the largest grid of either plan
 MAX_ARRAY_BYTES = 1 << 30
 
@@ -57,6 +60,15 @@ def write_case(path: Path, case: Case) -> None:
     arrays.update((*case.inputs.items(), *case.expected.items()))
     with replacing(path, durable=False) as file:
         np.savez(file, **arrays)
+        file.seek(-2, os.SEEK_END)  # a zip ends with the length of its comment
+        file.write(len(_MARK).to_bytes(2, "little") + _MARK)
+
+
+def is_our_case(path: Path) -> bool:
+    """Whether `write_case` wrote this file."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.comment == _MARK
+    return False
 
 
 def read_case(path: Path) -> Case:

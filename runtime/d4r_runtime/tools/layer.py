@@ -8,9 +8,10 @@ from typing import Any
 
 from d4r_base.errors import UsageError
 from d4r_runtime.network import reference, single_layer
-from d4r_runtime.network.cases import read_case, write_case
+from d4r_runtime.network.cases import is_our_case, read_case, write_case
 from d4r_runtime.network.tolerance import Distance, distance
 from d4r_runtime.tools.console import Reply
+from d4r_runtime.tools.outputs import add_overwrite_flag, check_outputs
 from d4r_runtime.tools.progress_bars import show_progress
 from d4r_runtime.tools.session import add_flags, open_session
 
@@ -20,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--out", type=Path, required=True, metavar="OUT.npz", help="the case with results"
     )
+    add_overwrite_flag(parser)
     add_flags(parser)
 
 
@@ -33,6 +35,7 @@ def act(arguments: argparse.Namespace) -> Reply:
         raise UsageError(
             f"{out} is the case itself.", id="usage.output-is-input", remedy="Name another file with -o."
         )
+    check_outputs([out], [], lambda path: arguments.overwrite or is_our_case(path))
     layer = case.layer
     with show_progress() as progress, open_session(arguments, progress) as session:
         if device := session.device:

@@ -121,6 +121,12 @@ def test_derived_kernels_in_a_payload_need_the_flag(built, tmp_path):
     built("--payload", payload, "--allow-derived-kernels")
 
 
+def test_a_releases_kernels_are_never_built_over(release, tmp_path):
+    make_package(tmp_path / "game")
+    reply = release("kernels", "--targets", "gfx1101", "--out", "game/d4r/kernels", status=1)
+    assert reply["error_id"] == "kernels.foreign"
+
+
 def test_prebuilt_kernels_are_used_only_as_they_were_built(release, built, tmp_path):
     release("kernels", "--targets", "gfx1030", "--out", "sets")
     assert release("build", "--out", "reused", "--kernels", "sets")["sha256"] == built()["sha256"]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from d4r_base.errors import D4rError
-from d4r_installer.transaction import Put, drift, from_bytes, interrupted, read_receipt
+from d4r_installer.transaction import NoAccess, Put, drift, from_bytes, interrupted, probe_write, read_receipt
 from support import crashes
 from support.commands import d4r_install, make_game, run_program
 from support.machines import plug_in
@@ -28,7 +28,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reas
 CHILD = """
 import sys
 from pathlib import Path
-from d4r_installer.transaction import disk, threads
+from d4r_installer.transaction import NoAccess, probe_write, disk, threads
 from d4r_runtime.tools.console import explain
 from support import crashes
 threads.MAX_WORKERS = disk.SYNC_WORKERS = 1
@@ -193,6 +193,15 @@ def test_a_volume_that_fills_up_in_mid_install_is_rolled_back(small_game, moment
     start = snapshot(small_game)
     with pytest.raises(D4rError, match=r"No space left on device\. Nothing was changed"):
         install(small_game, {"own.dll": b"ours"}, disk=HookedDisk(fill))
+    assert snapshot(small_game) == start
+
+
+def test_a_real_write_finds_a_volume_that_is_read_only(small_game):
+    start = snapshot(small_game)
+    probe_write(small_game)
+    call("mount", "-o", "remount,ro", small_game.parent)
+    with pytest.raises(NoAccess, match="Read-only file system"):
+        probe_write(small_game)
     assert snapshot(small_game) == start
 
 

@@ -64,3 +64,11 @@ def test_a_failure_leaves_an_earlier_result_and_the_case_alone(d4r_run, files):
     assert "folder that exists" in d4r_run("layer", case, "-o", out / "x.npz", code=2).err
     assert "not an .npz file" in d4r_run("layer", out, "-o", case, code=1).err
     assert (case.read_bytes(), out.read_bytes()) == (before, b"earlier")
+
+
+def test_only_our_own_result_is_replaced_unasked(d4r_run, files):
+    files[-1].write_bytes(b"a photograph")
+    assert d4r_run("layer", *files, "--json", code=1).json["error_id"] == "output.foreign"
+    assert files[-1].read_bytes() == b"a photograph"
+    d4r_run("layer", *files, "--overwrite")
+    d4r_run("layer", *files)

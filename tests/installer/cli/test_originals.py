@@ -1,0 +1,61 @@
+"""The game's own files come back through the real commands, whatever has happened in between."""
+
+import os
+import shutil
+
+import pytest
+
+from d4r_base.userdirs import data_dir
+from support.commands import d4r_config, d4r_install
+from support.machines import plug_in
+from support.packages import make_package
+from support.pe import pe_file
+from support.trees import snapshot, write_tree
+
+CORE = "OptiScaler/D3D12_OptiScaler/D3D12Core.dll"
+OWN = {"Game.exe": b"MZ", CORE: pe_file(dll=True, tail=b"own"), "dxgi.dll": pe_file(dll=True, tail=b"a mod")}
+
+
+@pytest.fixture
+def game(tmp_path):
+    return write_tree(tmp_path / "Game", OWN)
+
+
+@pytest.fixture
+def start(game, tmp_path, vendor):
+    """The game as it began. It now has d4r."""
+    start, files = snapshot(game), {CORE: pe_file(dll=True, tail=b"d4r's")}
+    plug_in("gfx1101")
+    kind = "WN" if os.name == "nt" else "L"
+    release = make_package(tmp_path / "d4r.zip", kind, vendor=vendor, targets=["gfx1101"], files=files)
+    d4r_install(game, "--release", release, "--yes", "--no-runtime", "--other-proxy", "replace")
+    return start
+
+
+def test_a_repaired_wreck_does_not_come_back_in_place_of_the_original(game, start):
+    os.truncate(game / CORE, 100)
+    d4r_install(game, "--repair", "--yes")
+    for model in "MKM":
+        d4r_config(game, "set", "DLSS.Model", model)
+    d4r_install(game, "--uninstall")
+    assert snapshot(game) == start
+
+
+def test_an_emptied_proxy_gives_way_to_the_mod_that_it_replaced(game, start):
+    os.truncate(game / "dxgi.dll", 0)
+    d4r_install(game, "--uninstall")
+    assert snapshot(game) == start
+
+
+def test_a_copy_comes_back_whole_after_an_undo_in_the_first(game, start, tmp_path):
+    copy = shutil.copytree(game, tmp_path / "Copy")
+    d4r_install(game, "--undo")
+    d4r_install(copy, "--uninstall")
+    assert snapshot(game) == snapshot(copy) == start
+
+
+@pytest.mark.parametrize("lost", ["user data", ".d4r"])
+def test_either_the_game_or_the_user_data_is_enough(game, start, lost):
+    shutil.rmtree(game / lost if lost == ".d4r" else data_dir())
+    d4r_install(game, "--uninstall")
+    assert snapshot(game) == start
