@@ -33,6 +33,7 @@ from d4r_installer.sources.releases.pins import (
 from d4r_installer.sources.releases.release import UNKNOWN_VERSION, Release, unpacked_release
 from d4r_installer.sources.releases.text import read_small_file
 from d4r_installer.transaction import (
+    BadPath,
     Digest,
     Entry,
     Receipt,
@@ -92,7 +93,9 @@ class Installation:
 
     def entry(self, name: str | None) -> Entry | None:
         """What the receipt says of a file."""
-        return self.receipt.entry(name) if self.receipt and name else None
+        with contextlib.suppress(BadPath):  # one outside the game
+            return self.receipt.entry(name) if self.receipt and name else None
+        return None
 
     @cached_property
     def choices(self) -> Choices:

@@ -9,7 +9,7 @@ from pathlib import Path
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
 from d4r_installer.actions import gates
-from d4r_installer.actions.table import INSTALL, INSTALL_RUNTIME, UNDO, UNINSTALL, Action
+from d4r_installer.actions.table import INSTALL, UNDO, UNINSTALL, Action
 from d4r_installer.checks import Finding, consequences, launch, run_checks
 from d4r_installer.desired import inis
 from d4r_installer.desired.draft import Consent, Draft, Player, Proposal
@@ -70,11 +70,10 @@ class Result:
 
 def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Player = _NOBODY) -> Result:
     """Raises `D4rError`, and then the game is as it was."""
-    if action is INSTALL and options.runtime_only:
-        action = INSTALL_RUNTIME
     with _open(game, options, player.progress) as folder:
         have = Installation(game, player.progress, backup_root=options.backup_root)
         needed = have.launch_needs
+        action = action.suited(have, options)
         with Draft(have, folder, options, player) as draft:
             draft.warnings += folder.recovered.describe() if folder.recovered else []
             action.decide(draft)

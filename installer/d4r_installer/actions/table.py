@@ -7,7 +7,9 @@ from d4r_base.errors import D4rError
 from d4r_installer.choices import Choices
 from d4r_installer.desired import dlls, inis, package, proxy, release, removal, runtime
 from d4r_installer.desired.draft import Draft
+from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
+from d4r_installer.installation import Installation
 from d4r_installer.transaction import (
     Plan,
     Wanted,
@@ -43,11 +45,18 @@ class Action(NamedTuple):
     idle: str  # the same where nothing had to change
     plan: Callable[[Draft, Wanted, str], Plan] = _match
 
+    def suited(self, have: Installation, options: Options) -> "Action":
+        """Among all games, one that has only the runtime gets no release unless one is asked for."""
+        stays_so = options.all and have.tracked and not (have.managed or options.release or options.latest)
+        return INSTALL_RUNTIME if self is INSTALL and (options.runtime_only or stays_so) else self
+
 
 def _install(draft: Draft) -> None:
     game, choices, options = draft.game, draft.choices, draft.options
-    _pass_over_held(draft)
+    if not options.hold:
+        _pass_over_held(draft)
     draft.recorded = True
+    choices.held |= options.hold
     if options.runtime is not None or options.runtime_only or options.kernels:
         choices.runtime = options.runtime is not False
     if options.launch_options is not None:
@@ -65,7 +74,9 @@ def _install(draft: Draft) -> None:
 def _installed(draft: Draft) -> str:
     old, new = draft.have.choices.version, draft.choices.version
     if old != new:
-        return f"d4r {old} to {new}" if old else f"d4r {new} installed"
+        return (f"d4r {old} to {new}" if old else f"d4r {new} installed") + ", and held" * draft.options.hold
+    if draft.choices.held != draft.have.choices.held:
+        return f"held at d4r {new}"
     if draft.values:
         return inis.describe(draft.values)
     if draft.options.runtime_only:
@@ -157,10 +168,12 @@ def _undo(draft: Draft) -> None:
     earlier = Choices.from_notes(step.notes if step else None)
     draft.choices = earlier or Choices()
     draft.active = bool(step and earlier and not step.off)
-    adopted = (
-        any(entry.adopted for entry in draft.have.receipt.files.values()) if draft.have.receipt else False
-    )
-    if step and not draft.active and (earlier or not adopted):
+    if not step or draft.active:
+        return
+    entries = draft.have.receipt.files.values() if draft.have.receipt else ()
+    if earlier:
+        removal.leftovers(draft)  # the undo switches d4r off
+    elif not any(entry.adopted for entry in entries):
         removal.leftovers(draft)
         removal.edited_inis(draft)
 
@@ -217,7 +230,7 @@ INSTALL_RUNTIME = INSTALL._replace(
 )
 CONFIGURE = Action(
     lambda draft: None,
-    (inis.set_options, inis.mark_edited),
+    (inis.set_options,),
     lambda draft: inis.describe(draft.values),
     "the settings are the same",
 )

@@ -14,10 +14,11 @@ from d4r_installer.actions import gates, library, table
 from d4r_installer.actions.runner import perform, recover
 from d4r_installer.checks import check_game
 from d4r_installer.cli import replies
-from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
+from d4r_installer.cli.prompts import as_typed, at_terminal, hinting, offer_to_elevate
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import GameLike, locate
+from d4r_installer.transaction import NoAccess
 from d4r_runtime.config import parse_assignment
 from d4r_runtime.kinds import INI
 from d4r_runtime.tools.console import Reply, use_one_blas_thread
@@ -90,7 +91,12 @@ def _reply(game: Game, command: Command) -> Reply:
     name, options = command.args.action, command.options
     if name not in _CHANGES:
         return _ON_GAME[name](game, command)
-    result = perform(_CHANGES[name], game, options, command.player)
+    try:
+        result = perform(_CHANGES[name], game, options, command.player)
+    except NoAccess as denied:
+        named = command.args.games or command.args.package_root or options.all
+        offer_to_elevate(denied, command.player, [*command.args.words, *[str(game.folder)] * (not named)])
+        raise
     if name == "repair":
         return replies.repair_reply(result, options.dry_run, command.shown)
     reply = replies.result_reply(result, options.dry_run, command.shown)

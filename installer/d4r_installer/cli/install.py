@@ -35,7 +35,7 @@ _ACTIONS = {
         "uninstall": "give the game its own files back",
     },
     "other actions": {
-        "hold": "keep the game at its version when --all updates",
+        "hold": "keep the game at its version, or at --release, when --all updates",
         "unhold": "let --all update it again",
         "recover": "finish or roll back an interrupted change",
         "self-test": "run the network on this GPU, and compare it with the reference",
@@ -72,7 +72,7 @@ class _Parser(Parser):
 
 
 class _OneAction(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, *_: Any, **__: Any) -> None:
+    def __call__(self, parser: Any, args: Any, values: Any, option_string: Any = None) -> None:
         if args.action not in (None, self.const):
             raise _conflict(f"--{args.action}", f"--{self.const}")
         args.action = self.const
@@ -81,12 +81,17 @@ class _OneAction(argparse.Action):
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _parser()
-    parser.set_defaults(ask_rr_backend=not words)
-    return run(parser, _act, words)
+    parser.set_defaults(ask_rr_backend=not words, words=words)
+    code = run(parser, _act, words)
+    if "--pause" in words:
+        input("Press Enter to close this window.")
+    return code
 
 
 def _act(args: argparse.Namespace) -> Reply:
     args.game = args.games[0] if args.games else None
+    if args.action == "hold" and (args.release or args.latest):
+        args.action, args.hold = None, True  # an install that also holds
     given = vars(args)
     if empty := next((name for name, value in given.items() if value == ""), None):
         raise UsageError(
@@ -134,6 +139,7 @@ def _parser() -> Parser:
     add("--all", action="store_true", help="every game that has d4r")
     add("-y", "--yes", action="store_true", help="accept the downloads' licences without being asked")
     add("--dry-run", action="store_true", help="show what would change, and change nothing")
+    add("--pause", action="store_true", help=argparse.SUPPRESS)  # in a console that closes when we end
     add("--version", action="version", version=f"d4r-suite {__version__}")
     everyday, other = _ACTIONS
     _add_actions(parser, everyday)

@@ -99,11 +99,10 @@ def set_options(draft: Draft) -> None:
         draft.values |= values
     if draft.values:
         draft.summary.append(f"Options: {describe(draft.values)}")
-
-
-def mark_edited(draft: Draft) -> None:
-    """What the player sets after an install is their edit, which an uninstall saves."""
-    draft.edited |= {ini for ini, data in draft.inis.items() if data != draft.have.ini(ini)}
+    # What the player sets after the install is their edit, which an uninstall saves.
+    for ini, asked in ((INI, assignments), (OPTISCALER_INI, options.optiscaler)):
+        if asked and draft.have.tracked and draft.inis[ini] != draft.have.ini(ini):
+            draft.edited.add(ini)
 
 
 def finish(draft: Draft) -> None:
@@ -111,7 +110,9 @@ def finish(draft: Draft) -> None:
     have = draft.have
     for ini, data in draft.inis.items():
         name = draft.name(ini)
-        current, entry, shipped = have.read(name), have.entry(name), draft.choices.shipped.get(ini)
+        # As the steps read it, so that the transaction notices an edit that was made since.
+        current = have.ini(ini) if name.lower() == have.ini_name(ini).lower() else have.read(name)
+        entry, shipped = have.entry(name), draft.choices.shipped.get(ini)
         brought = bool(draft.release and draft.release.find(ini))
         if data == current and name.lower() not in draft.taken_over and (entry or not brought):
             draft.want(name, Keep())

@@ -42,6 +42,7 @@ class Options:
     # What is deployed
     release: str | Path | None = None
     latest: bool = False
+    hold: bool = False
     gfx: str | None = None
     kernels: Literal["release", "bundled"] | None = None
     runtime: bool | None = None
@@ -63,6 +64,7 @@ class Options:
     # How
     all: bool = False  # the game is one of many, and is left alone where the request does not fit it
     skip_unfit: bool = False  # so is a setting
+    purge: bool = False  # an uninstall saves no settings
     offline: bool = False
     imports: Sequence[Path] = ()
     pins: Path | None = None

@@ -29,14 +29,20 @@ def overrides(draft: Draft) -> Overrides:
 def choose(draft: Draft) -> None:
     """The one that was named, else the installer's own, else the game's, else the newest published one."""
     have, options = draft.have, draft.options
-    updates = options.latest or (options.all and not options.assignments() and not options.engine_only)
+    updates = options.latest or (
+        options.all and not (options.assignments() or options.engine_only or options.offline)
+    )
     if options.engine_only and have.managed:
         keep(draft)
     elif options.release:
         _take(draft, _open(draft, Path(options.release)))
     elif updates:
         _take(draft, _newest(draft))
-    elif draft.suite and draft.suite.payload and not (have.choices.held or options.all):
+    elif (
+        draft.suite
+        and draft.suite.payload
+        and not (have.choices.held or (options.all and options.assignments()))
+    ):
         _take(draft, _open(draft, draft.suite.payload))
     elif have.managed:
         keep(draft)

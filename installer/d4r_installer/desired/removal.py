@@ -62,6 +62,8 @@ def edited_inis(draft: Draft) -> None:
         ):
             data = config.set_values(config.as_utf8(original), edits)
             draft.want(name, edit(data, current, edited=True))
+    if draft.options.purge:
+        return
     if edited:
         draft.advice.append(f"Your settings are saved in {saved_folder(draft.game)}, for the next install.")
     if edited or (have.managed and saved_folder(draft.game).exists()):

@@ -86,3 +86,15 @@ def test_undoing_all_keeps_a_hold(games, package):
     every_game("--undo")
     assert versions(games) == ["0.1.5"] * 3
     assert 'undid "held at' in d4r_install(games[1], "--undo").out
+
+
+def test_a_game_that_has_only_the_runtime_gets_no_release(tmp_path, vendor, package, monkeypatch):
+    monkeypatch.setattr("d4r_installer.desired.runtime.bundled_kernel_files", lambda *_: {})
+    game = make_game(tmp_path / "Alpha")
+    d4r_install(game, "--runtime-only")
+    vendor.publish(package(), "0.1.5")
+    assert [game["changed"] for game in every_game()["games"]] == [0]
+
+
+def test_offline_every_game_stays_as_it_is(games):
+    assert [game["changed"] for game in every_game("--offline")["games"]] == [0, 0, 0]
