@@ -380,9 +380,7 @@ class Installation:
         return known is not None and self.digest(name) == known
 
     def _owner(self, path: Path) -> str | None:
-        if self.is_our_proxy(path.name):
-            return OPTISCALER
-        return owner_of(path) or (OPTISCALER if holds_word(path, *membership.OPTISCALER_WORDS) else None)
+        return OPTISCALER if self.is_our_proxy(path.name) else owner_of(path)
 
     # The machine
 

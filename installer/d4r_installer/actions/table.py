@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from d4r_base.errors import D4rError
 from d4r_installer.choices import Choices
-from d4r_installer.desired import dlls, inis, package, proxy, release, removal, runtime
+from d4r_installer.desired import dlls, inis, mods, package, proxy, release, removal, runtime
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
@@ -209,6 +209,7 @@ _MATCH: tuple[Step, ...] = (
     package.choose_folder,
     proxy.choose_name,
     package.place,
+    mods.make_room,
     proxy.place,
     proxy.apply_fixes,
     inis.renew,

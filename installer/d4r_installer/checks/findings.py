@@ -77,6 +77,7 @@ RULES: dict[str, list[Rule]] = {
         Rule("proxy.renamed", "note", "it has another name than it was installed under", REPAIR),
         Rule("proxy.duplicate", "note", "a second OptiScaler is beside it",
              "Move it out of the game's folder."),
+        Rule("proxy.twice", "problem", "a mod is loaded both by the game and by OptiScaler", REPAIR),
         Rule("proxy.other-mod", "note", "another mod is beside it", "If DLSS misbehaves, try without it."),
         Rule("proxy.no-optiscaler", "problem", "the add-on has nothing to load it", "Install OptiScaler."),
     ],

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from d4r_base.errors import D4rError
 from d4r_installer.checks.files import release_remedy
-from d4r_installer.checks.findings import Finding, finding
-from d4r_installer.games.proxies import OPTISCALER, find_optiscaler, free_names
+from d4r_installer.checks.findings import REPAIR, Finding, finding
+from d4r_installer.games.proxies import CHAINS, OPTISCALER, find_optiscaler, free_names, proxies
 from d4r_installer.installation import Installation, holds_word
 from d4r_runtime.kinds import BOOT_DLL
 
 
 def check(have: Installation) -> Iterator[Finding]:
-    """The game loads OptiScaler, and only once."""
+    """The game loads OptiScaler, and no mod twice."""
     yield from _host(have) if have.kind.addon else _own(have)
     in_our_place = None if have.proxy or have.kind.addon else have.proxy_name.lower()
     for other in have.proxies:
@@ -26,6 +26,18 @@ def check(have: Installation) -> Iterator[Finding]:
             yield finding(
                 "proxy.other-mod", f"{name} belongs to {other.description}. d4r leaves it alone.", name
             )
+    if have.proxy:
+        yield from _loaded_twice(have)
+
+
+def _loaded_twice(have: Installation) -> Iterator[Finding]:
+    for owner, chain in CHAINS.items():
+        if have.optiscaler_value(chain.key).lower() != "true" or not have.file(chain.name):
+            continue
+        remedy = REPAIR if chain.name in have.choices.moved else f"Set {chain.key}=false in OptiScaler.ini."
+        for name in (mod.path.name for mod in proxies(have.folder) if mod.owner == owner):
+            message = f"{owner} is loaded twice: as {name}, and by OptiScaler as {chain.name}."
+            yield finding("proxy.twice", message, name, remedy=remedy)
 
 
 def _own(have: Installation) -> Iterator[Finding]:
@@ -52,6 +64,9 @@ def _gone(have: Installation) -> Finding:
         message = f"{rival.path.name} belongs to {rival.description} now, so the game no longer loads d4r."
         free = free_names(have.folder, have.kind)
         remedy = f"Run `d4r-install --proxy-name {free[0]}` to keep both." if free else "Remove that mod."
+        chain = CHAINS.get(rival.description)
+        if chain and chain.name in have.choices.moved and not rival.path.is_symlink():
+            remedy = REPAIR  # it has updated itself, and is chained again
         return finding("proxy.replaced", message, rival.path.name, remedy=remedy)
     message = f"{name} is missing, and OptiScaler is under no other name, so the game never loads d4r."
     never_had_one = have.managed and not have.entry(name)

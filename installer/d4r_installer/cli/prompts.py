@@ -16,6 +16,7 @@ from typing import TypeVar
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
 from d4r_installer.desired.draft import Player, Proposal
+from d4r_installer.desired.mods import ProxyTaken, Way
 from d4r_installer.games.game import mentions
 from d4r_runtime.tools.console import interactive
 
@@ -41,7 +42,6 @@ HINTS = {
     **dict.fromkeys(("install.needs-repair", "proxy.renamed"), "`d4r-install --repair` does that."),
     "install.held": "--unhold ends it.",
     "install.none": "`d4r-install` does that.",
-    "proxy.taken": "Add --proxy-name winmm.dll, --other-proxy chain or --other-proxy replace.",
     "receipt.damaged": "`d4r-install --recover` does that.",
     "release.another": "Without --repair, it is installed.",
     "release.older": "--allow-downgrade takes this one.",
@@ -58,6 +58,8 @@ def with_hint(error: Error, folder: Path | None = None) -> Error:
     """The same error, whose remedy now names the flag for it."""
     if isinstance(error, D4rError) and not getattr(error, "hinted", False):
         hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0], "")
+        if isinstance(error, ProxyTaken) and error.ways:
+            hint = f"Add {' or '.join(map(_flag, error.ways))}."
         error.remedy = as_typed(f"{error.remedy} {hint}".strip(), folder)
         vars(error)["hinted"] = True
     return error
@@ -147,6 +149,10 @@ def choose(question: str, options: Sequence[str]) -> int:
         matches = [index for index, option in enumerate(options) if mentions(option, answer)]
         if len(matches) == 1 and not answer.isdecimal():
             return matches[0]
+
+
+def _flag(way: Way) -> str:
+    return f"--proxy-name {way.proxy_name}" if way.proxy_name else f"--other-proxy {way.other_proxy}"
 
 
 def _confirm() -> bool:

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from d4r_base.errors import D4rError
-from d4r_installer.games.game import Game, Marker
+from d4r_installer.games.game import Marker
 
 UNNAMED = "an unnamed anti-cheat"
 VAC = "Valve Anti-Cheat"
@@ -54,14 +53,3 @@ def describe(markers: Iterable[Marker]) -> str:
     for system, path in markers:
         first.setdefault(system, path)
     return ", ".join(f"{system} ({path})" for system, path in first.items())
-
-
-def refuse_anti_cheat(game: Game) -> None:
-    """Raise if the game shows any sign of it."""
-    if game.anti_cheat:
-        raise D4rError(
-            f"{game.name} has anti-cheat: {describe(game.anti_cheat)}. With d4r installed the game may "
-            "refuse to start, or your account may be banned, so nothing was changed.",
-            id="game.anti-cheat",
-            remedy="If you play with anti-cheat switched off and accept that risk, add --allow-anti-cheat.",
-        )

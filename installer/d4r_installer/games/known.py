@@ -49,6 +49,7 @@ def _fails(how: str) -> Fixes:
 
 
 _USE_DLSS = _advice("Choose DLSS in the game: its FSR and XeSS settings give a blank image.")
+_TURN_OFF = "Turn {} off in the game: d4r is reported to work here only that way."
 _HDR = _advice("Model K shows artifacts with HDR in this game.")
 _VULKAN = {"Upscalers.VulkanUpscaler": "dlss"}
 
@@ -57,7 +58,10 @@ KNOWN = (
         "Alan Wake 2",
         None,
         "AlanWake2.exe",
-        Fixes(optiscaler={"InitFlags.AutoExposure": "true"}, advice=("Turn Ray Reconstruction off.",)),
+        Fixes(
+            optiscaler={"InitFlags.AutoExposure": "true"},
+            advice=(_TURN_OFF.format("Ray Reconstruction"),),
+        ),
     ),
     Known(
         "Assassin's Creed Shadows",
@@ -75,7 +79,12 @@ KNOWN = (
     Known("Baldur's Gate 3", 1086940, "bin/bg3.exe"),
     Known("Black Myth: Wukong", 2358720, "b1-Win64-Shipping.exe"),
     Known("Clair Obscur: Expedition 33", 1903340, "SandFall-Win64-Shipping.exe"),
-    Known("Control", 870780, "Control_DX12.exe", _advice("Turn ray tracing and Ray Reconstruction off.")),
+    Known(
+        "Control",
+        870780,
+        "Control_DX12.exe",
+        _advice(_TURN_OFF.format("ray tracing and Ray Reconstruction")),
+    ),
     Known(
         "Cyberpunk 2077",
         1091500,
@@ -152,7 +161,10 @@ KNOWN = (
         "The Last of Us Part I",
         1888930,
         "tlou-i.exe",
-        Fixes(renames={"sl.common.dll": "sl.common.dll.bak"}, advice=("Choose FSR 3.1 in the game.",)),
+        Fixes(
+            renames={"sl.common.dll": "sl.common.dll.bak"},
+            advice=("Choose FSR 3.1 in the game: with that file renamed, d4r works through it.",),
+        ),
     ),
     Known("The Witcher 3", 292030, "bin/x64_dx12/witcher3.exe"),
     Known("Warhammer 40,000: Darktide", 1361210, "binaries/Darktide.exe"),

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,8 @@ UNREAL = {
     f"{DEEP}/Demo-Win64-Shipping.exe": pe_file(),
 }
 RESHADE = pe_file(strings={"ProductName": "ReShade"}, dll=True)
+NEWER_RESHADE = pe_file(strings={"ProductName": "ReShade", "FileVersion": "7"}, dll=True)
+OPTISCALER = pe_file(strings={"OriginalFilename": "OptiScaler.dll", "FileVersion": "mine"}, dll=True)
 SPOOF = "PROTON_FORCE_NVAPI=1 DXVK_NVAPI_GPU_ARCH=AD100"
 
 
@@ -134,6 +137,94 @@ def test_a_mod_that_takes_the_proxy_later_is_reported_and_spared(install, findin
     )
     d4r("--uninstall", root)
     assert read_tree(root) == {"game.exe": b"", "dxgi.dll": RESHADE}
+
+
+def holders(root, content):
+    return sorted(name for name, data in read_tree(root).items() if data == content)
+
+
+def offered(error):
+    """Each way out that a refusal names, as flags."""
+    return [flags.split() for flags in re.findall(r"--(?:proxy-name \w+\.dll|other-proxy \w+)", error)]
+
+
+@pytest.mark.parametrize("name", ["Version.dll", "d3d12.dll", "OptiScaler.asi"])
+def test_an_optiscaler_under_any_name_is_replaced_after_a_yes_and_comes_back(
+    install, findings, tmp_path, name
+):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b"", name: OPTISCALER, "winmm.dll": OPTISCALER})
+    untouched = snapshot(root)
+    assert f"Replace {root / name}" in install(root, "--dry-run")["advice"]
+    for _ in range(2):
+        install(root)
+        assert (holders(root, OPTISCALER), findings(root, "proxy.")) == ([], {})
+    d4r("--uninstall", root)
+    assert snapshot(root) == untouched
+
+
+@pytest.mark.parametrize(
+    ("files", "ways"),
+    [
+        pytest.param({"dxgi.dll": "link"}, {"--proxy-name"}, marks=linux),
+        pytest.param({"d3d12.dll": RESHADE}, {"chain", "replace"}, marks=linux),
+        ({"dxgi.dll": pe_file(strings={"ProductName": "DXVK"}, dll=True)}, {"--proxy-name", "replace"}),
+        ({"dxgi.dll": RESHADE, "ReShade64.dll": b"theirs"}, {"--proxy-name", "replace"}),
+    ],
+)
+def test_only_the_ways_that_work_are_offered(install, tmp_path, files, ways):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b"", **files})
+    if "link" in files.values():
+        (root / "dxgi.dll").unlink()
+        (root / "dxgi.dll").symlink_to(write_tree(tmp_path, {"ReShade.dll": RESHADE}) / "ReShade.dll")
+    untouched = snapshot(root)
+    flags = offered(install(root, code=1)["error"])
+    assert {value if flag == "--other-proxy" else flag for flag, value in flags} == ways
+    for way in flags[-2:]:
+        install(root, *way)
+        d4r("--uninstall", root)
+        assert snapshot(root) == untouched
+
+
+@pytest.mark.parametrize("again", ["repair", "install"])
+def test_a_chained_mod_that_updates_itself_over_d4r_is_chained_again(install, findings, tmp_path, again):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b"", "dxgi.dll": RESHADE})
+    install(root, "--other-proxy", "chain")
+    (root / "dxgi.dll").write_bytes(NEWER_RESHADE)
+    assert "--repair" in findings(root, "proxy.")["proxy.replaced"]["remedy"]
+    assert (d4r("--repair", root) if again == "repair" else install(root))["changed"]
+    assert (holders(root, RESHADE), holders(root, NEWER_RESHADE)) == ([], ["ReShade64.dll"])
+    assert findings(root, "proxy.") == {}
+    d4r("--uninstall", root)
+    assert read_tree(root) == {"game.exe": b"", "dxgi.dll": NEWER_RESHADE}
+
+
+@pytest.mark.parametrize("updated", [None, "dxgi.dll", "d3d11.dll"])
+def test_a_chained_mod_that_the_game_comes_to_load_itself_is_not_loaded_twice(
+    install, findings, tmp_path, updated
+):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b"", "dxgi.dll": RESHADE})
+    install(root, "--other-proxy", "chain")
+    if updated:
+        (root / updated).write_bytes(NEWER_RESHADE)
+    if updated == "d3d11.dll":
+        assert findings(root, "proxy.")["proxy.twice"]["severity"] == "problem"
+        d4r("--repair", root)
+    else:
+        install(root, "--proxy-name", "winmm.dll")
+    assert holders(root, RESHADE) + holders(root, NEWER_RESHADE) == [updated or "dxgi.dll"]
+    assert get_value((root / "OptiScaler.ini").read_bytes(), "Plugins.LoadReshade") == "false"
+
+
+def test_a_chain_and_a_renamed_game_file_outlast_an_install_while_d4r_is_off(install, steam):
+    files = {"tlou-i.exe": b"", "sl.common.dll": b"one", "dxgi.dll": RESHADE}
+    root = steam.add_game(1888930, "The Last of Us Part I", files)
+    install(root, "--other-proxy", "chain")
+    on = read_tree(root)
+    d4r("--off", root)
+    assert not install(root)["changed"]
+    assert read_tree(root) == files
+    d4r("--on", root)
+    assert read_tree(root) == on
 
 
 def test_a_renamed_game_file_is_shown_checked_and_given_back(install, findings, steam, capsys):

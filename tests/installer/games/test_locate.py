@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from d4r_base.errors import D4rError
-from d4r_installer.games.anticheat import refuse_anti_cheat
 from d4r_installer.games.locate import NoGame, locate
 from support.pe import pe_file
 from support.trees import write_tree
@@ -189,8 +188,7 @@ def test_anti_cheat_three_levels_above_the_given_folder_is_found(tmp_path, exe, 
     root = write_tree(tmp_path / "Game", {exe: b"", marker: b""})
     game = locate(str((root / exe).parent))
     assert game.root == root
-    with pytest.raises(D4rError, match=r"Easy Anti-Cheat.*--allow-anti-cheat"):
-        refuse_anti_cheat(game)
+    assert [marker.system for marker in game.anti_cheat] == ["Easy Anti-Cheat"]
 
 
 @pytest.mark.parametrize(
@@ -222,7 +220,6 @@ def test_a_neighbours_anti_cheat_and_look_alike_names_do_not_count(tmp_path, par
     write_tree(tmp_path / parent, {other: None, "Reach/bin/Reach.exe": b"", "Reach/beach/peace.dll": b""})
     game = locate(str(tmp_path / parent / "Reach/bin"))
     assert game.anti_cheat == ()
-    refuse_anti_cheat(game)
 
 
 def test_a_plain_folder_is_located_without_heavy_imports(tmp_path):

@@ -6,9 +6,7 @@ from d4r_base.errors import D4rError
 from d4r_installer.games.known import KNOWN, Fixes, fixes_for, known_by_exe
 from d4r_installer.games.locate import locate
 from d4r_installer.games.proxies import (
-    Chain,
     Host,
-    chain_for,
     find_optiscaler,
     free_names,
     proxies,
@@ -51,28 +49,6 @@ def test_free_names_ignore_letter_case_and_spare_linuxs_d3d12(tmp_path):
     write_tree(tmp_path, dict.fromkeys(("DXGI.DLL", "winmm.dll", "wininet.dll", "WinHttp.dll"), b""))
     assert free_names(tmp_path, KINDS["L"]) == ["version.dll", "dbghelp.dll"]
     assert free_names(tmp_path, KINDS["WN"]) == ["version.dll", "dbghelp.dll", "d3d12.dll"]
-
-
-@pytest.mark.parametrize(
-    ("product", "others", "chain"),
-    [
-        ("ReShade", (), Chain({"dxgi.dll": "ReShade64.dll"}, (), {"Plugins.LoadReshade": "true"})),
-        (
-            "Special K",
-            (),
-            Chain({"dxgi.dll": "SpecialK64.dll"}, ("SpecialK.dxgi",), {"Plugins.LoadSpecialK": "true"}),
-        ),
-        ("ReShade", ("reshade64.dll",), None),
-        ("DXVK", (), None),
-    ],
-)
-def test_chain_loading_is_offered_only_where_it_works_and_overwrites_nothing(
-    tmp_path, product, others, chain
-):
-    [proxy] = proxies(
-        write_tree(tmp_path, {"dxgi.dll": dll(ProductName=product), **dict.fromkeys(others, b"")})
-    )
-    assert chain_for(proxy) == chain
 
 
 @pytest.mark.parametrize(("written", "plugins"), [("auto", "plugins"), (".\\mods\\asi", "mods/asi")])
