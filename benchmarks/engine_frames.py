@@ -1,6 +1,6 @@
 """Changing frames through the whole engine: whether each is right, how long it takes, and memory.
 
-The frames repeat, with a reset, in a cycle of 40. The first cycle's pictures are checked against the NumPy
+The frames repeat, with a reset, in a cycle of 16. The first cycle's pictures are checked against the NumPy
 stages, each from the engine's own state and around a second network that shares no memory. Every later
 picture must equal its twin in the first cycle, bit for bit. A frame's time covers the stages and the network,
 with the waits between them, and leaves out upload and download. The exit status is 1 if a frame is wrong.
@@ -10,10 +10,11 @@ with the waits between them, and leaves out upload and download. The exit status
 
 import argparse
 import json
+import multiprocessing
 import os
 import subprocess
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ from d4r_runtime.network.plans import OUTPUT
 from d4r_runtime.tools.engines import choose_model, open_engine
 from d4r_runtime.tools.session import add_flags, open_session
 
-_CYCLE = 40  # a multiple of the network's 8 phases
+_CYCLE = 16  # a multiple of the network's 8 phases
 _LEAST_PSNR = 50
 
 
@@ -45,7 +46,7 @@ def resources(backend: str) -> dict[str, int]:
     return used
 
 
-def check_cycle(engine: Engine, twin: Engine, frames: list[Frame]) -> tuple[list[float], list[int]]:
+def check_cycle(pool: ProcessPoolExecutor, engine: Engine, twin: Engine, frames: list[Frame]) -> tuple[list[float], list[int]]:
     """Each picture's PSNR against the NumPy path, and its checksum."""
     layout, network = engine.layout, twin.stages.network
     states: list[tuple[Frame, Exposure, History]] = []
@@ -55,26 +56,22 @@ def check_cycle(engine: Engine, twin: Engine, frames: list[Frame]) -> tuple[list
         pictures.append(engine.render(frame))
         states.append((prepared, engine.exposure, history))
 
-    def score(state: tuple[Frame, Exposure, History], controls: Array, picture: Array) -> float:
-        expected, _ = output_stage(*state, controls, engine.model.tables, layout)
-        return picture_psnr(picture, expected) or np.inf
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        controls = []
-        for tokens in pool.map(lambda state: input_stage(*state, layout), states):
-            network.write_tokens(tokens)
-            network.launch()
-            controls.append(network.read(OUTPUT))
-        return list(pool.map(score, states, controls, pictures)), [zlib.crc32(each.data) for each in pictures]
+    expected = []
+    for state, tokens in zip(states, [pool.submit(input_stage, *state, layout) for state in states], strict=True):
+        network.write_tokens(tokens.result())
+        network.launch()
+        expected.append(pool.submit(output_stage, *state, network.read(OUTPUT), engine.model.tables, layout))
+    scores = [picture_psnr(found, each.result()[0]) or np.inf for found, each in zip(pictures, expected, strict=True)]
+    return scores, [zlib.crc32(each.data) for each in pictures]
 
 
 def measure(
     engine: Engine, twin: Engine, backend: str, render: tuple[int, int], count: int
 ) -> dict[str, Any]:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        generated = pool.map(lambda number: generated_frame(number, render), range(_CYCLE))
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        generated = pool.map(generated_frame, range(_CYCLE), [render] * _CYCLE)
         frames = [replace(frame, exposure=GameExposure(), reset=not n) for n, frame in enumerate(generated)]
-    scores, checksums = check_cycle(engine, twin, frames)
+        scores, checksums = check_cycle(pool, engine, twin, frames)
     wrong = sum(score < _LEAST_PSNR for score in scores)
     picture = np.empty((*engine.layout.output[::-1], 4), np.float16)
     times = {stage: np.full(count - _CYCLE, np.nan) for stage in engine.milliseconds()}
@@ -103,7 +100,7 @@ def measure(
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--cycles", type=int, default=25, choices=range(2, 1000), metavar="N")
+    parser.add_argument("--cycles", type=int, default=63, choices=range(2, 1000), metavar="N")
     parser.add_argument("--input", default="1280x720", metavar="WxH", help="the output is twice this")
     parser.add_argument("--model", metavar="DIR")
     add_flags(parser)

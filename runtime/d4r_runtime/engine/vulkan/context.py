@@ -29,6 +29,7 @@ class Context:
                 remedy="Install your GPU's, or lavapipe.",
             ) from error
         self.adapter = choose_adapter(adapters, device, halves=halves)
+        self.polling_seconds = 0 if self.adapter.is_software else 0.002
         self.handle_kind = handle_kind(device)
         extensions = [self.handle_kind.extension] if self.handle_kind else []
         features = {}

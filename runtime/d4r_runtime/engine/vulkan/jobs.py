@@ -1,5 +1,6 @@
 """GPU work that is recorded once and then run any number of times, with the host waiting for each."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -55,6 +56,10 @@ class Job:
         context = self._context
         with doing(self._task):
             vk.vkQueueSubmit(context.queue, 1, self._submission, self._fences[0])
+            # A frame's jobs end sooner than a sleeping thread would wake.
+            patience = time.perf_counter() + context.polling_seconds
+            while time.perf_counter() < patience and vk.lib.vkGetFenceStatus(context.device, self._fences[0]):
+                pass
             vk.vkWaitForFences(context.device, 1, self._fences, vk.VK_TRUE, _TIMEOUT_NANOSECONDS)
             vk.vkResetFences(context.device, 1, self._fences)
 

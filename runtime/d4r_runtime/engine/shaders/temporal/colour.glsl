@@ -14,11 +14,10 @@ bool is_finite(float value) {
 float total(vec3 values) { return values.x + values.y + values.z; }
 float total(vec4 values) { return total(values.xyz) + values.w; }
 
-// To a float16 value, toward zero. An image store may round either way, and then has nothing to round.
+// To a float16 value, toward zero. An image store may round either way, and then has nothing to round
+// but the last 6e-8 of a subnormal.
 vec4 truncated(vec4 values) {
-    vec4 normal = uintBitsToFloat(floatBitsToUint(values) & 0xFFFFE000u);
-    vec4 subnormal = trunc(values * exp2(24.0)) * exp2(-24.0);
-    return clamp(mix(normal, subnormal, lessThan(abs(values), vec4(exp2(-14.0)))), -LARGEST_HALF, LARGEST_HALF);
+    return clamp(uintBitsToFloat(floatBitsToUint(values) & 0xFFFFE000u), -LARGEST_HALF, LARGEST_HALF);
 }
 
 // Negative components and NaN count as 0.

@@ -19,12 +19,15 @@ struct Axis {
 };
 
 void load_tile(ivec2 corner) {
-    for (int i = int(gl_LocalInvocationIndex); i < TILE * TILE; i += 256) {
-        vec4 texel = texelFetch(colour, in_colour(corner + ivec2(i % TILE, i / TILE)), 0);
-        vec3 exposed = frame.exposure * to_ycc(texel.rgb);
-        f16vec4 working = f16vec4(exposed * compression(exposed.x), texel.a);
-        tile[i] = working;
-        tile_lumas[i] = working.x;
+    ivec2 reached = min(ivec2(15.0 * frame.scale + 9.05), TILE);
+    for (int y = int(gl_LocalInvocationID.y); y < reached.y; y += int(gl_WorkGroupSize.y)) {
+        for (int x = int(gl_LocalInvocationID.x); x < reached.x; x += int(gl_WorkGroupSize.x)) {
+            vec4 texel = texelFetch(colour, in_colour(corner + ivec2(x, y)), 0);
+            vec3 exposed = frame.exposure * to_ycc(texel.rgb);
+            f16vec4 working = f16vec4(exposed * compression(exposed.x), texel.a);
+            tile[y * TILE + x] = working;
+            tile_lumas[y * TILE + x] = working.x;
+        }
     }
 }
 

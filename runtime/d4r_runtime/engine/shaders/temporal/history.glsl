@@ -9,7 +9,7 @@ uint encode_luma(float luma) {
 }
 
 vec4 decode_lumas(vec4 stored) {
-    return min(stored, STRETCHED_FROM + (stored - STRETCHED_FROM) / STRETCH);
+    return min(stored, stored * (1.0 / STRETCH) + (STRETCHED_FROM - STRETCHED_FROM / STRETCH));
 }
 
 // Catmull-Rom, split into a linear blend of the middle taps and the detail that it adds to that.
@@ -27,6 +27,19 @@ Cubic cubic_at(float t) {
 
 float apply(Cubic cubic, vec4 taps) {
     return mix(taps.z, taps.y, cubic.blend) + dot(cubic.detail, clamp(taps, 0.0, 1.0));
+}
+
+// Compressed lumas of the last frame, as this frame's exposure would have compressed them.
+vec4 exposed_anew(vec4 lumas) {
+    vec4 scaled = frame.exposure_ratio * lumas;
+    if (!HDR) return scaled;
+    // Below the knee on both ways, the two curves fold into one division.
+    if (frame.exposure_ratio < 10.0 && all(lessThan(lumas, vec4(0.99)))) return scaled / (1.0 - lumas + scaled);
+    [[unroll]] for (int i = 0; i < 4; ++i) {
+        float luma = scaled[i] * expansion(lumas[i]);
+        lumas[i] = luma * compression(luma);
+    }
+    return lumas;
 }
 
 // The compressed luma of the four sub-pixels around a place.

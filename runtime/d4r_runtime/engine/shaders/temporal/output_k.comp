@@ -114,11 +114,7 @@ void main() {
     bool opening_is_nan = (floatBitsToUint(opening) & 0x7FFFFFFFu) > 0x7F800000u;
     if (has_past(place, vec2(frame.output_size)) && !opening_is_nan) {
         vec4 stored = textureLod(colour_history, place * frame.per_history_texel, 0.0);
-        vec4 lumas = former_lumas(place);
-        [[unroll]] for (int i = 0; i < 4; ++i) {
-            float luma = frame.exposure_ratio * lumas[i] * expansion(lumas[i]);
-            lumas[i] = luma * compression(luma);
-        }
+        vec4 lumas = exposed_anew(former_lumas(place));
         if (is_finite(total(lumas) + total(stored))) {
             past = stored;
             old = lumas;
