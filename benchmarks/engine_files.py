@@ -55,7 +55,9 @@ def main() -> None:
             os.mkdir(f"stills-{count}")
             for number in range(count):
                 os.link("still.png", f"stills-{count}/{number}.png")
-            figures[f"upscale, {count}"] = run(count, "upscale", f"stills-{count}", "-o", f"large-{count}", *flags)
+            figures[f"upscale, {count}"] = run(
+                count, "upscale", f"stills-{count}", "-o", f"large-{count}", *flags
+            )
         start = time.perf_counter()
         for _ in range(_DISTINCT):
             bicubic(Image.open("still.png")).save("peer.png")

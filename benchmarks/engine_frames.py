@@ -27,7 +27,6 @@ from d4r_runtime.engine.temporal.frames import Exposure, History
 from d4r_runtime.engine.temporal.reference.input import input_stage
 from d4r_runtime.engine.temporal.reference.output import output_stage
 from d4r_runtime.engine.temporal.scene import generated_frame
-from d4r_runtime.network.formats import Array
 from d4r_runtime.network.plans import OUTPUT
 from d4r_runtime.tools.engines import choose_model, open_engine
 from d4r_runtime.tools.session import add_flags, open_session
@@ -46,7 +45,9 @@ def resources(backend: str) -> dict[str, int]:
     return used
 
 
-def check_cycle(pool: ProcessPoolExecutor, engine: Engine, twin: Engine, frames: list[Frame]) -> tuple[list[float], list[int]]:
+def check_cycle(
+    pool: ProcessPoolExecutor, engine: Engine, twin: Engine, frames: list[Frame]
+) -> tuple[list[float], list[int]]:
     """Each picture's PSNR against the NumPy path, and its checksum."""
     layout, network = engine.layout, twin.stages.network
     states: list[tuple[Frame, Exposure, History]] = []
@@ -57,11 +58,16 @@ def check_cycle(pool: ProcessPoolExecutor, engine: Engine, twin: Engine, frames:
         states.append((prepared, engine.exposure, history))
 
     expected = []
-    for state, tokens in zip(states, [pool.submit(input_stage, *state, layout) for state in states], strict=True):
+    for state, tokens in zip(
+        states, [pool.submit(input_stage, *state, layout) for state in states], strict=True
+    ):
         network.write_tokens(tokens.result())
         network.launch()
         expected.append(pool.submit(output_stage, *state, network.read(OUTPUT), engine.model.tables, layout))
-    scores = [picture_psnr(found, each.result()[0]) or np.inf for found, each in zip(pictures, expected, strict=True)]
+    scores = [
+        picture_psnr(found, each.result()[0]) or np.inf
+        for found, each in zip(pictures, expected, strict=True)
+    ]
     return scores, [zlib.crc32(each.data) for each in pictures]
 
 

@@ -34,6 +34,13 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("(256, 256, 40) ")
 
 
+@pytest.mark.slow
+def test_the_engines_example_in_the_docs_runs(capsys):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/engine.md").read_text("utf-8"), re.DOTALL)
+    exec(example, {})
+    assert capsys.readouterr().out == "(288, 512, 4) float16 0.5\n"
+
+
 def test_names_and_paths_are_enough_to_run_over_shared_memory(tmp_path, model):
     sizes = HipNetwork.buffer_bytes(model, 32, 32)
     kernels = str(set_folder(tmp_path / "set", "M"))

@@ -15,6 +15,8 @@ from d4r_installer.checks import Finding, check_game
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Game
 from d4r_runtime.engine.still.scene import draw_scene
+from d4r_runtime.engine.temporal.frame_lists import write_frame_list
+from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.kinds import RUNTIME
 
@@ -22,7 +24,9 @@ _EXE = "DemoGame.exe"
 _EXE_CONTENT = b"This is no program. It marks the scratch game of `d4r-install --demo`.\n"
 _WITHOUT_RADEON = "gfx1101"
 _NO_GPU = ("--backend", "cpu")  # a Radeon without HIP must not fail a demo; --self-test is for that
+_WRITING = (*_NO_GPU, "--overwrite")  # the scratch game is all ours
 _SCENE_SIZE = (320, 180)
+_RENDER, _OUTPUT, _FRAMES = (256, 144), (512, 288), 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +34,10 @@ class Demo:
     installed: Result
     findings: list[Finding]
     launcher: Path
-    selection: dict[str, Any]  # these three are the JSON replies of the deployed `d4r-run`
+    selection: dict[str, Any]  # these four are the JSON replies of the deployed `d4r-run`
     self_test: dict[str, Any]
     upscale: dict[str, Any]
+    replay: dict[str, Any]
     picture: Path
 
 
@@ -66,9 +71,14 @@ def run_demo(folder: Path | None, gfx: str | None, progress: Progress) -> Demo:
     selection = run("Selecting kernels", "select")
     self_test = run("Running the K network", "selftest", "--preset", "K", *_NO_GPU)
     upscale = run(
-        "Upscaling a picture", "upscale", frame, "-o", upscaled, "--side-by-side", picture, *_NO_GPU
+        "Upscaling a picture", "upscale", frame, "-o", upscaled, "--side-by-side", picture, *_WRITING
     )
-    return Demo(installed, findings, launcher, selection, self_test, upscale, picture)
+    frames = (generated_frame(number, _RENDER) for number in range(_FRAMES))
+    listed = write_frame_list(game.folder / "frames", _OUTPUT, frames)
+    replay = run(
+        "Replaying frames through the engine", "replay", listed, "-o", game.folder / "replayed", *_WRITING
+    )
+    return Demo(installed, findings, launcher, selection, self_test, upscale, replay, picture)
 
 
 def _scratch_game(folder: Path) -> Game:

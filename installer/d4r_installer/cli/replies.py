@@ -136,7 +136,7 @@ def list_reply(overviews: Sequence[Overview], warnings: Sequence[str], options: 
 
 def demo_reply(demo: "Demo") -> Reply:
     """What the demo did, and what it did not test."""
-    installed, chosen, test = demo.installed, demo.selection, demo.self_test
+    installed, chosen, test, replay = demo.installed, demo.selection, demo.self_test, demo.replay
     [network] = test["presets"]
     options = ", ".join(f"{key} = {value}" for key, value in installed.values.items())
     verdict = "passed" if test["ok"] else f"FAILED: {' '.join(test['findings'])}"
@@ -149,8 +149,10 @@ def demo_reply(demo: "Demo") -> Reply:
         f"4. The deployed runtime selected its {chosen['mode']} kernels for {chosen['target']}",
         f"5. It ran {network['workload']}: {verdict}",
         f"   on {network.get('ran_on', 'nothing')}",
-        f"6. It upscaled a picture with our small open model, not DLSS ({demo.upscale['engine']} engine):",
+        f"6. It upscaled a picture with our small open model, not DLSS ({demo.upscale['engine']} stages):",
         f"   {demo.picture}",
+        f"7. It ran {replay['frames']} jittered frames through the temporal engine ({replay['engine']} stages),",
+        f"   with {replay['model']}. The last is {replay['files'][-1]}",
         "",
         f"Not tested: {', '.join(untested)}.",
         "The kernels were selected but did not run. On a Radeon, `d4r-run selftest` runs them.",
@@ -163,6 +165,7 @@ def demo_reply(demo: "Demo") -> Reply:
         "selection": chosen,
         "self_test": test,
         "upscale": demo.upscale,
+        "replay": replay,
         "picture": demo.picture,
         "not_tested": untested,
     }

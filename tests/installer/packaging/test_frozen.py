@@ -135,7 +135,8 @@ def test_the_demo_and_the_vulkan_engine_run_frozen(built, play, tmp_path):
     from PIL import Image
 
     suite = unzip(built, tmp_path)
-    assert play(suite / "install.sh", "--demo", "--json").json["ok"]
+    demo = play(suite / "install.sh", "--demo", "--json").json
+    assert (demo["ok"], demo["replay"]["engine"], demo["replay"]["frames"]) == (True, "vulkan", 8)
     Image.linear_gradient("L").resize((64, 48)).save(tmp_path / "in.png")
     upscale = ["upscale", "in.png", "-o", "out.png", "--backend", "cpu", "--json"]
     assert play(suite / "d4r-run", *upscale, cwd=tmp_path).json["engine"] == "vulkan"

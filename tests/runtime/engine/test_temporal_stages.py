@@ -10,7 +10,7 @@ import pytest
 from d4r_runtime import D4rError, Engine, Exposure, Frame, GameExposure, open_device
 from d4r_runtime.engine.temporal.agreement import EXACT_FILTERING, disagreements, picture_psnr, results
 from d4r_runtime.engine.temporal.frames import History
-from d4r_runtime.engine.temporal.halves import truncate
+from d4r_runtime.engine.temporal.halves import nearest, truncate
 from d4r_runtime.engine.temporal.models import TemporalModel
 from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.engine.temporal.tables import FILTER, round_gaussian, table_number
@@ -234,6 +234,17 @@ def test_a_frame_creates_nothing_even_at_a_new_size():
 def test_the_ratio_picks_the_table_unless_there_is_only_one(render, table):
     assert table_number((render, render), (1000, 1000), HDR.tables) == table
     assert table_number((render, render), (1000, 1000), HDR.tables[:1]) == 0
+
+
+@np.errstate(all="ignore")
+def test_the_quick_rounding_is_numpys_own():
+    halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float32)
+    ties = np.append((halves[1:] + halves[:-1]) / 2, np.float32(65520))
+    edges = np.concatenate(
+        [halves, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), [1e30, np.inf, np.nan]]
+    )
+    values = np.concatenate([edges, -edges], dtype=np.float32)
+    assert np.array_equal(nearest(values), values.astype(np.float16), equal_nan=True)
 
 
 def test_wide_values_are_cut_toward_zero_and_stay_finite():

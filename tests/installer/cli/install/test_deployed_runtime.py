@@ -86,6 +86,8 @@ def test_the_demo_does_the_whole_job_without_hip_and_says_what_it_left_out(tmp_p
     assert "Not tested: a GPU" in said
     with Image.open(tmp_path / "demo/bicubic-and-open-model.png") as picture:
         assert picture.width >= 1280
+    with Image.open(tmp_path / "demo/replayed/frame-000007.png") as frame:
+        assert frame.size == (512, 288)
     assert not list((tmp_path / "demo").rglob("__pycache__"))
     assert d4r_install("--all", "--check", "--json").json["games"] == []
 
