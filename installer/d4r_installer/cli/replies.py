@@ -151,7 +151,7 @@ def demo_reply(demo: "Demo") -> Reply:
         f"   on {network.get('ran_on', 'nothing')}",
         f"6. It upscaled a picture with our small open model, not DLSS ({demo.upscale['engine']} stages):",
         f"   {demo.picture}",
-        f"7. It ran {replay['frames']} jittered frames through the temporal engine ({replay['engine']} stages),",
+        f"7. It ran {replay['frames']} frames through the temporal engine ({replay['engine']} stages),",
         f"   with {replay['model']}. The last is {replay['files'][-1]}",
         "",
         f"Not tested: {', '.join(untested)}.",
