@@ -30,6 +30,7 @@ class Choices:
     runtime: bool = True
     bundled_kernels: bool = False
     launch_options: bool = True
+    frame_generation: str | None = None  # None until the player has chosen
     allowed_anti_cheat: list[str] = field(default_factory=list)  # the systems whose risk they accepted
     settings: dict[str, dict[str, str | None]] = field(default_factory=dict)  # how each INI differs
 
@@ -40,6 +41,10 @@ class Choices:
     pins: dict[Role, Pin] = field(default_factory=dict)
     moved: list[str] = field(default_factory=list)  # paths that a game fix or chain loading renamed or added
     optiscaler_keys: dict[str, str] = field(default_factory=dict)  # what those wrote into OptiScaler.ini
+    frame_files: list[str] = field(default_factory=list)  # what frame generation added
+    frame_keys: dict[str, dict[str, str | None]] = field(default_factory=dict)  # what its keys held before
+    frame_kernels: str = ""  # the folder of its translated kernels, in user data
+    runtime_copy: str = ""  # the folder of the frozen runtime, in user data
     launch: dict[str, Any] | None = None  # the launch options that format 1 recorded
 
     def to_notes(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ The two differ only for an add-on.
 import contextlib
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -15,6 +16,7 @@ from d4r_base.errors import D4rError
 from d4r_base.paths import find, from_windows, spellings
 from d4r_base.progress import Progress, silent
 from d4r_installer.choices import Choices
+from d4r_installer.frames import Frames, way_in
 from d4r_installer.games.game import Game
 from d4r_installer.games.launch.needs import Needs, needed_by_files
 from d4r_installer.games.proxies import OPTISCALER, Proxy, find_optiscaler, owner_of, usable_names
@@ -180,6 +182,7 @@ class Installation:
         """Whether only the release can supply a file."""
         path = self.package_path(name).lower()
         ours = path.startswith(f"{RUNTIME}/") or path in map(str.lower, INIS) or name in self.models
+        ours = ours or name.lower() in map(str.lower, self.choices.frame_files)
         return not ours and name.lower() not in (self.dlls[role].lower() for role in self.choices.pins)
 
     def file(self, name: str) -> Path | None:
@@ -382,6 +385,21 @@ class Installation:
     def _owner(self, path: Path) -> str | None:
         return OPTISCALER if self.is_our_proxy(path.name) else owner_of(path)
 
+    # Frame generation
+
+    @cached_property
+    def frames(self) -> Frames | None:
+        """What it can have. None without a release."""
+        if not self.package:
+            return None
+        optiscaler = config.as_utf8(self.ini(OPTISCALER_INI) or b"")
+        return Frames(self.kind, self.target, optiscaler, lambda name: self.digest(name) is not None)
+
+    @property
+    def frame_way(self) -> str:
+        """What it has, as a value of `--frame-generation`."""
+        return way_in(*(config.as_utf8(self.ini(ini) or b"") for ini in INIS)) or "off"
+
     # The machine
 
     @cached_property
@@ -398,7 +416,7 @@ class Installation:
         if not self.package or self.off or HOST_SYSTEM != "linux":
             return Needs()
         by_hand = not self.managed and not self.kind.addon and self.proxy
-        return needed_by_files(
+        needs = needed_by_files(
             self.game,
             self.kind,
             boots=bool(self.find(BOOT_DLL) or self.entry(self.name(BOOT_DLL))),
@@ -406,6 +424,7 @@ class Installation:
             ini=self.ini() or b"",
             optiscaler=config.as_utf8(self.ini(OPTISCALER_INI) or b""),
         )
+        return replace(needs, gpu_scheduling=bool(self.choices.frame_kernels))
 
 
 def holds_word(path: Path, *words: bytes) -> bool:

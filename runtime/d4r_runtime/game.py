@@ -13,6 +13,9 @@ from d4r_runtime import config
 from d4r_runtime.gpu.selection import KernelRoot, KernelSet, root_at, select_kernels
 from d4r_runtime.kinds import BUNDLED_KERNELS, INI, OPTISCALER_INI, RUNTIME, Dialect, Kind, kind_in, traced_in
 
+LAUNCHED_FROM = "D4R_RUNTIME_FOLDER"
+"""How a game's launcher tells the shared copy of the runtime which game it stands in."""
+
 JOURNAL = ".d4r/journal"
 _ADDON_DEPTH = 3  # how far a plugin folder may lie below the exe
 
@@ -153,4 +156,6 @@ def own_kernels(target: Target, progress: Progress = silent) -> Path:
 
 
 def _own_place() -> Path:
+    if folder := os.environ.get(LAUNCHED_FROM):
+        return Path(os.path.abspath(folder), "d4r-run")
     return Path(os.path.abspath(sys.executable if getattr(sys, "frozen", False) else __file__))

@@ -5,11 +5,12 @@ import sys
 from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
+from d4r_installer.actions.elevation import require_access
 from d4r_installer.desired.draft import Draft, Proposal
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
 from d4r_installer.games.anticheat import describe
-from d4r_installer.transaction import probe_write, refuse_running
+from d4r_installer.transaction import refuse_running
 
 _ELEVATORS = ("SUDO_UID", "PKEXEC_UID", "DOAS_USER")
 
@@ -48,7 +49,7 @@ def admit(draft: Draft) -> None:
         _refuse_anti_cheat(draft)
     if not options.dry_run:
         refuse_running(game.folder)
-        probe_write(game.folder)
+        require_access(game.folder, draft.player.choose)
 
 
 def ask(draft: Draft, proposal: Proposal) -> None:

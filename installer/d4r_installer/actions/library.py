@@ -130,8 +130,9 @@ def asking_once(player: Player) -> Player:
     def ask(proposal: Proposal) -> bool:
         if accepted.issuperset(proposal.terms):
             return True
-        accepted.update(proposal.terms)
-        return consent(proposal)
+        if agreed := consent(proposal):
+            accepted.update(proposal.terms)
+        return agreed
 
     return player._replace(consent=ask)
 

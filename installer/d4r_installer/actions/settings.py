@@ -7,6 +7,7 @@ from d4r_base.errors import UsageError
 from d4r_installer.desired.inis import unlisted
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.saved import read_favourites, write_favourites
+from d4r_installer.frames import BACKEND, LIBRARIES
 from d4r_installer.installation import Installation
 from d4r_runtime import config
 from d4r_runtime.config import fold
@@ -25,7 +26,10 @@ def read_settings(have: Installation, ini: str = INI) -> list[config.Setting]:
     """Every setting of a file, with the value that the game ends up with."""
     data = existing(have, ini)
     if ini == INI:
-        return config.all_effective(data, have.dialect, have.environ, have.tag)
+        found = config.all_effective(data, have.dialect, have.environ, have.tag)
+        if have.frame_way in LIBRARIES:  # OptiScaler's generators are chosen by this key too
+            found = [each._replace(value=have.frame_way) if each.key == BACKEND else each for each in found]
+        return found
     parsed = config.Ini.parse(config.as_utf8(data))
     last_lines = [(indexes[-1] + 1, parsed.lines[indexes[-1]]) for indexes in parsed.entries().values()]
     return [_plain(line.name, line.value)._replace(line=number) for number, line in last_lines]

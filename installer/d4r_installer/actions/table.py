@@ -5,7 +5,17 @@ from typing import NamedTuple
 
 from d4r_base.errors import D4rError
 from d4r_installer.choices import Choices
-from d4r_installer.desired import dlls, inis, mods, package, proxy, release, removal, runtime
+from d4r_installer.desired import (
+    dlls,
+    frame_generation,
+    inis,
+    mods,
+    package,
+    proxy,
+    release,
+    removal,
+    runtime,
+)
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
@@ -168,6 +178,8 @@ def _undo(draft: Draft) -> None:
     earlier = Choices.from_notes(step.notes if step else None)
     draft.choices = earlier or Choices()
     draft.active = bool(step and earlier and not step.off)
+    if step and draft.have.choices.frame_files:
+        frame_generation.leftovers(draft)
     if not step or draft.active:
         return
     entries = draft.have.receipt.files.values() if draft.have.receipt else ()
@@ -219,6 +231,7 @@ _MATCH: tuple[Step, ...] = (
     package.check_kernels,
     dlls.place,
     dlls.build_models,
+    frame_generation.place,
     runtime.place,
     package.require_whole,
 )
@@ -231,7 +244,7 @@ INSTALL_RUNTIME = INSTALL._replace(
 )
 CONFIGURE = Action(
     lambda draft: None,
-    (inis.set_options,),
+    (inis.set_options, frame_generation.configure),
     lambda draft: inis.describe(draft.values),
     "the settings are the same",
 )
@@ -240,7 +253,7 @@ OFF = Action(_off, (removal.leftovers,), lambda draft: "d4r switched off", "d4r 
 ON = Action(_on, (), lambda draft: "d4r switched on", "d4r is already on", _plan_switch)
 UNINSTALL = Action(
     _uninstall,
-    (removal.leftovers, removal.edited_inis, removal.ask_about_lost_originals),
+    (removal.leftovers, frame_generation.leftovers, removal.edited_inis, removal.ask_about_lost_originals),
     lambda draft: f"d4r {draft.have.choices.version or 'runtime'} uninstalled",
     "nothing is installed",
     _plan_uninstall,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
-from d4r_installer.checks import dlls, files, game, launch, log, machine, proxy, settings
+from d4r_installer.checks import dlls, files, frame_generation, game, launch, log, machine, proxy, settings
 from d4r_installer.checks.findings import SEVERITIES, Finding, finding, healthy
 from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import Installation
@@ -19,6 +19,8 @@ CHECKS: tuple[Check, ...] = (
     game.program,
     game.backups,
     files.integrity,
+    files.quarantine,
+    files.runtime_copy,
     machine.gpu,
     machine.kernel_set,
     machine.compute_device,
@@ -38,6 +40,7 @@ RELEASE_CHECKS: tuple[Check, ...] = (
     machine.hip_runtime,
     settings.routing,
     settings.frame_generation,
+    frame_generation.check,
     settings.nvapi,
     settings.addon_setup,
     game.anti_cheat,

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find, spellings
 from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, finding
 from d4r_installer.installation import Installation, holds_word
+from d4r_installer.sources import runtimes
 from d4r_installer.sources.releases.manifests import manifests_in
 from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_kernels.codeobject import read_code_object
-from d4r_runtime.kinds import DIRECT3D, INI, RUNTIME
+from d4r_runtime.kinds import DIRECT3D, HOST_SYSTEM, INI, RUNTIME
+from d4r_runtime.wording import first_few
 
 _DAY = 24 * 60 * 60
 
@@ -42,6 +45,22 @@ def integrity(have: Installation) -> Iterator[Finding]:
             manifests_in(have.root)
         except D4rError as error:
             yield finding("manifest.unreadable", error.message)
+
+
+def quarantine(have: Installation) -> Iterator[Finding]:
+    """Scanners distrust libraries that hook a game, and would take a repaired one away again."""
+    gone = [name for name, state in have.damage.items() if state == "missing"]
+    programs = [name for name in gone if name.lower().endswith((".dll", ".exe", ".asi"))]
+    if programs and HOST_SYSTEM == "windows":
+        message = f"A virus scanner may have put {first_few(programs, 3)} into quarantine."
+        yield finding("file.quarantined", message, programs[0])
+
+
+def runtime_copy(have: Installation) -> Iterator[Finding]:
+    """A frozen suite puts only a launcher into the game."""
+    copy = have.choices.runtime_copy
+    if copy and not runtimes.is_whole(Path(copy)):
+        yield finding("runtime.gone", f"d4r-run starts the program in {copy}, which is gone or damaged.")
 
 
 def letter_case(have: Installation) -> Iterator[Finding]:

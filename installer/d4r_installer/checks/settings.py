@@ -5,18 +5,12 @@ from pathlib import Path
 
 from d4r_base.paths import find, from_windows
 from d4r_installer.checks.findings import REPAIR, Finding, finding
+from d4r_installer.frames import LIBRARIES
 from d4r_installer.installation import INIS, Installation
 from d4r_runtime import config
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, INI, OPTISCALER_INI
 
 _UNSET = ("", "auto", "nofg")
-_FRAME_LIBRARIES = {
-    "xefg": {"XeFGPath": "libxess_fg.dll", "XeLLPath": "libxell.dll"},
-    "fsrfg": {
-        "FfxDx12FGPath": "amd_fidelityfx_framegeneration_dx12.dll",
-        "FfxDx12Path": "amd_fidelityfx_loader_dx12.dll",
-    },
-}
 
 
 def issues(have: Installation, ini: str) -> list[config.Issue]:
@@ -84,7 +78,7 @@ def frame_generation(have: Installation) -> Iterator[Finding]:
         message = f"Frame generation is on in {name}, but {' and '.join(unset)} choose nothing."
         yield finding("framegen.incomplete", message, name)
         return
-    missing = [pair for pair in _FRAME_LIBRARIES.get(output, {}).items() if not _finds_library(have, *pair)]
+    missing = [pair for pair in LIBRARIES.get(output, {}).items() if not _finds_library(have, *pair)]
     for key, library in missing:
         message = f"Frame generation through {output} needs {library}, which OptiScaler will not find."
         yield finding("framegen.no-library", message, name, remedy=f"Point Libraries.{key} at it.")

@@ -3,11 +3,13 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from d4r_base.errors import UsageError
+from d4r_base.progress import silent
 from d4r_base.version import __version__
 from d4r_installer.actions import gates, library, settings
 from d4r_installer.actions.runner import perform
@@ -24,6 +26,7 @@ from d4r_installer.installation import Installation
 from d4r_runtime.config import options_for
 from d4r_runtime.kinds import INI, OPTISCALER_INI
 from d4r_runtime.tools.console import Parser, Reply, run, warn
+from d4r_runtime.tools.progress_bars import show_progress
 
 _EXAMPLES = """\
 examples:
@@ -108,12 +111,13 @@ def _parser() -> Parser:
             **unset,
         )
         command.add_argument("--all", action="store_true", help="every game that has d4r", **unset)
+        command.add_argument("-y", "--yes", action="store_true", help="accept downloads' licences", **unset)
         command.add_argument("--allow-anti-cheat", action="store_true", help="as in d4r-install", **unset)
         command.add_argument(
             "--backup-root", type=Path, metavar="DIR", help="where backups are kept", **unset
         )
     parser.set_defaults(
-        ini=INI, value=None, defaults=False, all=False, allow_anti_cheat=False, backup_root=None
+        ini=INI, value=None, yes=False, defaults=False, all=False, allow_anti_cheat=False, backup_root=None
     )
     for name in ("get", "set", "unset"):
         commands[name].add_argument("key", metavar="KEY", help="Section.Key, in any letter case")
@@ -211,7 +215,8 @@ def _copy(game: Game, args: argparse.Namespace) -> Reply:
 
 def _change(game: Game, args: argparse.Namespace, options: Options) -> Reply:
     subject = f"{game.name}: " if options.skip_unfit else ""
-    result = perform(CONFIGURE, game, options)
+    with show_progress() if options.frame_way else nullcontext(silent) as progress:  # all else is instant
+        result = perform(CONFIGURE, game, options, at_terminal(args.yes, [], progress))
     for text in (*result.warnings, *result.advice):
         warn(subject + as_typed(text, game.folder))
     text = describe(result.values) or "The settings are the same"

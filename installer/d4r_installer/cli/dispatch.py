@@ -18,6 +18,7 @@ from d4r_installer.cli.prompts import as_typed, at_terminal, hinting, offer_to_e
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import GameLike, locate
+from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.transaction import NoAccess
 from d4r_runtime.config import parse_assignment
 from d4r_runtime.kinds import INI
@@ -174,6 +175,23 @@ def _window(command: Command) -> Reply:
     return Reply("The window was closed.", {})
 
 
+def _self_update(command: Command) -> Reply:
+    from d4r_installer.packaging.update import self_update
+
+    options = command.options
+    update = self_update(
+        Path(command.args.game) if command.args.game else None,
+        Cache(options.cache_root),
+        trust_new_key=options.trust_new_key,
+        allow_downgrade=options.allow_downgrade,
+        offline=options.offline,
+        progress=command.progress,
+    )
+    before, after = update.before.version, update.after.version
+    text = f"d4r-suite {before} is now {after}." if update.changed else f"d4r-suite {after} is the newest."
+    return Reply(text, {"changed": update.changed, "version": after, "sequence": update.after.sequence})
+
+
 def _demo(command: Command) -> Reply:
     from d4r_installer.actions.demo import run_demo
 
@@ -181,7 +199,12 @@ def _demo(command: Command) -> Reply:
     return replies.demo_reply(run_demo(folder, command.options.gfx, command.progress))
 
 
-_WITHOUT_GAME: dict[str, Callable[[Command], Reply]] = {"list": _list, "gui": _window, "demo": _demo}
+_WITHOUT_GAME: dict[str, Callable[[Command], Reply]] = {
+    "list": _list,
+    "gui": _window,
+    "demo": _demo,
+    "self-update": _self_update,
+}
 _ON_GAME: dict[str, Callable[[Game, Command], Reply]] = {
     "check": _check,
     "recover": _recover,

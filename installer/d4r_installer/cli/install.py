@@ -40,10 +40,11 @@ _ACTIONS = {
         "recover": "finish or roll back an interrupted change",
         "self-test": "run the network on this GPU, and compare it with the reference",
         "report": "write a zip for a bug report, without personal data",
+        "self-update": "replace this d4r-suite with the newest one (GAME is then a zip to take it from)",
         "demo": "do the whole job in a scratch game (GAME is then a new folder to keep it in)",
     },
 }
-_FOR_ONE_GAME = ("gui", "demo")
+_FOR_ONE_GAME = ("gui", "demo", "self-update")
 
 # Pairs of flags that contradict each other, by their destinations. `Options` knows the others.
 _EXCLUSIONS = (
@@ -59,7 +60,7 @@ _EXCLUSIONS = (
 _TAKEN_BY: dict[tuple[str, ...], tuple[str, ...]] = {
     ("set", "prefer_accuracy", "rr_backend", "proxy_name", "other_proxy", "kernels"): (),
     ("runtime_only", "latest", "rr_preset", "enable_rr", "install_fsr", "enable_fsr"): (),
-    ("engine_only", "rebuild_engine", "exact"): (),
+    ("engine_only", "rebuild_engine", "exact", "frame_generation"): (),
     ("release", "imports"): ("repair", "gui"),
     ("dry_run",): ("check", "list", "repair", "off", "on", "undo", "uninstall", "recover", "hold", "unhold"),
 }
@@ -105,6 +106,8 @@ def _act(args: argparse.Namespace) -> Reply:
     for names, actions in _TAKEN_BY.items():
         for name in names:
             is_given = given[name] is not None if name == "prefer_accuracy" else given[name]
+            if name == "frame_generation":
+                is_given = isinstance(given[name], str)
             if is_given and args.action not in (None, *actions):
                 raise UsageError(
                     f"{_flag(name)} has no effect with --{args.action}.",
@@ -157,13 +160,20 @@ def _add_actions(parser: Parser, title: str) -> None:
 
 
 def _add_choices(parser: Parser) -> None:
-    add = parser.add_argument_group("everyday choices, which the game remembers").add_argument
+    group = parser.add_argument_group("everyday choices, which the game remembers")
+    add = group.add_argument
     add(
         "--release", metavar="ZIP_OR_DIR", help="by default the installer's, else the game's, else the newest"
     )
     add("--latest", action="store_true", help="take the newest published release")
     add("--set", action="append", default=[], metavar="Section.Key=VALUE", help="any option; may be repeated")
     add("--prefer-accuracy", action=_EITHER, help="slower kernels, closer to NVIDIA's image")
+    frames = group.add_mutually_exclusive_group().add_argument
+    ways = ("dlssg", "fsrfg", "xefg", "off")
+    frames(
+        "--frame-generation", type=str.lower, choices=ways, default=True, help="NVIDIA's, AMD's or Intel's"
+    )
+    frames("--no-fg", dest="frame_generation", action="store_false", help="leave it as it is, and do not ask")
     add("--rr-backend", type=str.lower, choices=("off", "dlss", "native", "fsr"), help="Ray Reconstruction")
 
 
@@ -212,4 +222,3 @@ def _add_upstreams(parser: Parser) -> None:
     add("--engine-only", action="store_true", help="only build the private models")
     add("--rebuild-engine", action="store_true", help="build them even if the cache has them")
     add("--exact", action="store_true", help="build them with NVIDIA's exact rounding")
-    add("--no-fg", dest="frame_generation", action="store_false", help="set up no frame generation")

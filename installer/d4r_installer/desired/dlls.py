@@ -1,7 +1,7 @@
 """NVIDIA's and AMD's DLLs, and the private models that a release's builders make from them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,11 +10,12 @@ from d4r_base.errors import D4rError, UsageError
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.release import overrides
 from d4r_installer.sources.downloads.pin import Pin, describe_downloads
+from d4r_installer.sources.frame_generation import pins_for
 from d4r_installer.sources.models.plan import Builder, ModelOptions, plan_models, runnable
 from d4r_installer.sources.releases.manifests import RR_TOOLS
 from d4r_installer.sources.releases.pins import known_pins
 from d4r_installer.sources.releases.release import Release
-from d4r_installer.transaction import Adopt, Content, Put, hash_file
+from d4r_installer.transaction import Adopt, Put, hash_file
 from d4r_runtime import config
 from d4r_runtime.kinds import INI, Dialect, Kind, Role
 
@@ -58,7 +59,8 @@ def provide(draft: Draft, files: Mapping[str, Pin]) -> None:
     """Have the game hold these pinned files, by name. Those that must be downloaded need consent."""
     options, cache = draft.options, draft.cache
     for path in () if options.dry_run else options.imports:
-        cache.import_file(path, [*files.values(), *known_pins()], draft.progress)
+        own = pins_for(draft.source).values() if draft.source else ()
+        cache.import_file(path, [*files.values(), *own, *known_pins()], draft.progress)
     supplied = set(map(hash_file, options.imports)) if options.dry_run else set()
     downloads = {
         name: pin
@@ -70,7 +72,7 @@ def provide(draft: Draft, files: Mapping[str, Pin]) -> None:
         for name, content in cache.fetch(pins, options.offline, draft.progress).items():
             draft.put(name, content)
 
-    draft.promised |= {name: Content(_unread, pin.size, pin.sha256) for name, pin in files.items()}
+    draft.promise(files)
     if downloads:
         asks = options.dry_run or not options.offline  # a dry run lists what --offline would lack
         draft.later(partial(fetch, downloads), describe_downloads(downloads.values()) if asks else "")
@@ -151,7 +153,3 @@ def _will_do(draft: Draft, name: str, pin: Pin) -> bool:
     if have.managed or not have.digest(name):
         return False
     return have.digest(name) in (pin.sha256, *pin.also) or (have.dialect == "shim" and have.is_library(name))
-
-
-def _unread() -> Iterator[bytes]:
-    raise AssertionError("a preview reads no download")

@@ -1,7 +1,7 @@
 """What the steps of an action share: the game as it is, and the plan so far."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +14,7 @@ from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Chooser
 from d4r_installer.installation import Installation
 from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.downloads.pin import Pin
 from d4r_installer.sources.releases.release import Release
 from d4r_installer.sources.releases.suite import Suite, running_suite
 from d4r_installer.transaction import Adopt, Content, GameFolder, Put, Wish
@@ -69,6 +70,7 @@ class Draft(ExitStack):
         self.recorded = bool(have.tracked)  # whether the files will be ours, with the choices in the receipt
         self.active = not have.off  # whether the game will load d4r
         self.repairs = False  # whether to go on without what cannot be had
+        self.configures = False  # whether settings are all that is asked, so that none may fail
         self.release: Release | None = None  # one that takes the place of the game's
         self.source: Release | None = None  # that one, or the game's own if it is at hand
         self.target: Target | None = None
@@ -137,6 +139,14 @@ class Draft(ExitStack):
         """Whether a step has seen to a file."""
         return name.lower() in self._files
 
+    def wish(self, name: str) -> Wish | None:
+        """What the steps so far want for a file."""
+        return self._files[name.lower()][1] if self.wants(name) else None
+
+    def promise(self, files: Mapping[str, Pin]) -> None:
+        """Let a preview count on pinned files that a task will bring."""
+        self.promised |= {name: Content(_unread, pin.size, pin.sha256) for name, pin in files.items()}
+
     def put(self, name: str, content: Content) -> None:
         """Have the game hold one of d4r's files."""
         loads_the_rest = name.lower() in (self.choices.proxy, self.name(ADDON_ENTRY).lower())
@@ -173,3 +183,7 @@ class Draft(ExitStack):
         if not self.repairs:
             raise error
         self.unmet.append(error)
+
+
+def _unread() -> Iterator[bytes]:
+    raise AssertionError("a preview reads no download")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from d4r_base.errors import UsageError
+from d4r_installer.frames import BACKEND, WAYS
 from d4r_installer.sources.models.plan import ModelOptions
 from d4r_runtime import config
 from d4r_runtime.kinds import Dialect
@@ -59,7 +60,9 @@ class Options:
     exact: bool = False
     rr_preset: str | None = None
     enable_rr: bool = False
-    frame_generation: bool = True
+
+    # One of `WAYS`. True leaves the game's as it is, but may ask once; False is --no-fg, which never asks
+    frame_generation: bool | str = True
 
     # How
     all: bool = False  # the game is one of many, and is left alone where the request does not fit it
@@ -85,22 +88,40 @@ class Options:
             if all(negations.get(name) or getattr(self, name, False) for name in pair):
                 message = f"{' and '.join(map(_flag, pair))} do not go together."
                 raise UsageError(message, id="options.conflict", remedy="Give one of them.")
-        _ = self.models  # these check themselves
+        _ = self.models, self.frame_way  # these check themselves
 
     @property
     def models(self) -> ModelOptions:
         """The part that the model builders take."""
         return ModelOptions(self.engine, self.rebuild_engine, self.exact, self.rr_preset, self.enable_rr)
 
+    @property
+    def frame_way(self) -> str | None:
+        """The frame generation that is asked for, by its flag or by the setting that stands for it."""
+        values = [value or "off" for key, value in self.settings.items() if _is_frame_backend(key)]
+        if isinstance(self.frame_generation, str):
+            values.append(self.frame_generation)
+        ways = {value.strip().lower() for value in values}
+        if len(ways) > 1 or not ways <= WAYS.keys():
+            message = f"Frame generation cannot be {' and '.join(map(repr, values))}."
+            raise UsageError(message, id="options.bad-value", remedy=f"Use one of: {', '.join(WAYS)}.")
+        return next(iter(ways), None)
+
     def assignments(self, dialect: Dialect = "shim") -> list[config.Assignment]:
         """All that is asked of d4r.ini."""
-        asked: list[config.Assignment] = list(self.settings.items())
+        asked: list[config.Assignment] = [
+            pair for pair in self.settings.items() if not _is_frame_backend(pair[0])
+        ]
         # The hip dialect never prefers accuracy, so turning that off asks for nothing.
         if self.prefer_accuracy or (self.prefer_accuracy is False and dialect == "shim"):
             asked.append(("Kernels.PreferAccuracy", str(self.prefer_accuracy).lower()))
         if self.rr_backend:
             asked.append((config.BACKEND, self.rr_backend))
         return asked
+
+
+def _is_frame_backend(key: str) -> bool:
+    return config.fold(key.strip()) == config.fold(BACKEND)
 
 
 def _flag(name: str) -> str:

@@ -3,6 +3,7 @@
 import os
 
 from d4r_base.paths import find
+from d4r_installer import frames
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.saved import save_inis, saved_folder
 from d4r_installer.installation import INIS, holds_word
@@ -21,7 +22,7 @@ from d4r_runtime import config
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_LOG, LOG, OPTISCALER_INI
 from d4r_runtime.wording import first_few
 
-_WRITTEN_IN_PLAY = (LOG, BOOT_LOG, ADDON_STATUS, "d4r/installation-plugin.txt")
+_WRITTEN_IN_PLAY = (LOG, BOOT_LOG, *frames.LOGS, ADDON_STATUS, "d4r/installation-plugin.txt")
 _D3D12 = "d3d12.dll"
 _SETUP_BACKUP = f"{_D3D12}.d4r-backup."  # followed by a process id and a Windows time
 _ROUTE = "Libraries.NvngxPath"
@@ -84,7 +85,9 @@ def _players_edits(draft: Draft, ini: str, original: bytes, current: bytes) -> d
     have = draft.have
     original, shipped = config.as_utf8(original), config.Ini.parse(have.choices.shipped.get(ini, b""))
     routing = (*have.kind.routing, *_SET_BY_ADDON) if have.package else ()
-    ours = set(map(config.fold, (*routing, *have.choices.optiscaler_keys)))
+    ours = set(
+        map(config.fold, (*routing, *have.choices.optiscaler_keys, *have.choices.frame_keys.get(ini, ())))
+    )
     own = config.Ini.parse(original)
     return {
         key: value

@@ -12,38 +12,40 @@ from d4r_base.progress import Progress
 from d4r_base.version import __version__
 from d4r_installer.desired.draft import Draft
 from d4r_installer.sources.releases.suite import Suite
+from d4r_installer.sources.runtimes import is_whole, keep_runtime, runtime_folder
 from d4r_installer.transaction import Adopt, Content, Put, Restore, from_bytes, from_file
 from d4r_kernels.sets import set_folder
 from d4r_kernels.targets import MODES, Target
-from d4r_runtime.game import own_kernels
+from d4r_runtime.game import LAUNCHED_FROM, own_kernels
 from d4r_runtime.kinds import BUNDLED_KERNELS, HOST_SYSTEM, RUNTIME
 
-_GONE = "d4r-run: the Python that installed this runtime is gone. Run d4r-install on this game again."
+_GONE = "d4r-run: the program that this file starts is gone. Run d4r-install --repair on the game."
 
-# Running the folder puts it first on the import path. -B keeps bytecode out of the game.
 _SHELL_LAUNCHER = f"""\
 #!/bin/sh
-python={{python}}
-if [ ! -x "$python" ]; then
-    echo "{_GONE} It was $python" >&2
+program={{program}}
+if [ ! -x "$program" ]; then
+    echo "{_GONE} It was $program" >&2
     exit 1
 fi
-exec "$python" -B "$(dirname -- "$(readlink -f -- "$0")")/lib" "$@"
+here=$(dirname -- "$(readlink -f -- "$0")")
+{LAUNCHED_FROM}=$here exec "$program" {{source}}"$@"
 """
 
-# The interpreter's path is in UTF-8, which cmd reads only under that code page.
+# The program's path is in UTF-8, which cmd reads only under that code page.
 _BATCH_LAUNCHER = f"""\
 @echo off
 setlocal DisableDelayedExpansion
+set "{LAUNCHED_FROM}=%~dp0"
 for /f "tokens=2 delims=:." %%c in ('chcp') do set "page=%%c"
 chcp 65001 >nul
-set "python={{python}}"
+set "program={{program}}"
 chcp %page% >nul
-if exist "%python%" goto run
+if exist "%program%" goto run
 echo {_GONE} 1>&2
 exit /b 1
 :run
-"%python%" -B "%~dp0lib" %*
+"%program%" {{source}}%*
 exit /b %errorlevel%
 """.replace("\n", "\r\n")
 
@@ -64,9 +66,11 @@ def place(draft: Draft) -> None:
         raise D4rError(message, id="kernels.no-release", remedy="Install one, or use the bundled kernels.")
     as_before = asked is None and choices.bundled_kernels and have.managed
     choices.bundled_kernels = choices.runtime and (asked == "bundled" or not draft.kind or as_before)
+    choices.runtime_copy = ""
     if not choices.runtime:
         return
-    files = runtime_files(draft.suite)
+    files = _frozen_files(draft, draft.suite) if draft.suite else _source_files()
+    files = {f"{RUNTIME}/{path}": content for path, content in files.items()}
     if choices.bundled_kernels:
         if not draft.target:
             message = "No supported Radeon was found to deploy kernels for."
@@ -81,16 +85,24 @@ def place(draft: Draft) -> None:
         draft.summary.append("Restored the runtime")
 
 
-def runtime_files(suite: Suite | None) -> dict[str, Content]:
-    """By package path. A frozen release brings its own programs; from source, this Python runs a copy."""
-    if suite:
-        files = dict(suite.runtime_files())
-    else:
-        files = {"lib/__main__.py": from_bytes(_START), **_launcher()}
-        for package in (d4r_runtime, d4r_kernels, d4r_base):
-            tree = _tree(Path(package.__path__[0]))
-            files |= {f"lib/{package.__name__}/{path}": content for path, content in tree.items()}
-    return {f"{RUNTIME}/{path}": content for path, content in files.items()}
+def _frozen_files(draft: Draft, suite: Suite) -> dict[str, Content]:
+    """All games share one copy of the frozen program."""
+    copy = runtime_folder(suite)
+    draft.choices.runtime_copy = str(copy)
+    if not is_whole(copy):
+        draft.later(lambda: keep_runtime(suite, draft.progress))
+        draft.summary.append(f"Copied the runtime to {copy}")
+    program = copy / ("d4r-run.exe" if HOST_SYSTEM == "windows" else "d4r-run")
+    return _launcher(str(program), from_source=False)
+
+
+def _source_files() -> dict[str, Content]:
+    """This Python runs a copy of our packages."""
+    files = {"lib/__main__.py": from_bytes(_START), **_launcher(sys.executable, from_source=True)}
+    for package in (d4r_runtime, d4r_kernels, d4r_base):
+        tree = _tree(Path(package.__path__[0]))
+        files |= {f"lib/{package.__name__}/{path}": content for path, content in tree.items()}
+    return files
 
 
 def bundled_kernel_files(target: Target, suite: Suite | None, progress: Progress) -> dict[str, Content]:
@@ -106,14 +118,14 @@ def bundled_kernel_files(target: Target, suite: Suite | None, progress: Progress
     return files
 
 
-def _launcher() -> dict[str, Content]:
+def _launcher(program: str, *, from_source: bool) -> dict[str, Content]:
+    """Running the folder `lib` puts it first on the import path, and -B keeps bytecode out of the game."""
     if HOST_SYSTEM == "windows":
-        return {
-            "d4r-run.bat": from_bytes(
-                _BATCH_LAUNCHER.format(python=sys.executable.replace("%", "%%")).encode()
-            )
-        }
-    script = _SHELL_LAUNCHER.format(python=shlex.quote(sys.executable))
+        script = _BATCH_LAUNCHER.format(
+            program=program.replace("%", "%%"), source='-B "%~dp0lib" ' * from_source
+        )
+        return {"d4r-run.bat": from_bytes(script.encode())}
+    script = _SHELL_LAUNCHER.format(program=shlex.quote(program), source='-B "$here/lib" ' * from_source)
     return {"d4r-run": from_bytes(script.encode(errors="surrogateescape"), mode=0o755)}
 
 

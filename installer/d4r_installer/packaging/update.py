@@ -28,7 +28,14 @@ from d4r_installer.packaging.verify import verify_release
 from d4r_installer.sources.downloads import transfer
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases.archive import open_zip
-from d4r_installer.sources.releases.suite import UPDATE, Suite, check_trust, folder_files, open_suite
+from d4r_installer.sources.releases.suite import (
+    UPDATE,
+    Suite,
+    check_trust,
+    folder_files,
+    open_suite,
+    own_root,
+)
 from d4r_installer.sources.releases.suite_manifest import (
     MANIFEST,
     PRODUCT,
@@ -68,18 +75,26 @@ def pointer_name(manifest: Manifest) -> str:
 
 
 def self_update(
-    root: Path,
     archive: Path | None,
     cache: Cache,
     *,
     trust_new_key: bool = False,
     allow_downgrade: bool = False,
+    offline: bool = False,
     progress: Progress = silent,
 ) -> Update:
-    """Replace the suite in `root` with a zip, or else with the newest one at its update address.
+    """Replace the running suite with a zip, or else with the newest one at its update address.
 
     The caller's own program is gone afterwards, so it must import nothing more.
     """
+    if not (root := own_root()):
+        raise D4rError(
+            "This d4r-suite runs from source, not from a release's zip.",
+            id="update.from-source",
+            remedy="Update it with git or pip.",
+        )
+    if offline and not archive:
+        raise D4rError("Downloads are turned off.", id="update.offline", remedy=_BY_HAND)
     running = open_suite(root, trust_new_key=trust_new_key, allow_downgrade=True, progress=progress)
     with contextlib.nullcontext(archive) if archive else _newer_zip(running, cache, progress) as found:
         if not found:

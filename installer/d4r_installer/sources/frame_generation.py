@@ -27,6 +27,9 @@ LITE_MODEL = "nvngx_dlssg.dll"
 """The member of Streamline's zip. It runs the lite network and the full one."""
 
 _COMPILERS = "d4r/tools/models/bin"
+INPUTS = (FG, _COMPILERS, *SCRIPTS)
+"""How the paths start that this module reads of a release."""
+
 _KERNELS = "frame-kernels"
 _FOLDER_NAME = re.compile(r"gfx1[12]-[0-9a-f]{16}")
 _FLATPAKS = "~/.var/app"
@@ -87,10 +90,10 @@ def missing_programs(release: Release, translator: Translator) -> list[str]:
     return [name for name in needed if not installed(name)]
 
 
-def pins_for(release: Release, translator: Translator) -> dict[str, Pin]:
+def pins_for(release: Release) -> dict[str, Pin]:
     """Streamline's files by name, and the full model where the package uses it."""
     pins = frame_generation_pins({name: data for name in SCRIPTS if (data := release.read(name))})
-    return {name: pin for name, pin in pins.items() if name != FULL_MODEL or name in translator.dlls}
+    return {name: pin for name, pin in pins.items() if name != FULL_MODEL or release.find(WINDOWS.script)}
 
 
 def kernel_folder(release: Release, family: str, launcher: Path | None = None) -> Path:

@@ -94,7 +94,7 @@ def plan_undo(
 ) -> Plan:
     """Reverse the last transaction. A file changed since is kept, or merged if it is editable.
 
-    `also` are last wishes, as in an uninstall. They count only if the undo removes us or switches.
+    `also` are last wishes, as in an uninstall. If we stay, only those for untracked paths count.
     """
     base = _undoable(game)
     if base is None:
@@ -112,6 +112,8 @@ def plan_undo(
     plan.off = step.off
     if plan.closes:
         grant(plan, wishes, progress)
+    elif not plan.off:
+        grant(plan, {path: wish for path, wish in wishes.items() if path not in plan.earlier}, progress)
     entries = {} if plan.closes else {**base.files, **step.entries}
     plan.files = {path: entry for path, entry in entries.items() if entry}
     _reverse_all(plan, step, merge, progress)

@@ -74,6 +74,8 @@ class Line(NamedTuple):
         if value and not self.value:
             head += " " if head.endswith(" =") else ""
             tail = f" {tail}" if tail.startswith((";", "#")) else tail
+        if self.value and not value and not tail.strip():
+            head = head.rstrip(" ")
         return head + value + tail
 
 

@@ -57,7 +57,7 @@ OPTIONS: tuple[Option, ...] = (
 
     _choice("FrameGeneration.Backend", default="off", variable="D4R_FG_BACKEND", packages=_FRAME_GENERATION,
             choices=("off", "dlssg"), boot=True, recent=True,
-            help="DLSS frame generation. The release's own setup prepares it."),
+            help="Frame generation. d4r-config sets it up, and also takes fsrfg and xefg."),
     _flag("FrameGeneration.Exact", default="false", variable=None, packages=_FRAME_GENERATION, words=_SWITCH,
           boot=True, recent=True, help="Generate frames with slower kernels that round as NVIDIA's do."),
     _choice("FrameGeneration.Model", default="auto", variable="D4R_FG_MODEL", packages=_FRAME_GENERATION,

@@ -62,7 +62,8 @@ def successor(tmp_path):
 
 
 @pytest.fixture
-def suite(tmp_path, vendor):
+def suite(tmp_path, vendor, monkeypatch):
+    monkeypatch.setattr(update, "own_root", lambda: tmp_path / "suite")
     folder = release(tmp_path / "suite", 1, update_url=vendor.url("suite"))
     (folder / "my notes.txt").write_bytes(b"mine")
     return folder
@@ -91,7 +92,7 @@ def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, success
             for name in ("replace", "rmdir"):
                 patch.setattr(os, name, mortal(getattr(os, name)))
             try:
-                update.self_update(suite, archive, cache)
+                update.self_update(archive, cache)
             except Killed:
                 pass
             else:
@@ -117,16 +118,16 @@ def test_the_update_address_is_followed_only_to_something_newer(suite, successor
         vendor.serve("suite/latest-linux-x86_64-stable.json", json.dumps(pointer).encode())
 
     publish(1)
-    assert not update.self_update(suite, None, cache).changed
+    assert not update.self_update(None, cache).changed
     assert len(vendor.requests) == 1
     vendor.serve("suite/latest-linux-x86_64-stable.json", b"[]")
     with refused("update.pointer"):
-        update.self_update(suite, None, cache)
+        update.self_update(None, cache)
     publish(2)
-    assert update.self_update(suite, None, cache).after.sequence == open_suite(suite).manifest.sequence == 2
+    assert update.self_update(None, cache).after.sequence == open_suite(suite).manifest.sequence == 2
     assert read_tree(cache.root / "partial") == {}
     with refused("update.no-address"):
-        update.self_update(suite, None, cache)
+        update.self_update(None, cache)
 
 
 @pytest.mark.parametrize(
@@ -143,6 +144,6 @@ def test_the_update_address_is_followed_only_to_something_newer(suite, successor
 def test_a_successor_that_cannot_be_trusted_or_used_changes_nothing(suite, successor, cache, fields, error):
     before = read_tree(suite)
     with refused(error):
-        update.self_update(suite, successor(**fields), cache)
+        update.self_update(successor(**fields), cache)
     assert read_tree(suite) == before
     open_suite(suite)

@@ -29,10 +29,6 @@ def release(tmp_path, vendor):
         yield opened
 
 
-def pins_of(release):
-    return frame_generation.pins_for(release, frame_generation.translator_in(release.find))
-
-
 def fetched(cache, pins, **options):
     return {name: content.read() for name, content in cache.fetch(pins, **options).items()}
 
@@ -41,7 +37,7 @@ def fetched(cache, pins, **options):
 def test_streamline_is_fetched_once_by_the_releases_pins_and_only_its_six_files_stay(
     release, vendor, cache, kind, more
 ):
-    pins = pins_of(release(kind))
+    pins = frame_generation.pins_for(release(kind))
     shown = describe_downloads(cache.missing(pins).values())
     assert shown.count("Streamline's zip (276 MB)") == shown.count("Streamline/blob/main/license.txt") == 1
     assert fetched(cache, pins) == STREAMLINE | more
@@ -68,7 +64,7 @@ def test_a_zip_with_the_right_hash_is_still_held_to_each_members(vendor, cache, 
 
 
 def test_upstreams_cache_and_an_imported_zip_save_the_download(release, cache, home, tmp_path):
-    pins = pins_of(release())
+    pins = frame_generation.pins_for(release())
     write_tree(home / ".cache/d4r/nvidia", {"nvngx_dlssg-310.7.0.dll": FULL, "dlssg/sl.pcl.dll": b"damaged"})
     write_tree(home / ".cache/d4r/nvidia/dlssg", {name: STREAMLINE[name] for name in list(STREAMLINE)[:5]})
     assert list(cache.missing(pins)) == ["sl.pcl.dll"]
@@ -96,7 +92,10 @@ def test_each_family_and_translator_has_a_folder_where_its_launcher_can_read(rel
 def test_a_translation_is_whole_or_gone(release, cache, monkeypatch, kind):
     package = release(kind)
     translator = frame_generation.translator_in(package.find)
-    folder, dlls = frame_generation.kernel_folder(package, "gfx11"), cache.fetch(pins_of(package))
+    folder, dlls = (
+        frame_generation.kernel_folder(package, "gfx11"),
+        cache.fetch(frame_generation.pins_for(package)),
+    )
 
     def translate():
         frame_generation.translate(package, translator, dlls, "gfx11", folder, cache)

@@ -1,0 +1,330 @@
+"""Frame generation through the real commands, with stand-ins for the release's translators."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from d4r_installer import Options, check_game, install_dependencies
+from d4r_installer.sources.frame_generation import kernel_folders
+from d4r_runtime.config import get_value, set_values
+from support.commands import d4r_config, d4r_install, make_game
+from support.frame_generators import FG, FULL, STREAMLINE, frame_generation_files
+from support.machines import plug_in
+from support.packages import make_package
+from support.trees import read_tree, snapshot, write_tree
+from support.vendor import sha256
+
+NATIVE = "WN" if os.name == "nt" else "L"
+both_kinds = pytest.mark.parametrize("kind", sorted({NATIVE, "WN"}))
+linux = pytest.mark.skipif(os.name == "nt", reason="the Linux package's translator is a shell script")
+HOST, SHIM = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll", r"d4r\nvngx.dll"
+NEXT = "d4r/d4r_dlssg_next.dll"
+ON = ("--frame-generation", "dlssg")
+
+
+class Game:
+    """A game, the releases that it can get, and what its files say."""
+
+    def __init__(self, tmp_path, vendor, kind):
+        self.tmp_path, self.vendor, self.kind = tmp_path, vendor, kind
+        self.folder = make_game(tmp_path / "Go, Team! 100% & Söhne's (2)")
+        self.start = snapshot(self.folder)
+
+    def release(self, version="0.1.5", translator="1"):
+        files = frame_generation_files(self.kind, self.vendor, translator) if translator else {}
+        path = self.tmp_path / f"{version}.zip"
+        return make_package(path, self.kind, version, self.vendor, files=files, targets=["gfx1101"])
+
+    def run(self, *words, code=0):
+        return d4r_install(self.folder, "--json", *words, code=code).json
+
+    def install(self, *words, code=0, gfx="gfx1101", **release):
+        return self.run(
+            "--release", self.release(**release), "--no-runtime", "--yes", "--gfx", gfx, *words, code=code
+        )
+
+    def value(self, key):
+        ini = "d4r/d4r.ini" if key.startswith("FrameGeneration.") else "OptiScaler.ini"
+        return get_value((self.folder / ini).read_bytes(), key)
+
+    def edit(self, ini, values):
+        (self.folder / ini).write_bytes(set_values((self.folder / ini).read_bytes(), values))
+
+    def files(self):
+        return {name: data for name, data in read_tree(self.folder).items() if not name.startswith(".d4r")}
+
+    def findings(self):
+        found = check_game(self.folder, gfx="gfx1101")
+        return {
+            finding.id for finding in found if finding.id.startswith(("framegen.", "file.", "optiscaler."))
+        } - {
+            "file.intact",
+            "optiscaler.routed",
+            "framegen.on",
+        }
+
+    def assert_set_up(self):
+        files = self.files()
+        assert (self.value("Libraries.NvngxPath"), self.value("FrameGeneration.Backend")) == (HOST, "dlssg")
+        assert files[NEXT] == files["d4r/nvngx.dll"]
+        assert (self.folder / NEXT).stat().st_mtime == (self.folder / "d4r/nvngx.dll").stat().st_mtime
+        assert {name: files[f"OptiScaler/streamline/{name}"] for name in STREAMLINE} == STREAMLINE
+        done = Path(self.value("FrameGeneration.KernelCache"), "setup-done.txt").read_text()
+        lite = STREAMLINE["nvngx_dlssg.dll"]
+        for place, model in {"L": {"": lite}, "WN": {"lite/": lite, "full/": FULL}}[self.kind].items():
+            assert files[f"{FG}/{place}nvngx_dlssg.dll"] == model
+            assert sha256(model) in done
+        assert self.findings() == {"framegen.ready"}
+
+    def assert_plain(self):
+        assert self.value("Libraries.NvngxPath") == SHIM
+        assert self.value("FrameGeneration.Backend") in ("off", None)
+        assert (self.value("FrameGen.Enabled"), self.value("FrameGen.FGOutput")) == ("false", "nofg")
+        assert not [
+            name for name in self.files() if name == NEXT or "streamline" in name or "nvngx_dlssg" in name
+        ]
+
+    def assert_uninstalls(self):
+        self.run("--uninstall", "--yes")
+        assert snapshot(self.folder) == self.start
+
+
+@pytest.fixture
+def kind():
+    return NATIVE
+
+
+@pytest.fixture
+def game(tmp_path, vendor, kind):
+    plug_in("gfx1101")
+    return Game(tmp_path, vendor, kind)
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    (tmp_path / "runs").touch()
+    monkeypatch.setenv("STAND_IN_RUNS", str(tmp_path / "runs"))
+    return lambda: (tmp_path / "runs").read_text().splitlines()
+
+
+@both_kinds
+def test_on_again_upgrade_downgrade_and_uninstall(game, runs):
+    game.install(*ON)
+    game.assert_set_up()
+    assert str(game.folder) not in runs()[0]
+    assert game.install(*ON)["changed"] == game.run("--yes")["changed"] == 0
+    assert len(runs()) == 1
+
+    game.edit("OptiScaler.ini", {"FrameGen.FGInput": "fsrfg"})
+    game.install(version="0.1.6")
+    game.assert_set_up()
+    assert (len(runs()), game.value("FrameGen.FGInput")) == (1, "fsrfg")
+    game.install(version="0.1.7", translator="2")
+    game.assert_set_up()
+    assert len(runs()) == len(kernel_folders()) == 2
+
+    assert "has no DLSS frame generation" in " ".join(
+        game.install(version="0.1.4", translator=None)["warnings"]
+    )
+    game.assert_plain()
+    assert game.findings() == set()
+    game.install(version="0.1.6")
+    game.assert_set_up()
+    write_tree(game.folder, {f"{FG}/dlssg_host.log": b"played", f"{FG}/nvxrt.log": b"played"})
+    game.assert_uninstalls()
+
+
+@both_kinds
+def test_off_and_undo_leave_nothing_behind(game):
+    game.install()
+    plain = game.files()
+    game.run(*ON, "--yes")
+    set_up = game.files()
+    write_tree(game.folder, {f"{FG}/dlssg_host.log": b"played"})
+    game.run("--undo")
+    assert game.files() == plain
+
+    d4r_config(game.folder, "set", "FrameGeneration.Backend", "dlssg")
+    assert game.files() == set_up
+    write_tree(game.folder, {f"{FG}/nvxrt.log": b"played"})
+    game.run("--frame-generation", "off")
+    assert game.files() == plain
+    game.run("--undo")
+    game.assert_set_up()
+    game.assert_uninstalls()
+
+
+@both_kinds
+def test_a_failed_translation_leaves_upscaling_and_says_why(game, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAULT", "translation")
+    assert "3 kernels did not compile" in " ".join(game.install(*ON)["warnings"])
+    game.assert_plain()
+    assert game.findings() == {"framegen.not-set-up"}
+    d4r_config(game.folder, "set", "FrameGeneration.Backend", "dlssg", "--yes", code=1)
+
+    monkeypatch.delenv("STAND_IN_FAULT")
+    game.run("--yes")
+    game.assert_set_up()
+    monkeypatch.setenv("STAND_IN_FAULT", "translation")
+    game.install(version="0.1.6", translator="2")
+    game.assert_plain()
+    game.assert_uninstalls()
+
+
+@both_kinds
+def test_a_player_is_asked_once_and_may_decline_the_download(game, vendor, runs):
+    questions, terms = [], []
+
+    def choose(question, answers):
+        questions.append(answers)
+        return 0
+
+    def consent(proposal):
+        terms.extend(proposal.terms)
+        return "Streamline" not in " ".join(proposal.terms)
+
+    def install(**options):
+        options = Options(runtime=False, gfx="gfx1101", **options)
+        install_dependencies(game.folder, game.release(), options, consent=consent, choose=choose)
+
+    install(frame_generation=False)
+    assert questions == []
+    install()
+    install()
+    assert [len(answers) for answers in questions] == [4]
+    assert all(words in " ".join(terms) for words in ("276 MB", "Streamline/blob/main/license.txt"))
+    assert not runs()
+    assert not {"/streamline", "/dlssg"} & {request.path for request in vendor.requests}
+    game.assert_plain()
+    game.assert_uninstalls()
+
+
+def test_nothing_is_fetched_or_run_in_a_dry_run_or_without_consent(game, vendor, runs):
+    game.install()
+    before, asked = game.files(), len(vendor.requests)
+    planned = game.run(*ON, "--dry-run")
+    assert planned["changed"] >= 10
+    assert "Streamline" in game.run(*ON, code=1)["error"]
+    assert "is not in the cache" in " ".join(game.run(*ON, "--offline", "--yes")["warnings"])
+    assert (game.files(), len(vendor.requests), runs()) == (before, asked, [])
+    assert game.run(*ON, "--yes")["changed"] == planned["changed"]
+
+
+def set_up_as_upstream_does(game, home):
+    lite = STREAMLINE["nvngx_dlssg.dll"]
+    files = {f"OptiScaler/streamline/{name}": data for name, data in STREAMLINE.items()}
+    files[NEXT] = (game.folder / "d4r/nvngx.dll").read_bytes()
+    if game.kind == "L":
+        files |= {f"{FG}/nvngx_dlssg.dll": lite, f"{FG}/dlssg_host.ini": b"[Host]\nLite=0\n"}
+    else:
+        files |= {f"{FG}/lite/nvngx_dlssg.dll": lite, f"{FG}/full/nvngx_dlssg.dll": FULL}
+    write_tree(game.folder, files)
+    game.edit(
+        "d4r/d4r.ini",
+        {"FrameGeneration.Backend": "dlssg", "FrameGeneration.KernelCache": str(home / "nvxrt")},
+    )
+    keys = {"FrameGen.Enabled": "true", "FrameGen.FGInput": "upscaler", "FrameGen.FGOutput": "dlssg"}
+    game.edit("OptiScaler.ini", keys | {"Libraries.NvngxPath": HOST})
+
+
+@both_kinds
+@pytest.mark.parametrize("unpacked", [False, True], ids=["installed", "unpacked"])
+def test_a_set_up_by_upstreams_tool_is_adopted_with_its_downloads(game, vendor, home, unpacked):
+    if unpacked:
+        shutil.rmtree(game.folder / "OptiScaler")  # which unpacking by hand would overwrite for good
+        game.start = snapshot(game.folder)
+        shutil.unpack_archive(game.release(), game.folder)
+    else:
+        game.install()
+    set_up_as_upstream_does(game, home)
+    game.install(version="0.1.6")
+    game.assert_set_up()
+    assert not {"/streamline", "/dlssg"} & {request.path for request in vendor.requests}
+    game.run("--frame-generation", "off")
+    game.assert_plain()
+    game.assert_uninstalls()
+
+
+def test_an_uninstall_takes_out_a_set_up_that_was_never_adopted(game, home):
+    game.install()
+    set_up_as_upstream_does(game, home)
+    game.assert_uninstalls()
+
+
+def test_each_finding_has_a_repair(game):
+    game.install(*ON)
+    model = {"L": f"{FG}/nvngx_dlssg.dll", "WN": f"{FG}/full/nvngx_dlssg.dll"}[game.kind]
+    harms = {
+        "framegen.no-host": lambda: [
+            (game.folder / name).unlink() for name in (NEXT, HOST.replace("\\", "/"))
+        ],
+        "framegen.old-shim": lambda: (game.folder / NEXT).write_bytes(b"MZ an earlier shim"),
+        "framegen.not-set-up": lambda: game.edit("OptiScaler.ini", {"Libraries.NvngxPath": SHIM}),
+        "framegen.no-model": (game.folder / model).unlink,
+        "framegen.no-streamline": (game.folder / "OptiScaler/streamline/sl.pcl.dll").unlink,
+        "framegen.no-kernels": lambda: shutil.rmtree(kernel_folders()[0]),
+    }
+    for id, harm in harms.items():
+        harm()
+        assert id in game.findings()
+        game.run("--repair", "--yes")
+        game.assert_set_up()
+    game.assert_uninstalls()
+
+
+def test_a_gpu_without_dlss_frame_generation_is_told_what_it_can_have(game):
+    refusal = game.install(*ON, gfx="gfx1030", code=1)["error"]
+    assert all(words in refusal for words in ("RDNA2", "fsrfg", "xefg"))
+    assert snapshot(game.folder) == game.start
+
+
+def test_optiscalers_own_generators_need_no_download_and_replace_dlsss(game, vendor):
+    game.install()
+    plain = game.files()
+    game.run("--frame-generation", "xefg")
+    assert [game.value(f"FrameGen.{key}") for key in ("Enabled", "FGInput", "FGOutput")] == [
+        "true",
+        "upscaler",
+        "xefg",
+    ]
+    game.run(*ON, "--yes")
+    game.assert_set_up()
+    d4r_config(game.folder, "set", "framegeneration.backend", "FSRFG")
+    assert d4r_config(game.folder, "get", "FrameGeneration.Backend").out == "fsrfg\n"
+    assert (game.value("FrameGen.FGOutput"), game.value("Libraries.NvngxPath")) == ("fsrfg", SHIM)
+    assert game.files().keys() == plain.keys()
+    d4r_config(game.folder, "unset", "FrameGeneration.Backend")
+    assert game.files() == plain
+
+
+def test_a_pause_by_hand_and_a_full_route_outlast_an_upgrade(game):
+    game.install()
+    folder = (
+        str(game.folder).replace("/", "\\") if os.name == "nt" else "Z:" + str(game.folder).replace("/", "\\")
+    )
+    game.edit("OptiScaler.ini", {"Libraries.NvngxPath": f"{folder}\\{SHIM}"})
+    game.run(*ON, "--yes")
+    game.edit("d4r/d4r.ini", {"FrameGeneration.Backend": "off"})
+    game.install(version="0.1.6")
+    assert (game.value("FrameGeneration.Backend"), game.value("Libraries.NvngxPath")) == (
+        "off",
+        f"{folder}\\{HOST}",
+    )
+    assert game.files()[NEXT] == game.files()["d4r/nvngx.dll"]
+    game.run("--frame-generation", "off")
+    assert game.value("Libraries.NvngxPath") == f"{folder}\\{SHIM}"
+
+
+@linux
+def test_a_game_with_its_own_frame_generation_keeps_optiscalers_off(game):
+    write_tree(game.folder, {"Engine/Plugins/Streamline/SL.DLSS_G.dll": b"MZ the game's"})
+    game.install(*ON)
+    game.assert_set_up()
+    assert [game.value(f"FrameGen.{key}") for key in ("Enabled", "FGInput", "FGOutput")] == [
+        "false",
+        "nofg",
+        "nofg",
+    ]
+    assert game.value("Spoofing.SpoofHAGS") == "true"
