@@ -48,7 +48,7 @@ from d4r_installer.transaction import (
 )
 from d4r_kernels.targets import Target, target_named
 from d4r_runtime import config
-from d4r_runtime.game import install_in, with_layout
+from d4r_runtime.game import install_in, plugin_folder, with_layout
 from d4r_runtime.gpu.detection import Detection, detect_gpus
 from d4r_runtime.kinds import (
     BOOT_DLL,
@@ -72,10 +72,15 @@ class Installation:
     """One game at one moment. After a change, make a new one."""
 
     def __init__(
-        self, game: Game, progress: Progress = silent, gfx: str | None = None, backup_root: Path | None = None
+        self,
+        game: Game,
+        progress: Progress = silent,
+        gfx: str | None = None,
+        backup_root: Path | None = None,
+        cache_root: Path | None = None,
     ) -> None:
         self.game, self.folder = game, game.folder
-        self.progress, self.backup_root = progress, backup_root
+        self.progress, self.backup_root, self.cache_root = progress, backup_root, cache_root
         self.environ: Mapping[str, str] = os.environ
         self._inis: dict[str, bytes | None] = {}
         self._digests: dict[str, Digest | None] = {}
@@ -156,6 +161,18 @@ class Installation:
         return self.folder / self.choices.prefix if self.managed else install_in(self.folder).root
 
     @cached_property
+    def better_root(self) -> Path | None:
+        """Where OptiScaler looks for add-ons, if this one is somewhere else."""
+        named = self.optiscaler_value("Plugins.Path")
+        on_unknown_drive = HOST_SYSTEM == "linux" and named[1:2] == ":" and named[0] not in "Zz"
+        if not (self.package and self.kind.addon and self.root.is_dir()) or on_unknown_drive:
+            return None
+        if not find(self.folder, OPTISCALER_INI) or self.off:
+            return None
+        looked_in = plugin_folder(self.folder)
+        return looked_in if looked_in.resolve() != self.root.resolve() else None
+
+    @cached_property
     def by_hand(self) -> Release | None:
         """A whole release that the player unpacked here, alone or over the one that we installed."""
         ours_is_there = self.managed and not self.off
@@ -163,7 +180,8 @@ class Installation:
             return None
         with contextlib.suppress(D4rError):
             release = unpacked_release(self.root)
-            if release and not (ours_is_there and release.version in (self.choices.version, UNKNOWN_VERSION)):
+            ours = (self.choices.origin.get("version"), UNKNOWN_VERSION)
+            if release and not (ours_is_there and release.version in ours):
                 return release
         return None
 
@@ -344,7 +362,9 @@ class Installation:
             scripts = {path: data for path in SCRIPTS if (data := self.read(self.name(path)))}
             listing = self.read(self.name(DLL_PINS))
             rows = None if listing is None else parse_dll_pins(listing)
-            found = resolve_pins(self.kind, scripts, rows, overrides or {})
+            found = resolve_pins(
+                self.kind, scripts, rows, overrides or {}, self.choices.shipped.get(INI) or self.ini()
+            )
         return found | {role: pin for role, pin in self.choices.pins.items() if role not in (overrides or {})}
 
     # OptiScaler's DLL

@@ -17,6 +17,7 @@ LAUNCHED_FROM = "D4R_RUNTIME_FOLDER"
 """How a game's launcher tells the shared copy of the runtime which game it stands in."""
 
 JOURNAL = ".d4r/journal"
+_PLUGIN_FOLDERS = ("plugins", "OptiScaler/plugins")
 _ADDON_DEPTH = 3  # how far a plugin folder may lie below the exe
 
 
@@ -69,8 +70,9 @@ def install_in(folder: Path, *, even_damaged: bool = False) -> Install:
     folder = Path(os.path.abspath(folder))
     if folder.name.lower() == "d4r" and find(folder, "d4r.ini"):
         folder = folder.parent
-    plugins = plugin_folder(folder)
-    root = plugins if not find(folder, INI) and find(plugins, INI) else folder
+    # An add-on may also lie where another version of OptiScaler would look.
+    places = (folder, plugin_folder(folder), *(from_windows(folder, name) for name in _PLUGIN_FOLDERS))
+    root = next((place for place in places if find(place, INI)), folder)
     return Install(folder, root, kind_in(root) or (traced_in(root) if even_damaged else None))
 
 
@@ -82,11 +84,27 @@ def with_layout(kind: Kind, optiscaler_ini: bytes) -> Kind:
     return replace(kind, destinations={**kind.destinations, "dlss": "d4r/nvngx_dlss.dll"})
 
 
+def library_folder(folder: Path, optiscaler_ini: bytes) -> Path:
+    """Where OptiScaler looks for its own libraries. Version 10 prefers a folder that has its name."""
+    if written := _named_folder(optiscaler_ini, "Libraries.OptiDllPath"):
+        return from_windows(folder, written)
+    own = find(folder, "OptiScaler")
+    return own if own and own.is_dir() else folder
+
+
 def plugin_folder(folder: Path) -> Path:
-    """Where the OptiScaler beside this exe looks for add-ons."""
-    ini = find(folder, OPTISCALER_INI)
-    written = config.get_value(ini.read_bytes(), "Plugins.Path") if ini and ini.is_file() else None
-    return from_windows(folder, written if written and written.lower() != "auto" else "plugins")
+    """Where the OptiScaler beside this exe looks for add-ons. A named folder counts only if it exists."""
+    path = find(folder, OPTISCALER_INI)
+    ini = path.read_bytes() if path and path.is_file() else b""
+    written = _named_folder(ini, "Plugins.Path")
+    if written and (named := from_windows(folder, written)).is_dir():
+        return named
+    return from_windows(library_folder(folder, ini), "plugins")
+
+
+def _named_folder(optiscaler_ini: bytes, key: str) -> str:
+    written = config.get_value(config.as_utf8(optiscaler_ini), key) or ""
+    return "" if written.lower() == "auto" else written
 
 
 def surrounding_game() -> Path | None:

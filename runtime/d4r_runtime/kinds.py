@@ -6,7 +6,7 @@ Paths are relative to the package root: the exe's folder, or OptiScaler's plugin
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -53,6 +53,8 @@ class Kind:
     matched: tuple[str, ...] = ()  # files that work only if all are of one release
     per_gpu: tuple[str, ...] = ()  # files that it needs for each target, whose name replaces {}
     fsr_payload: tuple[str, ...] = ()  # what it needs for AMD's denoiser before RDNA4
+    layout_keys: tuple[str, ...] = ()  # the OptiScaler.ini keys that name one of the release's own folders
+    crashing_models: Mapping[str, str] = field(default_factory=dict)  # DLSS.Model, by family of GPUs
 
 
 _LINUX_FILES = (INI, "d4r/nvcuda.dll", "d4r/zluda/libcuda.so")
@@ -96,6 +98,7 @@ _ROWS = (
             "dlssd": "d4r/rr/nvngx_dlssd.dll",
         },
         routing={**_DLSS_ROUTING, "Libraries.NvngxPath": "d4r", "DLSS.AllowExternalBackend": "true"},
+        layout_keys=("Libraries.NvngxDlssPath", "Libraries.NvngxFeaturePath"),
         translates=False,
         per_gpu=("d4r/_nvngx_{}.dll", "d4r/pixel_convert_{}.hsaco", "d4r/nvapi/{}/nvapi64.dll"),
         fsr_payload=("d4r/fsr/d4r_vkd3d_core.dll", "d4r/fsr/amdxc64.dll"),
@@ -124,6 +127,7 @@ _ROWS = (
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
         routing={**_SHIM_ROUTING, "Libraries.NvngxPath": r"d4r\nvngx.dll", "fakenvapi.UseFakenvapi": "false"},
+        layout_keys=("Libraries.OptiDllPath",),
         boots=True,
         generates_frames=True,
         matched=(*DIRECT3D, "d4r/nvngx.dll"),
@@ -152,6 +156,8 @@ _ROWS = (
             "Spoofing.ForceNvidia": "true",
         },
         generates_frames=True,
+        layout_keys=("Libraries.OptiDllPath",),
+        crashing_models={"RDNA2": "L"},
         needs_dlssd=True,
         driver_hip="amdhip64_7.dll",
     ),

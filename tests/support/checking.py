@@ -20,6 +20,7 @@ def quick_vendor(monkeypatch):
     """One that serves the NGX core as it is, so that no install waits for 7-Zip."""
     with Vendor(driver=False) as serving:
         monkeypatch.setenv("D4R_RELEASES_URL", serving.releases_url)
+        monkeypatch.setenv("D4R_NIGHTLY_URL", serving.nightlies_url)
         yield serving
 
 

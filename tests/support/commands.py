@@ -59,5 +59,8 @@ def run_program(*words, code=0, **options):
 
 
 def make_game(folder, kind="L", files=()):
-    """A small game. For an add-on it has the OptiScaler that the add-on needs."""
-    return write_tree(folder, GAME_FILES | (OPTISCALER_HOST if kind == "A" else {}) | dict(files))
+    """A small game. For an add-on it has OptiScaler 0.9, which has no folder of its own."""
+    own = GAME_FILES
+    if kind == "A":
+        own = {name: data for name, data in own.items() if "OptiScaler/" not in name} | OPTISCALER_HOST
+    return write_tree(folder, own | dict(files))

@@ -185,6 +185,13 @@ def package_files(
     return _changed(tree | _manifests(kind, version, targets, tree), tamper)
 
 
+def shim_log(kind, *lines, pid=7):
+    """`d4r_nvngx.log` as a package writes it. Older Linux ones have no `pid`, and WH has no prefix at all."""
+    prefix = "" if kind == "WH" else f"[{12.345:10.3f}] " + (f"[pid {pid}] " if pid else "")
+    text = "".join(f"{prefix}{line}\n" for line in lines)
+    return _crlf(text) if kind in ("WN", "WH") else text.encode()
+
+
 def early_files(version, bundled=True):
     """`tamper` for an L package up to 0.1.3: OptiScaler 0.9.4, and no install step or denoiser."""
     tree = package_files("L", version)

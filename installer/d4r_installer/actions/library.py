@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, Literal, NamedTuple, TypeVar
 
@@ -14,14 +14,17 @@ from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Chooser, Game
 from d4r_installer.games.library import Listed, list_games
 from d4r_installer.games.locate import GameLike, as_game
+from d4r_installer.installation import Installation
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases import published
-from d4r_installer.sources.releases.listing import refresh_listing
+from d4r_installer.sources.releases.listing import Need, refresh_listing
 from d4r_installer.sources.releases.release import open_release, unpacked_release
-from d4r_installer.sources.releases.versions import compare_versions
+from d4r_installer.sources.releases.shelf import shelved
+from d4r_installer.sources.releases.versions import compare_versions, is_version_name
 from d4r_installer.transaction import Receipt, file_of, interrupted, known_games, read_receipt
 from d4r_installer.transaction.records import parking_place
 from d4r_runtime.game import install_in
+from d4r_runtime.kinds import HOST_SYSTEM
 
 T = TypeVar("T")
 
@@ -77,6 +80,8 @@ def update_for(overview: Overview, options: Options) -> str | None:
         return None
     if not options.release:
         return published.update_for(Cache(options.cache_root), choices.origin, choices.target)
+    if is_version_name(version := str(options.release)) and not Path(version).exists():
+        return version if compare_versions(version, choices.version) == 1 else None
     with open_release(Path(options.release)) as named:
         newer = named.kind.tag == choices.kind and compare_versions(named.version, choices.version) == 1
         return named.version if newer else None
@@ -86,7 +91,17 @@ def look_for_updates(options: Options) -> None:
     """Ask the endpoint, so that `update_for` knows. This may be slow, and fails in silence."""
     with contextlib.suppress(D4rError):
         if not (options.offline or options.release):
-            refresh_listing(Cache(options.cache_root))
+            cache = Cache(options.cache_root)
+            for nightly in {False, *(published.follows_nightlies(kept.origin) for kept in shelved(cache))}:
+                refresh_listing(cache, nightly)
+
+
+def releases(options: Options, game: Game | None = None) -> list[published.Listed]:
+    """The versions that can be named for a game, or for this machine."""
+    need = Need(HOST_SYSTEM, target=options.gfx, nightly=bool(options.nightly))
+    if game and (kind := Installation(game).package):
+        need = replace(need, system=kind.system, addon=kind.addon)
+    return published.list_releases(Cache(options.cache_root), need, offline=options.offline)
 
 
 def games_with_d4r(backup_root: Path | None) -> tuple[list[Path], list[str]]:

@@ -9,8 +9,9 @@ from pathlib import Path
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
 from d4r_installer.actions import gates
+from d4r_installer.actions.storage import drop_old_zips
 from d4r_installer.actions.table import INSTALL, UNDO, UNINSTALL, Action
-from d4r_installer.checks import Finding, consequences, launch, run_checks
+from d4r_installer.checks import Finding, consequences, launch, run_checks, surroundings
 from d4r_installer.desired import inis
 from d4r_installer.desired.draft import Consent, Draft, Player, Proposal
 from d4r_installer.desired.options import DEFAULTS, Options
@@ -96,7 +97,9 @@ def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Pla
             outcome = preview(plan) if options.dry_run else apply(plan, player.progress)
             if draft.source and draft.choices.kind and not options.dry_run:
                 shelf.keep(draft.source, draft.cache, game.folder)
-        after = Installation(game, player.progress, options.gfx, options.backup_root)
+                if draft.release:
+                    drop_old_zips(draft.cache, options.backup_root)
+        after = Installation(game, player.progress, options.gfx, options.backup_root, options.cache_root)
         _update_launcher(draft, needed, after)
         return _report(draft, headline, plan, outcome, after)
 
@@ -230,6 +233,7 @@ def _report(draft: Draft, headline: str, plan: Plan, outcome: Outcome, after: In
     if draft.active and not dry_run:
         found = list(consequences(after, draft.values))
         found += launch.conflicts(after) if draft.release else []
+        found += surroundings(after) if draft.release else []
         draft.warnings += [f"{finding.message} {finding.remedy or ''}".rstrip() for finding in found]
     receipt = None if dry_run else draft.folder.receipt
     entries = receipt.files if receipt else plan.files

@@ -10,7 +10,7 @@ from d4r_installer.checks.findings import SEVERITIES, Finding, finding, healthy
 from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import Installation
 
-__all__ = ["Finding", "check_game", "consequences", "healthy", "run_checks"]
+__all__ = ["Finding", "check_game", "consequences", "healthy", "run_checks", "surroundings"]
 
 Check = Callable[[Installation], Iterable[Finding]]
 
@@ -33,18 +33,23 @@ CHECKS: tuple[Check, ...] = (
 RELEASE_CHECKS: tuple[Check, ...] = (
     files.letter_case,
     files.direct3d,
+    files.long_path,
     proxy.check,
     dlls.check,
+    dlls.stray_core,
     dlls.models,
     machine.system,
-    machine.hip_runtime,
+    machine.system_hip,
+    machine.model,
     settings.routing,
     settings.frame_generation,
     frame_generation.check,
     settings.nvapi,
+    settings.addon_folder,
     settings.addon_setup,
     game.anti_cheat,
     game.fixes,
+    game.update,
     launch.launch_options,
     launch.proton_version,
     log.last_run,
@@ -54,14 +59,19 @@ RELEASE_CHECKS: tuple[Check, ...] = (
 
 
 def check_game(
-    game: GameLike, *, gfx: str | None = None, backup_root: Path | None = None, progress: Progress = silent
+    game: GameLike,
+    *,
+    gfx: str | None = None,
+    backup_root: Path | None = None,
+    cache_root: Path | None = None,
+    progress: Progress = silent,
 ) -> list[Finding]:
     """Everything that can be found out about a game's install without changing it, problems first.
 
     `gfx` names the target to check the kernels for, in place of the detected GPU's. `backup_root`
     names the backups' folder, if it has moved.
     """
-    return run_checks(Installation(as_game(game), progress, gfx, backup_root))
+    return run_checks(Installation(as_game(game), progress, gfx, backup_root, cache_root))
 
 
 def run_checks(have: Installation) -> list[Finding]:
@@ -82,9 +92,17 @@ def consequences(have: Installation, keys: Iterable[str]) -> Iterator[Finding]:
         yield from machine.lacking_kernels(have, keys)
     if have.package and any(key.startswith(("rayreconstruction.", "paths.ngxcore")) for key in keys):
         yield from dlls.lacking(have)
+    if have.package and "dlss.model" in keys:
+        yield from machine.model(have)
     yield from machine.overrides(have, keys)
     if have.package:
         yield from settings.misrouted(have, keys)
+
+
+def surroundings(have: Installation) -> Iterator[Finding]:
+    """What would keep a release that has just been installed from running. This hashes nothing either."""
+    for check in (dlls.stray_core, files.long_path, machine.model, machine.system_hip, settings.addon_folder):
+        yield from (found for found in _guarded(check, have) if found.severity == "problem")
 
 
 def _guarded(check: Check, have: Installation) -> Iterator[Finding]:

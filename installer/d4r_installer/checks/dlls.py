@@ -39,6 +39,15 @@ def check(have: Installation) -> Iterator[Finding]:
         yield from _fsr_payload(have)
 
 
+def stray_core(have: Installation) -> Iterator[Finding]:
+    """A second NGX core, left by another guide or mod, has been seen to break DLSS."""
+    stray = find(have.folder, "_nvngx.dll")
+    if stray and stray != _in_use(have)["ngx"]:
+        yield finding(
+            "dll.stray-core", f"{stray.name} lies beside the game's exe, where it breaks DLSS.", stray.name
+        )
+
+
 def models(have: Installation) -> Iterator[Finding]:
     """Those that d4r.ini asks for. One that upstream's tools put there is held to its own list."""
     if have.dialect == "hip":

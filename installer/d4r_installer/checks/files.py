@@ -12,9 +12,10 @@ from d4r_installer.sources import runtimes
 from d4r_installer.sources.releases.manifests import manifests_in
 from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_kernels.codeobject import read_code_object
-from d4r_runtime.kinds import DIRECT3D, HOST_SYSTEM, INI, RUNTIME
+from d4r_runtime.kinds import ADDON_ENTRY, DIRECT3D, HOST_SYSTEM, INI, RUNTIME
 from d4r_runtime.wording import first_few
 
+_MAX_PATH = 260
 _DAY = 24 * 60 * 60
 
 
@@ -89,6 +90,15 @@ def direct3d(have: Installation) -> Iterator[Finding]:
         if times and not have.foreign_direct3d and max(times) - min(times) > _DAY:
             names = ", ".join(have.kind.matched)
             yield finding("d3d12.mixed", f"{names} must be of one release, but their dates differ.")
+
+
+def long_path(have: Installation) -> Iterator[Finding]:
+    """The shim finds d4r.ini by its own path, in a buffer of Windows' classic size."""
+    shim = next(filter(None, map(have.find, (ADDON_ENTRY, "d4r/nvngx.dll"))), None)
+    length = len(str(shim)) + len("Z:") * (HOST_SYSTEM == "linux")
+    if shim and length >= _MAX_PATH:
+        message = f"The path of {have.name(shim)} has {length} characters, so it cannot find d4r.ini."
+        yield finding("file.path-too-long", message, have.name(shim))
 
 
 def _remedy(have: Installation, name: str) -> str:

@@ -8,6 +8,8 @@ from d4r_installer.checks.findings import RECOVER, Finding, finding
 from d4r_installer.games.anticheat import describe
 from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import Installation
+from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.releases.published import update_for
 from d4r_installer.transaction import Busy, Damaged, interrupted, missing_backups, refuse_running
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.game import JOURNAL
@@ -56,6 +58,13 @@ def switched_off(have: Installation) -> Iterator[Finding]:
     if markers := have.game.anti_cheat:
         message = f"The game has {describe(markers)}, which may find d4r's parked files."
         yield finding("game.anti-cheat", message, remedy="Only an uninstall is safe.", mild=True)
+
+
+def update(have: Installation) -> Iterator[Finding]:
+    """By the last list of releases that was fetched. A check never waits on the network."""
+    choices = have.choices
+    if not choices.held and (newer := update_for(Cache(have.cache_root), choices.origin, choices.target)):
+        yield finding("install.update", f"d4r {newer} is available.")
 
 
 def program(have: Installation) -> Iterator[Finding]:

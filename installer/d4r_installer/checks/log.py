@@ -1,20 +1,53 @@
 """What d4r said the last time that the game ran."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from d4r_base.paths import from_windows
-from d4r_installer.checks.findings import Finding, finding
+from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, finding
 from d4r_installer.installation import Installation
+from d4r_installer.sources.releases.text import decode
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.config import as_utf8
 from d4r_runtime.kinds import BOOT_LOG, INI, LOG
+from d4r_runtime.wording import printable
 
-_DISABLED = "d4r: DLSS disabled:"
-_STARTED = "d4r: player mode"
-_REMARKS = ("d4r:", "nvcuda bridge:")
 _READ_BYTES = 1 << 20
+_MOST_OF_A_KIND = 5
+_PREFIX = re.compile(r"\A\s*(\[\s*\d+[.,]\d+\]\s*)?(\[pid \d+\]\s*)?")  # seconds, and a process id
+
+
+class _Meaning(NamedTuple):
+    pattern: str
+    id: str
+    sentence: str  # {} is the line
+    remedy: str = ""
+
+
+_NO_CORE = "The last run had no DLSS, because NVIDIA's core did not load: {}"
+
+# The first row that matches a line says what it means.
+# fmt: off
+_MEANINGS = (
+    _Meaning("^d4r: DLSS disabled:", "log.disabled", "The last run turned DLSS off: {}"),
+    _Meaning("^(d4r: player mode|portable install in )", "log.started", "The last run started: {}"),
+    _Meaning("nvcuda bridge: ", "log.disabled", "In the last run, ZLUDA or HIP did not load: {}",
+             "Put right what the line names, then start the game again."),
+    _Meaning(r"LoadLibraryA\(nvcuda\.dll\) failed", "log.disabled",
+             "The last run had no DLSS, because d4r's CUDA bridge did not load: {}", REPAIR),
+    _Meaning("NGX core load returned an incompatible", "log.disabled",
+             "The last run had no DLSS, because OptiScaler intercepted NVIDIA's core: {}",
+             "Set Hooks.HookOriginalNvngxOnly=true in OptiScaler.ini, as `d4r-install --repair` does."),
+    _Meaning(r"loading D4R_NGX_CORE=|LdrLoadDll\(|D4R_NGX_CORE is not set", "log.disabled", _NO_CORE, REPAIR),
+    _Meaning("has no HIP layers", "log.remark", "A model was built for no GPU, and is slower for it: {}",
+             BUILD_MODELS),
+    _Meaning("^d4r: ", "log.remark", "The last run logged: {}"),
+)
+# fmt: on
+_ANY_MEANING = re.compile("|".join(meaning.pattern for meaning in _MEANINGS))
 
 
 def log_path(have: Installation) -> Path:
@@ -28,28 +61,29 @@ def last_run(have: Installation) -> Iterator[Finding]:
     if not path.is_file():
         yield finding("log.none", "d4r has not run in this game yet.")
         return
-    name = have.name(path)
-    lines = list(dict.fromkeys(line for line in _lines(path) if line.startswith(_REMARKS)))
-    reasons = [line.removeprefix(_DISABLED).strip() for line in lines if line.startswith(_DISABLED)]
+    name, lines = have.name(path), _lines(path)
+    if path != from_windows(have.root, LOG):
+        lines = _last_launch(lines)
+    found: dict[str, list[Finding]] = {meaning.id: [] for meaning in _MEANINGS}
+    for line in filter(_ANY_MEANING.search, dict.fromkeys(lines)):
+        meaning = next(meaning for meaning in _MEANINGS if re.search(meaning.pattern, line))
+        message = meaning.sentence.format(printable(line))
+        found[meaning.id].append(finding(meaning.id, message, name, remedy=meaning.remedy))
+    failures = found["log.disabled"][:_MOST_OF_A_KIND]
     if path.stat().st_mtime_ns < _last_change(have):
-        last = f" It says that DLSS was disabled: {reasons[0]}" if reasons else ""
+        last = f" {failures[0].message}" if failures else ""
         yield finding("log.stale", f"The log is older than the last change.{last}", name)
-        return
-    for reason in reasons[:3]:
-        yield finding("log.disabled", f"The last run turned DLSS off: {reason}", name)
-    for line in [line for line in lines if not line.startswith((_DISABLED, _STARTED))][:5]:
-        yield finding("log.remark", f"The last run logged: {line}", name)
-    started = next((line for line in lines if line.startswith(_STARTED)), None)
-    if started and not reasons:
-        yield finding("log.started", f"The last run started: {started.removeprefix('d4r: ')}", name)
-    elif not lines and have.dialect == "hip":
+    elif any(found.values()):
+        yield from failures or found["log.started"][:1]
+        yield from found["log.remark"][:_MOST_OF_A_KIND]
+    else:
         yield finding("log.none", "The log does not show d4r starting.", name)
 
 
 def boot(have: Installation) -> Iterator[Finding]:
     """The library that starts before the game has a log of its own."""
     if (path := have.find(BOOT_LOG)) and (lines := _lines(path)):
-        yield finding("log.boot", f"d4r_boot.dll last logged: {lines[-1]}", have.name(path))
+        yield finding("log.boot", f"d4r_boot.dll last logged: {printable(lines[-1])}", have.name(path))
 
 
 def read_ends(path: Path, limit: int) -> bytes:
@@ -63,10 +97,14 @@ def read_ends(path: Path, limit: int) -> bytes:
 
 
 def _lines(path: Path) -> list[str]:
-    text = read_ends(path, _READ_BYTES).decode("utf-8-sig", errors="replace")
-    return [
-        "".join(filter(str.isprintable, line.strip()[:300])) for line in text.splitlines() if line.strip()
-    ]
+    lines = (_PREFIX.sub("", line[:400]).strip() for line in decode(read_ends(path, _READ_BYTES)).split("\n"))
+    return list(filter(None, lines))
+
+
+def _last_launch(lines: list[str]) -> list[str]:
+    """A log that the player has named is never reset, so it also holds failures that are long mended."""
+    starts = [number for number, line in enumerate(lines) if line.startswith("portable install in ")]
+    return lines[max(starts, default=0) :]
 
 
 def _last_change(have: Installation) -> int:

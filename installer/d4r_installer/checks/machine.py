@@ -110,23 +110,25 @@ def compute_device(have: Installation) -> Iterator[Finding]:
         yield finding("host.kfd-access", f"You may not open {device}, so HIP cannot reach the GPU.")
 
 
-def hip_runtime(have: Installation) -> Iterator[Finding]:
-    """The package brings one, or the system does."""
+def system_hip(have: Installation) -> Iterator[Finding]:
+    """The system must have a HIP runtime, unless the package brings one."""
     if have.kind.system != HOST_SYSTEM:
         return
-    if (library := have.kind.driver_hip) and have.detection.chosen:
-        windows = Path(os.environ.get("SYSTEMROOT", r"C:\Windows"))
-        # A GPU that D4R_SYSFS describes is not this machine's, so it has no driver here.
-        if not os.environ.get("D4R_SYSFS") and not find(windows, f"System32/{library}"):
-            yield finding("host.no-hip", f"System32 has no {library}, which comes with AMD's driver.")
-    elif HOST_SYSTEM == "linux" and not have.damaged(have.name("d4r/rocm")):
-        chosen = have.setting("Paths.RocmDir")
-        own = have.find("d4r/rocm") if chosen == "auto" else Path(os.path.expanduser(chosen))
-        folders = [*([own / "lib"] if own else []), *map(Path, _HIP_FOLDERS)]
-        if not any((folder / _HIP).is_file() for folder in folders):
-            remedy = release_remedy(have) if chosen == "auto" else "Unset Paths.RocmDir."
-            message = f"There is no {_HIP} in {folders[0]} or the system's folders."
-            yield finding("host.no-hip", message, remedy=remedy)
+    if have.kind.driver_hip:
+        yield from _driver_hip(have, have.kind.driver_hip)
+    elif HOST_SYSTEM == "linux":
+        yield from _rocm(have)
+
+
+def model(have: Installation) -> Iterator[Finding]:
+    """RDNA2 has no matrix instructions, and so no native kernels for models L and M."""
+    chosen, target = have.setting("DLSS.Model"), have.target
+    if not target or target.family != "RDNA2" or chosen not in ("L", "M"):
+        return
+    crashes = have.kind.crashing_models.get(target.family) == chosen
+    effect = "takes seconds for a frame, and crashes" if crashes else "is very slow, or is replaced by K"
+    message = f"On {target.family}, model {chosen} {effect}."
+    yield finding("gpu.unfit-model", message, have.ini_name(INI), mild=not crashes)
 
 
 def gpu_variables(have: Installation) -> Iterator[Finding]:
@@ -185,6 +187,33 @@ def needed_glibc(path: Path) -> tuple[int, ...]:
         except Exception:  # a damaged file fails in many ways, and has its own finding
             return ()
     return max((_glibc_version(need.name) for need in needs), default=())
+
+
+def _driver_hip(have: Installation, library: str) -> Iterator[Finding]:
+    gpu = have.detection.chosen
+    # A GPU that D4R_SYSFS describes is not this machine's, so it has no driver here.
+    if not gpu or os.environ.get("D4R_SYSFS"):
+        return
+    if not find(Path(os.environ.get("SYSTEMROOT", r"C:\Windows")), f"System32/{library}"):
+        yield finding("host.no-hip", f"System32 has no {library}, which comes with AMD's driver.")
+    elif gpu.listed_by not in (None, library):
+        yield finding("host.no-hip", f"This package loads {library}, but only {gpu.listed_by} sees {gpu}.")
+
+
+def _rocm(have: Installation) -> Iterator[Finding]:
+    chosen, own = have.setting("Paths.RocmDir"), have.name(f"d4r/rocm/lib/{_HIP}")
+    if chosen == "auto" and have.expected(own):
+        return  # should the release's be damaged, that has its own finding
+    rocm = have.root / "d4r/rocm" if chosen == "auto" else Path(os.path.expanduser(chosen))
+    if find(rocm, f"lib/{_HIP}") or any(Path(folder, _HIP).is_file() for folder in _HIP_FOLDERS):
+        return
+    message, remedy = f"There is no {_HIP} in {rocm / 'lib'} or the system's folders.", "Unset Paths.RocmDir."
+    if chosen == "auto" and have.find("d4r/rocm"):
+        remedy = release_remedy(have)
+    elif chosen == "auto":
+        message = "This release brings no ROCm, and the system has no ROCm 7."
+        remedy = "Install a newer release with `d4r-install --latest`, or install ROCm 7."
+    yield finding("host.no-hip", message, remedy=remedy)
 
 
 def _glibc_version(text: str) -> tuple[int, ...]:

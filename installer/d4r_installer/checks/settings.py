@@ -1,13 +1,13 @@
 """Both INI files as the game reads them, OptiScaler's optional features, and the add-on's own setup."""
 
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 from d4r_base.paths import find, from_windows
-from d4r_installer.checks.findings import REPAIR, Finding, finding
+from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, finding
 from d4r_installer.frames import LIBRARIES
 from d4r_installer.installation import INIS, Installation
 from d4r_runtime import config
+from d4r_runtime.game import library_folder
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, INI, OPTISCALER_INI
 
 _UNSET = ("", "auto", "nofg")
@@ -115,6 +115,17 @@ def nvapi(have: Installation) -> Iterator[Finding]:
         )
 
 
+def addon_folder(have: Installation) -> Iterator[Finding]:
+    """Where OptiScaler looks for add-ons depends on its version."""
+    if not (looked_in := have.better_root):
+        return
+    remedy = REPAIR if have.managed else INSTALL
+    if not looked_in.is_relative_to(have.folder):
+        remedy = "Set Plugins.Path=auto in OptiScaler.ini, then run `d4r-install --repair`."
+    message = f"OptiScaler loads add-ons from {have.name(looked_in)}, and d4r is in {have.name(have.root)}."
+    yield finding("addon.wrong-folder", message, have.name(ADDON_ENTRY), remedy=remedy)
+
+
 def addon_setup(have: Installation) -> Iterator[Finding]:
     """The add-on copies two DLLs and edits OptiScaler.ini itself, once the game has run and quit."""
     if not have.kind.addon or have.ini(OPTISCALER_INI) is None:
@@ -147,13 +158,11 @@ def _word(have: Installation, key: str) -> str:
 
 
 def _finds_library(have: Installation, key: str, library: str) -> bool:
-    def place(key: str) -> Path | None:
-        written = have.optiscaler_value(f"Libraries.{key}")
-        return None if written.lower() in _UNSET else from_windows(have.folder, written)
-
-    if chosen := place(key):
+    written = have.optiscaler_value(f"Libraries.{key}")
+    if written.lower() not in _UNSET:
+        chosen = from_windows(have.folder, written)
         return chosen.is_file() or bool(find(chosen, library))
-    folder = place("OptiDllPath")
-    if key == "FfxDx12Path" and not (folder and folder.name.lower() == "optiscaler"):
+    folder = library_folder(have.folder, have.ini(OPTISCALER_INI) or b"")
+    if key == "FfxDx12Path" and folder.name.lower() != "optiscaler":
         return True  # only OptiScaler 10, which keeps its libraries in that folder, has a separate loader
-    return any(find(place, library) for place in ([folder] if folder else [have.root / "d4r", have.folder]))
+    return any(find(place, library) for place in (folder, have.root / "d4r"))

@@ -10,10 +10,10 @@ from pathlib import Path
 from d4r_base.errors import Cancelled, UsageError
 from d4r_base.paths import find
 from d4r_base.progress import Progress
-from d4r_installer.actions import gates, library, table
+from d4r_installer.actions import gates, library, storage, table
 from d4r_installer.actions.runner import perform, recover
 from d4r_installer.checks import check_game
-from d4r_installer.cli import replies
+from d4r_installer.cli import inventories, replies
 from d4r_installer.cli.prompts import as_typed, at_terminal, hinting, offer_to_elevate
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Game
@@ -101,8 +101,8 @@ def _reply(game: Game, command: Command) -> Reply:
     if name == "repair":
         return replies.repair_reply(result, options.dry_run, command.shown)
     reply = replies.result_reply(result, options.dry_run, command.shown)
-    if name in ("hold", "unhold"):
-        reply.data["held"] = name == "hold"
+    if name in ("hold", "unhold") or options.hold:
+        reply.data["held"] = name != "unhold"
     return reply
 
 
@@ -136,7 +136,13 @@ def _as_upstream(command: Command) -> Reply:
 def _check(game: Game, command: Command) -> Reply:
     gfx, backup_root = command.options.gfx, command.options.backup_root
     return replies.findings_reply(
-        check_game(game, gfx=gfx, backup_root=backup_root, progress=command.progress)
+        check_game(
+            game,
+            gfx=gfx,
+            backup_root=backup_root,
+            cache_root=command.options.cache_root,
+            progress=command.progress,
+        )
     )
 
 
@@ -148,6 +154,22 @@ def _recover(game: Game, command: Command) -> Reply:
 
 def _list(command: Command) -> Reply:
     return replies.list_reply(*library.overviews(command.options.backup_root), command.options)
+
+
+def _releases(command: Command) -> Reply:
+    args = command.args
+    game = locate(args.game, args.exe, command.player.choose) if args.game else None
+    return inventories.releases_reply(library.releases(command.options, game))
+
+
+def _disk_use(command: Command) -> Reply:
+    return inventories.disk_use_reply(storage.disk_use(command.options))
+
+
+def _clean(command: Command) -> Reply:
+    forget = Path(command.args.game) if command.args.game else None
+    freed = storage.clean(command.options, command.progress, forget=forget)
+    return inventories.clean_reply(freed, storage.disk_use(command.options), command.options.dry_run)
 
 
 # Each of these loads much that no other action needs.
@@ -201,6 +223,9 @@ def _demo(command: Command) -> Reply:
 
 _WITHOUT_GAME: dict[str, Callable[[Command], Reply]] = {
     "list": _list,
+    "releases": _releases,
+    "disk-use": _disk_use,
+    "clean": _clean,
     "gui": _window,
     "demo": _demo,
     "self-update": _self_update,

@@ -35,16 +35,19 @@ _ACTIONS = {
         "uninstall": "give the game its own files back",
     },
     "other actions": {
+        "releases": "list the published and cached versions, with their notes",
         "hold": "keep the game at its version, or at --release, when --all updates",
         "unhold": "let --all update it again",
         "recover": "finish or roll back an interrupted change",
         "self-test": "run the network on this GPU, and compare it with the reference",
         "report": "write a zip for a bug report, without personal data",
         "self-update": "replace this d4r-suite with the newest one (GAME is then a zip to take it from)",
+        "disk-use": "show what d4r-suite stores, and for which games",
+        "clean": "free what no game and no undo needs (GAME is then a deleted game to forget)",
         "demo": "do the whole job in a scratch game (GAME is then a new folder to keep it in)",
     },
 }
-_FOR_ONE_GAME = ("gui", "demo", "self-update")
+_FOR_ONE_GAME = ("gui", "demo", "releases", "clean", "self-update")
 
 # Pairs of flags that contradict each other, by their destinations. `Options` knows the others.
 _EXCLUSIONS = (
@@ -62,7 +65,11 @@ _TAKEN_BY: dict[tuple[str, ...], tuple[str, ...]] = {
     ("runtime_only", "latest", "rr_preset", "enable_rr", "install_fsr", "enable_fsr"): (),
     ("engine_only", "rebuild_engine", "exact", "frame_generation"): (),
     ("release", "imports"): ("repair", "gui"),
-    ("dry_run",): ("check", "list", "repair", "off", "on", "undo", "uninstall", "recover", "hold", "unhold"),
+    ("nightly",): ("releases", "gui"),
+    ("dry_run",): (
+        *("check", "list", "releases", "disk-use", "clean"),
+        *("repair", "off", "on", "undo", "uninstall", "recover", "hold", "unhold"),
+    ),
 }
 
 
@@ -91,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _act(args: argparse.Namespace) -> Reply:
     args.game = args.games[0] if args.games else None
-    if args.action == "hold" and (args.release or args.latest):
+    if args.action == "hold" and (args.release or args.latest or args.nightly):
         args.action, args.hold = None, True  # an install that also holds
     given = vars(args)
     if empty := next((name for name, value in given.items() if value == ""), None):
@@ -105,7 +112,7 @@ def _act(args: argparse.Namespace) -> Reply:
         raise _conflict("Several games", "--exe" if args.exe else f"--{args.action}")
     for names, actions in _TAKEN_BY.items():
         for name in names:
-            is_given = given[name] is not None if name == "prefer_accuracy" else given[name]
+            is_given = given[name] is not None if name in ("prefer_accuracy", "nightly") else given[name]
             if name == "frame_generation":
                 is_given = isinstance(given[name], str)
             if is_given and args.action not in (None, *actions):
@@ -163,9 +170,12 @@ def _add_choices(parser: Parser) -> None:
     group = parser.add_argument_group("everyday choices, which the game remembers")
     add = group.add_argument
     add(
-        "--release", metavar="ZIP_OR_DIR", help="by default the installer's, else the game's, else the newest"
+        "--release",
+        metavar="WHICH",
+        help="a version, zip or folder; by default the game's own, or the newest",
     )
     add("--latest", action="store_true", help="take the newest published release")
+    add("--nightly", action=_EITHER, help="take the newest nightly build, or go back to full releases")
     add("--set", action="append", default=[], metavar="Section.Key=VALUE", help="any option; may be repeated")
     add("--prefer-accuracy", action=_EITHER, help="slower kernels, closer to NVIDIA's image")
     frames = group.add_mutually_exclusive_group().add_argument

@@ -8,11 +8,11 @@ from typing import Any
 
 from d4r_base.errors import D4rError, UsageError
 from d4r_installer.desired.draft import Draft
+from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import overrides
 from d4r_installer.sources.downloads.pin import Pin, describe_downloads
 from d4r_installer.sources.frame_generation import pins_for
 from d4r_installer.sources.models.plan import Builder, ModelOptions, plan_models, runnable
-from d4r_installer.sources.releases.manifests import RR_TOOLS
 from d4r_installer.sources.releases.pins import known_pins
 from d4r_installer.sources.releases.release import Release
 from d4r_installer.transaction import Adopt, Put, hash_file
@@ -37,9 +37,24 @@ def ask_about_denoiser(draft: Draft) -> None:
     if not (draft.options.ask_rr_backend and choose and release) or draft.have.managed:
         return
     ways = _RR_ANSWERS[draft.dialect].items()
-    answers = {text: way for text, way in ways if release.find(RR_TOOLS) or "rr_preset" not in way}
-    answer = choose("Which Ray Reconstruction backend do you want?", list(answers))
-    draft.options = replace(draft.options, **list(answers.values())[answer])
+    answers = {text: way for text, way in ways if _would_work(draft, release, replace(draft.options, **way))}
+    if len(answers) > 1:
+        answer = choose("Which Ray Reconstruction backend do you want?", list(answers))
+        draft.options = replace(draft.options, **list(answers.values())[answer])
+
+
+def has_denoisers(draft: Draft) -> bool:
+    """False for a release that is older than Ray Reconstruction."""
+    release, kind = draft.release, draft.kind
+    if release:
+        return "denoiser" in release.pins or bool(release.find(release.kind.destinations["denoiser"]))
+    return not kind or "denoiser" in draft.have.pins()
+
+
+def no_denoisers() -> UsageError:
+    """The error for asking such a release for one."""
+    message = "This release is older than Ray Reconstruction."
+    return UsageError(message, id="setting.too-new", remedy="Install a newer one for that.")
 
 
 def place(draft: Draft) -> None:
@@ -112,6 +127,21 @@ def _build(draft: Draft, source: Release, builders: list[Builder]) -> None:
     draft.warnings += models.failures
 
 
+def _would_work(draft: Draft, release: Release, options: Options) -> bool:
+    if options.rr_preset:
+        try:
+            return bool(runnable(plan_models(release, options.models, draft.target))[0])
+        except D4rError:
+            return False
+    if options.rr_backend == "fsr":
+        # Some builds have no such back end, and then their d4r.ini does not speak of it.
+        offered = b"fsrdenoiser" in (release.read(INI) or b"").lower()
+        return offered and has_denoisers(draft) and not _lacks_fsr_payload(release)
+    if options.rr_backend == "dlss":
+        return "dlssd" in release.pins or bool(release.find(release.kind.destinations["dlssd"]))
+    return True
+
+
 def _needed(draft: Draft, kind: Kind) -> dict[Role, Pin]:
     have, release, options = draft.have, draft.release, draft.options
     known = dict(release.pins) if release else have.pins(overrides(draft))
@@ -123,6 +153,8 @@ def _needed(draft: Draft, kind: Kind) -> dict[Role, Pin]:
     if options.rr_backend == "dlss":
         roles.add("dlssd")
     asked = options.install_fsr or (chosen == "fsr" and config.BACKEND in draft.values)
+    if options.install_fsr and not has_denoisers(draft):
+        raise no_denoisers()
     if asked or chosen == "fsr" or "denoiser" in have.choices.pins:
         roles.add("denoiser")
         _check_fsr_payload(draft, kind, asked)
@@ -130,11 +162,7 @@ def _needed(draft: Draft, kind: Kind) -> dict[Role, Pin]:
 
 
 def _check_fsr_payload(draft: Draft, kind: Kind, asked: bool) -> None:
-    """A package that is for RDNA4 alone needs none."""
-    release = draft.release
-    if not release or all(map(release.find, kind.fsr_payload)):
-        return
-    if any(re.match(r"gfx1[01]", path.lower()) for path in release.under(kind.kernel_root)):
+    if draft.release and _lacks_fsr_payload(draft.release):
         error = UsageError(
             f"FSR's denoiser needs {' and '.join(kind.fsr_payload)}, which this release lacks.",
             id="dll.no-fsr-payload",
@@ -143,6 +171,12 @@ def _check_fsr_payload(draft: Draft, kind: Kind, asked: bool) -> None:
         if asked:
             raise error
         draft.warnings.append(str(error))
+
+
+def _lacks_fsr_payload(release: Release) -> bool:
+    """A package that is for RDNA4 alone needs none."""
+    older = any(re.match(r"gfx1[01]", path.lower()) for path in release.under(release.kind.kernel_root))
+    return older and not all(map(release.find, release.kind.fsr_payload))
 
 
 def _will_do(draft: Draft, name: str, pin: Pin) -> bool:

@@ -1,9 +1,10 @@
 """The two INI files: the release's, merged with the player's, with the settings written in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from d4r_base.errors import D4rError
+from d4r_base.errors import D4rError, UsageError
 from d4r_installer.choices import Choices
+from d4r_installer.desired.dlls import has_denoisers, no_denoisers
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.saved import read_favourites, saved_inis
 from d4r_installer.games.known import fixes_for
@@ -44,6 +45,8 @@ def route(draft: Draft) -> None:
         return
     shipped = draft.choices.shipped.get(OPTISCALER_INI)
     routing = config.routing_faults(data, kind, draft.root, shipped) if kind and data != shipped else {}
+    if kind and draft.release:
+        routing |= config.moved_folders(data, kind, draft.root, shipped)
     draft.summary += [f"Set {key}={value} in OptiScaler.ini" for key, value in routing.items()]
     # A key that we wrote once is the player's to change, and goes back when no step asks for it any more.
     before, after = have.choices.optiscaler_keys, draft.choices.optiscaler_keys
@@ -64,7 +67,7 @@ def add_favourites(draft: Draft) -> None:
         taken = {*chosen, *config.for_any_dialect(chosen, data, draft.dialect)}
         wanted = [(key, value) for key, value in favourites[INI].items() if key not in taken]
         draft.inis[INI], written, warnings = config.edit_settings(
-            data, draft.dialect, wanted, tag, skip_unfit=True
+            data, draft.dialect, _fitting(draft, wanted, skip_unfit=True), tag, skip_unfit=True
         )
         draft.warnings += warnings
     if favourites[OPTISCALER_INI] and (data := draft.inis.get(OPTISCALER_INI, b"")):
@@ -83,7 +86,7 @@ def add_favourites(draft: Draft) -> None:
 def set_options(draft: Draft) -> None:
     """Write what the player has asked for, in whichever way they did."""
     options, kind = draft.options, draft.kind
-    if assignments := options.assignments(draft.dialect):
+    if assignments := _fitting(draft, options.assignments(draft.dialect), skip_unfit=options.skip_unfit):
         shipped, tag = draft.choices.shipped.get(INI), kind.tag if kind else None
         draft.inis[INI], values, warnings = config.edit_settings(
             _editable(draft, INI), draft.dialect, assignments, tag, shipped, skip_unfit=options.skip_unfit
@@ -144,6 +147,41 @@ def unlisted(key: str, ini: config.Ini) -> tuple[str, str]:
         f"OptiScaler.ini does not list {key}.",
         f"Did you mean {guess}?" if guess else "Check its spelling.",
     )
+
+
+def _fitting(
+    draft: Draft, assignments: Iterable[config.Assignment], *, skip_unfit: bool
+) -> list[config.Assignment]:
+    """Refuse a valid setting that this release or this GPU cannot take, or name it and pass over it."""
+    fitting = []
+    for name, value in assignments:
+        refusal = _unfit(draft, config.fold(name.strip()), value.strip()) if value else None
+        if not refusal:
+            fitting.append((name, value))
+        elif config.fold(value or "") in ("off", "false"):
+            continue  # what a release lacks is off already
+        elif skip_unfit:
+            draft.warnings.append(f"Passed over {name}: {refusal}")
+        else:
+            raise refusal
+    return fitting
+
+
+def _unfit(draft: Draft, key: str, value: str) -> UsageError | None:
+    kind = draft.kind
+    if key.startswith("rayreconstruction.") and not has_denoisers(draft):
+        return no_denoisers()
+    if (
+        key == "dlss.model"
+        and kind
+        and kind.crashing_models
+        and (target := draft.target or draft.have.target)
+    ):
+        model = config.find_option(kind.dialect, key).read(value)
+        if model and model == kind.crashing_models.get(target.family):
+            message = f"Model {model} crashes the {kind.title} package on {target.family} GPUs."
+            return UsageError(message, id="setting.unfit-gpu", remedy="Use K or E.")
+    return None
 
 
 def _editable(draft: Draft, ini: str) -> bytes:

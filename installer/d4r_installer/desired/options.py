@@ -20,6 +20,7 @@ _NOT_BOTH = (
     ("release", "latest"),
     ("release", "runtime_only"),
     ("latest", "runtime_only"),
+    ("nightly", "runtime_only"),
     ("runtime_only", "no_runtime"),
     ("runtime_only", "engine_only"),
     ("kernels", "no_runtime"),
@@ -43,6 +44,7 @@ class Options:
     # What is deployed
     release: str | Path | None = None
     latest: bool = False
+    nightly: bool | None = None  # None stays with the repository that the game's release came from
     hold: bool = False
     gfx: str | None = None
     kernels: Literal["release", "bundled"] | None = None

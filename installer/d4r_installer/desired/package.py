@@ -13,7 +13,7 @@ from d4r_installer.games.proxies import find_optiscaler
 from d4r_installer.installation import INIS, holds_word
 from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_installer.sources.releases.release import Release
-from d4r_installer.transaction import Content, Remove, Restore, hash_content
+from d4r_installer.transaction import Content, Remove, Restore, from_file, hash_content
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.targets import TARGETS, Target, target_named
 from d4r_runtime import config
@@ -50,6 +50,9 @@ def choose_folder(draft: Draft) -> None:
     root = have.folder
     if release.kind.addon:
         root = have.root if have.tag == release.kind.tag else _plugin_folder(draft)
+    if release.kind.addon and have.better_root and have.better_root.is_relative_to(have.folder):
+        root = have.better_root
+        draft.summary.append(f"The add-on moves to {have.name(root)}, where OptiScaler looks for it")
     if not root.is_relative_to(have.folder):
         raise D4rError(
             f"OptiScaler's plugin folder, {root}, is outside {have.folder}.",
@@ -72,6 +75,8 @@ def place(draft: Draft) -> None:
             draft.want(name, Restore())
     for name in draft.taken_over.values():
         draft.want(name, Restore(discard=True) if have.entry(name) else Remove(adopt=True))
+    if draft.name("") != have.prefix:
+        _change_root(draft)
     for path, content in release.files.items():
         if path.lower() not in _EDITABLE:
             draft.put(draft.name((path == release.proxy and draft.choices.proxy) or path), content)
@@ -129,6 +134,17 @@ def require_whole(draft: Draft) -> None:
 
     if not draft.repairs:  # a repair ends with a whole check
         draft.later(check)
+
+
+def _change_root(draft: Draft) -> None:
+    """The package's root changes. The settings follow as they are merged, and the models are carried over."""
+    have = draft.have
+    if have.entry(have.name(INI)):
+        draft.want(have.name(INI), Restore(discard=True))
+    for name in have.models:
+        draft.want(name, Restore())
+        if (path := have.find(have.package_path(name))) and not have.damaged(name):
+            draft.put(draft.name(have.package_path(name)), from_file(path, have.expected(name)))
 
 
 def _mend(draft: Draft) -> None:

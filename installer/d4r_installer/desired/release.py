@@ -7,9 +7,15 @@ from d4r_installer.desired.draft import Draft
 from d4r_installer.sources.releases import shelf
 from d4r_installer.sources.releases.listing import Need
 from d4r_installer.sources.releases.pins import Overrides, read_overrides
-from d4r_installer.sources.releases.published import Asset, fetch_release, locate_again, locate_release
+from d4r_installer.sources.releases.published import (
+    Asset,
+    fetch_release,
+    follows_nightlies,
+    locate_again,
+    locate_release,
+)
 from d4r_installer.sources.releases.release import Release, open_release, unpacked_release
-from d4r_installer.sources.releases.versions import compare_versions
+from d4r_installer.sources.releases.versions import compare_versions, is_version_name
 from d4r_runtime.kinds import HOST_SYSTEM, VERSION_FILES, kind_in
 
 
@@ -29,13 +35,14 @@ def overrides(draft: Draft) -> Overrides:
 def choose(draft: Draft) -> None:
     """The one that was named, else the installer's own, else the game's, else the newest published one."""
     have, options = draft.have, draft.options
-    updates = options.latest or (
+    asks_newest = options.latest or options.nightly is not None
+    updates = asks_newest or (
         options.all and not (options.assignments() or options.engine_only or options.offline)
     )
     if options.engine_only and have.managed:
         keep(draft)
     elif options.release:
-        _take(draft, _open(draft, Path(options.release)))
+        _take(draft, _open(draft, _named(draft, options.release)))
     elif updates:
         _take(draft, _newest(draft))
     elif (
@@ -55,13 +62,16 @@ def choose(draft: Draft) -> None:
 def keep(draft: Draft) -> None:
     """Stay with the game's release. Its own copy may be damaged, so the files come from the zip."""
     have, options = draft.have, draft.options
-    if have.managed and have.by_hand:
+    moves = have.better_root and have.better_root.is_relative_to(have.folder)
+    if have.managed and (have.by_hand or (moves and not have.complete)):
         _take(draft, unpacked_release(have.root, overrides(draft)))
     elif options.release and have.package:
-        draft.source = _open(draft, Path(options.release))
+        draft.source = _open(draft, _named(draft, options.release))
         _refuse_another(draft, draft.source)
     elif have.complete:
-        fetches = not options.offline and (options.engine_only or any(map(have.is_released, have.damage)))
+        fetches = not options.offline and bool(
+            options.engine_only or moves or any(map(have.is_released, have.damage))
+        )
         try:
             if place := locate_again(draft.cache, have.choices.origin, offline=not fetches):
                 draft.source = _open(draft, place)
@@ -69,31 +79,47 @@ def keep(draft: Draft) -> None:
             raise
         except D4rError as error:
             draft.cannot(error)
+    if moves and draft.source and not draft.release:
+        _take(draft, draft.source)
 
 
 def _take(draft: Draft, release: Release | None) -> None:
     assert release
-    _refuse_unasked(draft, release)
-    draft.release = draft.source = release
     choices = draft.choices
     # The same release from another place is no change, unless this is the first copy outside the game.
     if release.fingerprint != choices.origin.get("fingerprint") or not draft.have.complete:
         choices.origin = shelf.origin_of(release, draft.cache)
-    choices.kind, choices.version = release.kind.tag, release.version
+    # A Windows HIP package has no version inside it, and a nightly has that of the next release.
+    choices.kind, choices.version = release.kind.tag, choices.origin.get("tag") or release.version
+    _refuse_unasked(draft, release)
+    draft.release = draft.source = release
     how = "found in the game" if release.form == "unpacked" else f"from {release.source}"
     checked = f"; verified by {', '.join(release.verified)}" if release.verified else ""
-    draft.facts.append(f"Release: d4r {release.version}, {release.kind.title}, {how}{checked}")
+    draft.facts.append(f"Release: d4r {choices.version}, {release.kind.title}, {how}{checked}")
     draft.warnings += release.notes
+
+
+def _named(draft: Draft, name: str | Path) -> Path | Asset:
+    """A zip or a folder, or else a version that is cached or published."""
+    if Path(name).exists() or not is_version_name(str(name)):
+        return Path(name)
+    need = _need(draft, bool(draft.options.nightly))
+    return locate_release(draft.cache, need, str(name), offline=draft.options.offline)
+
+
+def _need(draft: Draft, nightly: bool) -> Need:
+    if kind := draft.have.package:
+        return Need(kind.system, kind.addon, draft.choices.target, nightly)
+    return Need(HOST_SYSTEM, False, draft.choices.target, nightly)
 
 
 def _newest(draft: Draft) -> Release:
     """The newest published one, unless the installer brings a newer or none can be found."""
-    kind, options = draft.have.package, draft.options
-    nightly = bool(draft.choices.origin.get("nightly"))
-    need = Need(
-        kind.system if kind else HOST_SYSTEM, bool(kind and kind.addon), draft.choices.target, nightly
+    options = draft.options
+    need = _need(
+        draft, follows_nightlies(draft.choices.origin) if options.nightly is None else options.nightly
     )
-    payload = draft.suite.payload if draft.suite and not options.latest else None
+    payload = draft.suite.payload if draft.suite and not (options.latest or need.nightly) else None
     own = _open(draft, payload) if payload else None
     try:
         place = locate_release(draft.cache, need, offline=options.offline)
@@ -123,17 +149,18 @@ def _refuse_unasked(draft: Draft, release: Release) -> None:
     have, options = draft.have, draft.options
     if not have.choices.version or release.form == "unpacked":
         return
-    if release.kind.tag != have.tag and (options.all or not options.release):
+    version, named = str(draft.choices.version), options.release or options.nightly is not None
+    if release.kind.tag != have.tag and (options.all or not named):
         raise LeftAlone(
-            f"{have.game.name} has the {have.kind.title} package, and d4r {release.version} is the "
+            f"{have.game.name} has the {have.kind.title} package, and d4r {version} is the "
             f"{release.kind.title} one.",
             id="release.other-kind",
             remedy="To change over, name that release for this game alone.",
         )
-    older = compare_versions(release.version, have.choices.version) == -1
-    if older and not (options.release or options.allow_downgrade):
+    older = compare_versions(version, have.choices.version) == -1
+    if older and not (named or options.allow_downgrade):
         raise LeftAlone(
-            f"{have.game.name} has d4r {have.choices.version}, which is newer than {release.version}.",
+            f"{have.game.name} has d4r {have.choices.version}, which is newer than {version}.",
             id="release.older",
             remedy="To go back, name the older release.",
         )
@@ -143,7 +170,7 @@ def _refuse_another(draft: Draft, source: Release) -> None:
     """Files of two releases must not be mixed."""
     have = draft.have
     if have.managed:
-        same = source.version == have.choices.version
+        same = source.version == have.choices.origin.get("version")
     else:
         witnesses = (path for path in VERSION_FILES if have.find(path) and not have.damaged(have.name(path)))
         same = all(have.read(have.name(path)) == source.read(path) for path in witnesses)

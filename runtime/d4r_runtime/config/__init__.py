@@ -14,7 +14,7 @@ from d4r_runtime.config.reading import (
     kernel_choice,
     rr_backend,
 )
-from d4r_runtime.config.routing import routing_faults
+from d4r_runtime.config.routing import moved_folders, routing_faults
 from d4r_runtime.config.template import default_ini
 from d4r_runtime.config.validation import Issue, validate, validate_optiscaler
 from d4r_runtime.config.writing import (
@@ -53,6 +53,7 @@ __all__ = [
     "is_wiped",
     "kernel_choice",
     "merge",
+    "moved_folders",
     "options_for",
     "parse_assignment",
     "routing_faults",

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from d4r_base.errors import UsageError
 from d4r_runtime.config.ini import Identity, fold, identity, split_name
 from d4r_runtime.config.option import Option
-from d4r_runtime.config.table import OPTIONS
+from d4r_runtime.config.table import BOOLEAN, OPTIONS
 from d4r_runtime.kinds import KINDS, Dialect, tags_where
 
 SUGGESTION = "Did you mean"
@@ -32,6 +33,12 @@ _COUNTERPARTS = {
     "RayReconstruction.ModelDir": "The engine finds its models in d4r/engine.",
     "RayReconstruction.Enable": "Use RayReconstruction.Backend = off.",
     "Kernels.PreferAccuracy": "It has one kernel set for each GPU, and no accuracy set.",
+}
+
+# Windows' frame generation host reads its section by rules of its own.
+_ON_WINDOWS: dict[str, dict[str, Any]] = {
+    "FrameGeneration.Backend": {"if_invalid": "dlssg"},
+    "FrameGeneration.Exact": {"words": BOOLEAN},
 }
 
 
@@ -115,5 +122,5 @@ def _as_read_by(option: Option, dialect: Dialect, package: str | None) -> Option
     if dialect == "hip":
         return replace(option, unchecked=False)
     if package and KINDS[package].system == "windows":
-        return replace(option, paths="windows")
+        return replace(option, paths="windows", **_ON_WINDOWS.get(option.name, {}))
     return option

@@ -9,6 +9,7 @@ from d4r_runtime.config.ini import Ini, Line, fold
 from d4r_runtime.kinds import INI, Kind
 
 _NGX_PATH = "Libraries.NvngxPath"
+_LIBRARY_PATH = "Libraries.OptiDllPath"
 _FRAME_GENERATION_ROUTE = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll"
 
 _TRUE_BY_DEFAULT = ("DLSS.Enabled", "Inputs.EnableDlssInputs")
@@ -31,7 +32,26 @@ def routing_faults(data: bytes, kind: Kind, root: Path, shipped: bytes | None = 
         as_released = release and name != _NGX_PATH and release.get(name) in (None, ini.get(name))
         if not (right or as_released):
             faults[name] = _usual_route(root, wanted) if name == _NGX_PATH else wanted
+    for name, wanted in moved_folders(data, kind, root, shipped).items():
+        # A folder of the player's own will do. `d4r` is where older releases kept these files.
+        written = ini.get(name) or "auto"
+        if fold(written) == "auto":
+            works = name == _LIBRARY_PATH and wanted == "OptiScaler"
+        else:
+            works = from_windows(root, written).is_dir() and not _names(written, "d4r", root)
+        if not works:
+            faults[name] = wanted
     return faults
+
+
+def moved_folders(data: bytes, kind: Kind, root: Path, shipped: bytes | None) -> dict[str, str]:
+    """Each key that names another folder than the release has for it, with the release's value."""
+    ini, release = Ini.parse(as_utf8(data)), Ini.parse(shipped or b"")
+    return {
+        name: wanted
+        for name in kind.layout_keys
+        if (wanted := release.get(name)) and not _names(ini.get(name) or "", fold(wanted), root)
+    }
 
 
 def _routes(name: str, line: Line, wanted: str, root: Path) -> bool:

@@ -11,7 +11,7 @@ _BOOTING = tags_where(lambda kind: kind.boots)
 _FRAME_GENERATION = tags_where(lambda kind: kind.generates_frames)
 
 _SWITCH = {"1": "true", "on": "true", "0": "false", "off": "false"}
-_BOOLEAN = {**_SWITCH, "yes": "true", "no": "false"}
+BOOLEAN = {**_SWITCH, "yes": "true", "no": "false"}
 _PRESET_NUMBERS = {"A": 1, "B": 2, "C": 3, "D": 4, "E": 5, "F": 6, "G": 7, "J": 10, "K": 11, "L": 12, "M": 13}
 _GENERATIONS = {"dlss4": "K", "dlss4.5": "M"}
 
@@ -21,8 +21,8 @@ def _presets(letters: str) -> dict[str, str]:
     return {word: letter for letter in letters for word in (letter.lower(), str(_PRESET_NUMBERS[letter]))}
 
 
-_flag = partial(Option, type="bool", choices=("true", "false"), words=_BOOLEAN)
-_three_way = partial(Option, type="choice", default="auto", choices=("auto", "true", "false"), words=_BOOLEAN)
+_flag = partial(Option, type="bool", choices=("true", "false"), words=BOOLEAN)
+_three_way = partial(Option, type="choice", default="auto", choices=("auto", "true", "false"), words=BOOLEAN)
 _choice = partial(Option, type="choice")
 _path = partial(Option, type="path", default="auto")
 _integer = partial(Option, type="integer")
@@ -65,6 +65,9 @@ OPTIONS: tuple[Option, ...] = (
             help="The size of the frame network; auto is lite on RDNA3 and full on RDNA4."),
     _path("FrameGeneration.KernelCache", variable="NVXRT_CACHE", packages=_FRAME_GENERATION, paths="linux",
           boot=True, recent=True, help="Where the release's setup put the frame generation kernels."),
+    _integer("FrameGeneration.MultiFrameCountMax", default="auto", variable=None, packages=_FRAME_GENERATION,
+             minimum=1, maximum=5, boot=True, recent=True,
+             help="The most generated frames that the game is offered for each real one."),
 
     _three_way("RayReconstruction.Enable", variable="D4R_RR_ENABLE", words=_SWITCH,
                help="Offer Ray Reconstruction to the game; auto offers it when the denoiser loads."),
@@ -158,8 +161,8 @@ OPTIONS: tuple[Option, ...] = (
 
     _path("Paths.RocmDir", variable="D4R_ROCM_DIR", packages=_LINUX, paths="linux",
           help="The ROCm to load; auto is d4r/rocm, or else /opt/rocm."),
-    _path("Paths.CacheDir", variable="D4R_ZLUDA_CACHE_HOME", packages=_LINUX, paths="linux",
-          help="Where translated kernels are kept; auto is ~/.cache/d4r."),
+    _path("Paths.CacheDir", variable="D4R_ZLUDA_CACHE_HOME", paths="linux",
+          help=r"Where translated kernels are kept; auto is ~/.cache/d4r, or %LOCALAPPDATA%\d4r on Windows."),
     _path("Paths.CacheDir", variable="ZLUDA_CACHE_DIR", packages=HIP, sticky=True,
           help=r"Where translated kernels and shaders are kept; auto is %LOCALAPPDATA%\d4r\cache."),
     _path("Paths.NativeDir", variable="D4R_ZLUDA_NATIVE_DIR", packages=HIP, sticky=True,

@@ -10,6 +10,7 @@ from d4r_installer.checks.findings import REPAIR
 from d4r_runtime.config import set_values
 from support.checking import by_hand, installed, new_findings, problems, repair
 from support.elf import code_object
+from support.packages import shim_log
 from support.pe import pe_file
 from support.trees import snapshot, write_tree
 
@@ -97,7 +98,7 @@ FAULTS = [
     Fault("proxy.renamed", "WN", rename("dxgi.dll", "winmm.dll"), "winmm.dll", "note"),
     Fault("proxy.other-mod", "L", write("winmm.dll", RESHADE), "ReShade", "note"),
     Fault("proxy.duplicate", "L", write("version.dll", OPTISCALER), "second copy", "note"),
-    Fault("proxy.no-optiscaler", "A", delete("dxgi.dll"), "no OptiScaler"),
+    Fault("proxy.no-optiscaler", "A", delete("dxgi.dll"), "has none"),
     Fault("dll.missing", "L", delete("d4r/ngx/_nvngx.dll"), "_nvngx.dll"),
     Fault("dll.missing", "WH", delete("d4r/dlss"), "d4r/dlss/nvngx_dlss.dll"),
     Fault("dll.missing", "A", delete("plugins/d4r/nvngx_dlssd.dll"), "nvngx_dlssd.dll"),
@@ -149,7 +150,11 @@ FAULTS = [
     Fault("game.no-exe", "L", delete("Game.exe"), "no .exe", "note"),
     Fault("log.disabled", "WH", write("d4r/d4r_nvngx.log", b"d4r: DLSS disabled: no GPU\r\n"), "no GPU"),
     Fault(
-        "log.remark", "L", write("d4r/d4r_nvngx.log", b"frame 1\nnvcuda bridge: no HIP\n"), "no HIP", "note"
+        "log.remark",
+        "L",
+        write("d4r/d4r_nvngx.log", shim_log("L", "frame 1", "d4r: no model")),
+        "no model",
+        "note",
     ),
     hand("file.missing", "L", delete("d4r/nvngx.dll"), "d4r/nvngx.dll"),
     hand("file.missing", "WN", delete("d4r/zluda/nvcuda.dll"), "nvcuda.dll"),

@@ -9,6 +9,8 @@ import pytest
 from d4r_installer import installation
 from d4r_installer.checks import check_game, machine
 from d4r_runtime.config import set_values
+from d4r_runtime.gpu.cards import Gpu
+from d4r_runtime.gpu.detection import Detection
 from support.checking import by_hand, installed, new_findings, problems
 from support.elf import code_object, shared_library
 from support.machines import plug_in
@@ -147,10 +149,13 @@ def test_the_native_windows_package_needs_the_drivers_hip(tmp_path, vendor, monk
     monkeypatch.setattr(machine, "HOST_SYSTEM", "windows")
     game, library = by_hand(tmp_path, vendor, "WN"), tmp_path / "System32" / "amdhip64_7.dll"
     write_tree(library.parent, {library.name: b"MZ"})
-    detection = installation.detect_gpus()
-    monkeypatch.setattr(installation, "detect_gpus", lambda: detection)
+    gpus = [Gpu("gfx1201", listed_by=library.name)]
+    monkeypatch.setattr(installation, "detect_gpus", lambda: Detection(tuple(gpus[-1:])))
     monkeypatch.setenv("SYSTEMROOT", str(tmp_path))
     monkeypatch.delenv("D4R_SYSFS")
+    found = new_findings(game, lambda _: gpus.append(Gpu("gfx1201", listed_by="amdhip64_6.dll")))
+    assert ids(found) == [("host.no-hip", "problem")]
+    gpus.pop()
     found = new_findings(game, lambda _: library.unlink())
     assert ids(found) == [("host.no-hip", "problem")]
 

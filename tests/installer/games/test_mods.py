@@ -54,6 +54,7 @@ def test_free_names_ignore_letter_case_and_spare_linuxs_d3d12(tmp_path):
 @pytest.mark.parametrize(("written", "plugins"), [("auto", "plugins"), (".\\mods\\asi", "mods/asi")])
 def test_an_add_on_goes_where_the_existing_optiscaler_looks(tmp_path, written, plugins):
     files = {
+        "mods/asi/other.asi": b"",
         "dxgi.dll": RESHADE,
         "winmm.dll": OPTISCALER,
         "OptiScaler.ini": f"[Plugins]\r\nPath={written}\r\n",

@@ -67,7 +67,7 @@ def test_a_value_is_written_as_every_reader_understands_it(name, typed, spelled)
         ("L", "Launch.GameExe", "a.exe", "developer scripts"),
         ("L", "Interop.AsyncInterop", "true", "Linux package ignores"),
         ("A", "Identity.SpoofGpu", "true", "ignores Identity.SpoofGpu"),
-        ("WN", "Paths.CacheDir", "D:\\cache", "Windows native package ignores"),
+        ("WN", "Paths.RocmDir", "D:\\rocm", "Windows native package ignores"),
         ("WH", "Kernels.PreferAccuracy", "true", "no accuracy set"),
         ("WH", "Env.A", "1", "ignores [Env]"),
         ("WH", "RayReconstruction.Backend", "dlss", "off, native, fsr"),

@@ -41,7 +41,7 @@ class Made:
     @property
     def size(self) -> int:
         """The bytes that it holds."""
-        return sum(path.lstat().st_size for path in (self.path, *self.path.rglob("*")) if not path.is_dir())
+        return size_of(self.path)
 
 
 class CacheFolder:
@@ -126,6 +126,15 @@ class CacheFolder:
             entries = self._entries()
             yield entries
             write_atomically(self.root / RECORD, json.dumps(entries, indent=1).encode(), durable=False)
+
+
+def size_of(path: Path) -> int:
+    """The bytes in a file, or in all the files of a folder."""
+    size = 0
+    for file in (path, *path.rglob("*")):
+        with contextlib.suppress(OSError):  # another installer may just have finished with it
+            size += 0 if file.is_dir() else file.lstat().st_size
+    return size
 
 
 def _wait_for(lock: filelock.BaseFileLock, progress: Progress) -> None:

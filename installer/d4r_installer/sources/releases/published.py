@@ -156,7 +156,9 @@ def fetch_release(cache: Cache, asset: Asset, progress: Progress = silent) -> Pa
 def list_releases(cache: Cache, need: Need, *, offline: bool = False) -> list[Listed]:
     """The published versions that suit, best first, and then those that only the cache has."""
     listing = cached_listing(cache, need.nightly) if offline else refresh_listing(cache, need.nightly)
-    cached = [entry.version for entry in _suiting(cache, need) if _is_nightly(entry.origin) == need.nightly]
+    cached = [
+        entry.version for entry in _suiting(cache, need) if follows_nightlies(entry.origin) == need.nightly
+    ]
     rows = {
         release.version: Listed(
             release.version, release.date[:10], release.notes, release.preview, release.version in cached
@@ -185,14 +187,15 @@ def update_for(cache: Cache, origin: Origin, target: str | None = None) -> str |
     return None
 
 
+def follows_nightlies(origin: Origin) -> bool:
+    """Whether a release's successors come from the nightly repository."""
+    return bool(origin.get("nightly")) or is_nightly(origin.get("version", ""))
+
+
 def _need_of(origin: Origin, target: str | None = None) -> Need | None:
     if not (kind := KINDS.get(origin.get("kind", ""))):
         return None
-    return Need(kind.system, kind.addon, target, _is_nightly(origin))
-
-
-def _is_nightly(origin: Origin) -> bool:
-    return bool(origin.get("nightly")) or is_nightly(origin.get("version", ""))
+    return Need(kind.system, kind.addon, target, follows_nightlies(origin))
 
 
 def _listed_as(
@@ -233,7 +236,7 @@ def _best_at_hand(cache: Cache, need: Need, version: str | None) -> Path | None:
     if version:
         entries = [entry for entry in entries if compare_versions(entry.version, version) == 0]
     else:
-        entries = [e for e in entries if "sha256" in e.origin and _is_nightly(e.origin) == need.nightly]
+        entries = [e for e in entries if "sha256" in e.origin and follows_nightlies(e.origin) == need.nightly]
     entries.sort(key=lambda entry: ("sha256" in entry.origin, entry.origin.get("date", "")), reverse=True)
     entries.sort(key=cmp_to_key(lambda a, b: compare_versions(b.version, a.version) or 0))
     return next((entry.path for entry in entries if shelf.is_whole(entry.path, entry.origin)), None)
