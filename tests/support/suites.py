@@ -31,3 +31,23 @@ def make_suite(folder, *, key=None, sequence=1, channel="stable", targets=(), fi
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(data)
     return folder
+
+
+def make_predecessor(folder, key):
+    """Turn a real unpacked release into the one before it, whose programs have libraries of their own."""
+    manifest = Manifest.parse((folder / "manifest.json").read_bytes())
+    [libraries] = folder.glob("_internal-*")
+    files = {
+        path.replace(libraries.name, "_internal-previous"): entry for path, entry in manifest.files.items()
+    }
+    libraries.rename(folder / "_internal-previous")
+    for program in folder.glob("d4r-*"):
+        program.write_bytes(program.read_bytes().replace(libraries.name.encode(), b"_internal-previous"))
+        files[program.name] = replace(
+            files[program.name], sha256=hashlib.sha256(program.read_bytes()).hexdigest()
+        )
+    for path, data in manifest_files(
+        replace(manifest, sequence=manifest.sequence - 1, files=files), key
+    ).items():
+        (folder / path).write_bytes(data)
+    return folder

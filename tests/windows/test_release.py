@@ -11,15 +11,18 @@ import pytest
 
 from d4r_base.version import __version__
 from d4r_installer.packaging.audit import audit
-from d4r_installer.packaging.keys import create_key_pair
+from d4r_installer.packaging.keys import create_key_pair, read_secret_key
 from d4r_installer.packaging.verify import verify_release
+from d4r_installer.sources.runtimes import runtime_folders
 from d4r_kernels.build import cached_sets
 from d4r_kernels.targets import TARGETS
 from support import wine
 from support.checkouts import ODD_NAME
 from support.commands import make_game
 from support.display import shows_our_window, start_display
+from support.frame_generators import frame_generation_files
 from support.packages import make_package
+from support.suites import make_predecessor
 from support.trees import read_tree
 from support.vendor import Vendor
 
@@ -54,7 +57,7 @@ def built(tmp_path_factory, vendor):
     make_package(folder / "d4r.zip", "WN", vendor=vendor)
     kernels = wine.windows_path(cached_sets(TARGETS["gfx1101"]))
     flags = ["--kernels", kernels, "--payload", "d4r.zip", "--key", "signing.key", "--out", "dist", "--json"]
-    flags += ["--sequence", "1"]
+    flags += ["--sequence", "2"]
     home = {"D4R_SUITE_HOME": wine.windows_path(wine.FOLDER / "home")}  # keeps the frozen programs
     reply = answer(wine.python("-m", "d4r_installer.cli.release", "build", *flags, cwd=folder, env=home))
     assert reply["warnings"] == []
@@ -111,9 +114,15 @@ def test_install_bat_installs_checks_and_uninstalls_and_returns_each_exit_code(s
 
     option = wine.run(suite / "d4r-config.exe", path, "get", "kernels.preferaccuracy")
     assert (option.returncode, option.stdout.strip()) == (0, "true")
-    runtime = game / "d4r/runtime/d4r-run.exe"
-    assert answer(wine.run(runtime, "select", "--gfx", "gfx1101", "--json"))["mode"] == "accuracy"
-    assert answer(wine.run(runtime, "selftest", "--backend", "cpu", "--preset", "K", "--json"))["ok"]
+
+    def d4r_run(*words):
+        return wine.run("cmd", "/c", "d4r-run", *words, "--json", cwd=game / "d4r/runtime")
+
+    assert sum(map(len, read_tree(game / "d4r/runtime").values())) < 5_000_000
+    assert answer(d4r_run("select", "--gfx", "gfx1101"))["mode"] == "accuracy"
+    assert answer(d4r_run("selftest", "--backend", "cpu", "--preset", "K"))["ok"]
+    shutil.rmtree(*runtime_folders())
+    assert "--repair" in d4r_run("select").stderr
 
     (game / "dxgi.dll").unlink()
     assert not answer(install_bat(suite, "--check", path, "--gfx", "gfx1101", "--json"), code=1)["ok"]
@@ -121,13 +130,27 @@ def test_install_bat_installs_checks_and_uninstalls_and_returns_each_exit_code(s
     assert read_tree(game) == start
 
 
-def test_a_model_builder_runs_on_our_own_python(suite, vendor, tmp_path, monkeypatch):
+def test_a_model_builder_and_the_translator_run_on_our_own_python(suite, vendor, tmp_path, monkeypatch):
     monkeypatch.setenv("STAND_IN_LIKE_THE_REAL_ONE", "1")
-    game = make_game(tmp_path / "Game")
-    release = make_package(tmp_path / "d4r.zip", "WN", vendor=vendor, targets=["gfx1030"], builders=True)
-    words = ("--yes", "--gfx", "gfx1030", "--no-runtime", "--release", wine.windows_path(release), "--json")
-    reply = answer(install_exe(suite, game, *words))
+    game, files = make_game(tmp_path / "Game"), frame_generation_files("WN", vendor)
+    release = wine.windows_path(
+        make_package(tmp_path / "d4r.zip", "WN", vendor=vendor, files=files, builders=True)
+    )
+    words = ("--no-runtime", "--release", release, "--frame-generation", "dlssg", "--json")
+    reply = answer(install_exe(suite, game, *INSTALL, *words))
     assert (game / "d4r/engine/k/weights.bin").is_file(), reply["warnings"]
+    assert (game / "d4r/d4r_dlssg_next.dll").is_file(), reply["warnings"]
+
+
+def test_a_running_suite_replaces_itself_and_install_bat_ends_a_move_that_was_cut_off(built, suite, tmp_path):
+    older = shutil.copytree(suite, tmp_path / "d4r-suite")
+    make_predecessor(older, read_secret_key(built.parents[1] / "signing.key", None))
+    assert answer(install_bat(older, "--self-update", wine.windows_path(built), "--json"))["changed"]
+    (older / ".update").mkdir(exist_ok=True)
+    (older / "d4r-install.exe").rename(older / ".update/d4r-install.exe")
+    assert __version__ in install_bat(older, "--version").stdout
+    assert read_tree(older) == read_tree(suite)
+    assert install_bat(older, "--self-update", "no-such.zip").returncode == 1
 
 
 def test_every_program_says_what_it_is_and_which_version(suite):

@@ -88,6 +88,8 @@ def for_any_game(key: str, value: str | None, ini: str) -> config.Assignment:
     if ini == OPTISCALER_INI:
         config.set_values(b"", {key.strip(): value})
         return key.strip(), value
+    if way := Options(settings={key: value}).frame_way:
+        return BACKEND, value and way
     refusals = []
     for dialect in config.RR_BACKENDS:
         try:

@@ -14,12 +14,10 @@ from d4r_installer.actions import gates, library, storage, table
 from d4r_installer.actions.runner import perform, recover
 from d4r_installer.checks import check_game
 from d4r_installer.cli import inventories, replies
-from d4r_installer.cli.prompts import as_typed, at_terminal, hinting, offer_to_elevate
+from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
 from d4r_installer.desired.options import Options
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import GameLike, locate
-from d4r_installer.sources.downloads.cache import Cache
-from d4r_installer.transaction import NoAccess
 from d4r_runtime.config import parse_assignment
 from d4r_runtime.kinds import INI
 from d4r_runtime.tools.console import Reply, use_one_blas_thread
@@ -92,12 +90,7 @@ def _reply(game: Game, command: Command) -> Reply:
     name, options = command.args.action, command.options
     if name not in _CHANGES:
         return _ON_GAME[name](game, command)
-    try:
-        result = perform(_CHANGES[name], game, options, command.player)
-    except NoAccess as denied:
-        named = command.args.games or command.args.package_root or options.all
-        offer_to_elevate(denied, command.player, [*command.args.words, *[str(game.folder)] * (not named)])
-        raise
+    result = perform(_CHANGES[name], game, options, command.player)
     if name == "repair":
         return replies.repair_reply(result, options.dry_run, command.shown)
     reply = replies.result_reply(result, options.dry_run, command.shown)
@@ -200,15 +193,8 @@ def _window(command: Command) -> Reply:
 def _self_update(command: Command) -> Reply:
     from d4r_installer.packaging.update import self_update
 
-    options = command.options
-    update = self_update(
-        Path(command.args.game) if command.args.game else None,
-        Cache(options.cache_root),
-        trust_new_key=options.trust_new_key,
-        allow_downgrade=options.allow_downgrade,
-        offline=options.offline,
-        progress=command.progress,
-    )
+    archive = Path(command.args.game) if command.args.game else None
+    update = self_update(archive, command.options, command.progress)
     before, after = update.before.version, update.after.version
     text = f"d4r-suite {before} is now {after}." if update.changed else f"d4r-suite {after} is the newest."
     return Reply(text, {"changed": update.changed, "version": after, "sequence": update.after.sequence})

@@ -89,11 +89,8 @@ class _OneAction(argparse.Action):
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _parser()
-    parser.set_defaults(ask_rr_backend=not words, words=words)
-    code = run(parser, _act, words)
-    if "--pause" in words:
-        input("Press Enter to close this window.")
-    return code
+    parser.set_defaults(ask_rr_backend=not words)
+    return run(parser, _act, words)
 
 
 def _act(args: argparse.Namespace) -> Reply:
@@ -149,7 +146,6 @@ def _parser() -> Parser:
     add("--all", action="store_true", help="every game that has d4r")
     add("-y", "--yes", action="store_true", help="accept the downloads' licences without being asked")
     add("--dry-run", action="store_true", help="show what would change, and change nothing")
-    add("--pause", action="store_true", help=argparse.SUPPRESS)  # in a console that closes when we end
     add("--version", action="version", version=f"d4r-suite {__version__}")
     everyday, other = _ACTIONS
     _add_actions(parser, everyday)

@@ -1,12 +1,10 @@
 """The player at a terminal: the questions that they are asked, and the flags that answer an error."""
 
-import ctypes
 import functools
 import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +20,6 @@ from d4r_runtime.tools.console import interactive
 
 Error = TypeVar("Error", bound=Exception)
 
-_SHELL_ERRORS = 32  # ShellExecute returns more if the program has started
 _RELEASE = "--release ZIP names a release."
 HINTS = {
     "backup.root": "--backup-root DIR names the folder.",
@@ -118,20 +115,6 @@ def at_terminal(yes: bool, shown: list[str], progress: Progress = silent) -> Pla
     if yes:
         return Player(consent, None, progress)
     return Player(consent, choose, progress) if interactive() else Player(progress=progress)
-
-
-def offer_to_elevate(denied: D4rError, player: Player, words: Sequence[str]) -> None:
-    """On Windows, start the same command as an administrator, in a console of its own."""
-    if sys.platform != "win32" or not player.choose or "--pause" in words:
-        return
-    if player.choose(denied.message, ["Go on as an administrator", "Stop"]) == 0:
-        start = [] if getattr(sys, "frozen", False) else ["-m", "d4r_installer"]
-        line = subprocess.list2cmdline([*start, *words, "--pause"])
-        if (
-            ctypes.windll.shell32.ShellExecuteW(None, "runas", sys.executable, line, os.getcwd(), 1)
-            > _SHELL_ERRORS
-        ):
-            raise Cancelled("The command goes on in the administrator's window.")
 
 
 def choose(question: str, options: Sequence[str]) -> int:

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
-from d4r_base.paths import from_windows
 from d4r_installer.desired import frame_keys
 from d4r_installer.desired.draft import Draft, Proposal
 from d4r_installer.frames import BACKEND, HOST_INI, LOGS, NEXT, SHIM, WAYS, Frames, way_in
@@ -49,7 +48,9 @@ def place(draft: Draft) -> None:
     found = way_in(frame_keys.text(draft, INI), frame_keys.text(draft, OPTISCALER_INI))
     # OptiScaler's own generators are the player's business until they choose here.
     if found and not have.choices.frame_keys and (asked or found == "dlssg"):
-        draft.choices.frame_generation = found
+        # Keys that come back from the last uninstall set nothing up under --no-fg.
+        in_use = draft.options.frame_generation or have.frame_way == found
+        draft.choices.frame_generation = found if in_use else "off"
         frame_keys.adopt(draft, found)
     way = draft.choices.frame_generation = (
         asked or draft.choices.frame_generation or _ask(draft, frames, found)
@@ -97,7 +98,7 @@ def _content(draft: Draft, name: str) -> Content | None:
             return content
         case Restore() | Remove():
             return None
-    path, digest = draft.folder.path_of(name), draft.have.digest(name)
+    path, digest = draft.have.file(name), draft.have.digest(name)
     return (
         from_file(path, digest) if path and digest and draft.have.expected(name) in (None, digest) else None
     )
@@ -154,7 +155,7 @@ def _set_up(draft: Draft, frames: Frames) -> None:
     places |= {path: name for name, path in translator.dlls.items()}
     entry = draft.game.entry
     folder = sources.kernel_folder(package, family, entry.starter.settings if entry else None)
-    cache = Cache(options.cache_root, [from_windows(have.folder, name) for name in places])
+    cache = Cache(options.cache_root, filter(None, map(have.file, places)))
 
     translated = sources.is_translated(folder, family, [pins[name].sha256 for name in translator.dlls])
     lacking = {name: pins[key] for name, key in places.items() if not _holds(draft, name, pins[key])}

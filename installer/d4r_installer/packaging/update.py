@@ -24,6 +24,7 @@ from d4r_base import atomic
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
 from d4r_base.userdirs import data_dir
+from d4r_installer.desired.options import DEFAULTS, Options
 from d4r_installer.packaging.verify import verify_release
 from d4r_installer.sources.downloads import transfer
 from d4r_installer.sources.downloads.cache import Cache
@@ -74,15 +75,7 @@ def pointer_name(manifest: Manifest) -> str:
     return f"latest-{manifest.platform}-{manifest.channel}.json"
 
 
-def self_update(
-    archive: Path | None,
-    cache: Cache,
-    *,
-    trust_new_key: bool = False,
-    allow_downgrade: bool = False,
-    offline: bool = False,
-    progress: Progress = silent,
-) -> Update:
+def self_update(archive: Path | None, options: Options = DEFAULTS, progress: Progress = silent) -> Update:
     """Replace the running suite with a zip, or else with the newest one at its update address.
 
     The caller's own program is gone afterwards, so it must import nothing more.
@@ -93,9 +86,11 @@ def self_update(
             id="update.from-source",
             remedy="Update it with git or pip.",
         )
-    if offline and not archive:
+    if options.offline and not archive:
         raise D4rError("Downloads are turned off.", id="update.offline", remedy=_BY_HAND)
+    trust_new_key, allow_downgrade = options.trust_new_key, options.allow_downgrade
     running = open_suite(root, trust_new_key=trust_new_key, allow_downgrade=True, progress=progress)
+    cache = Cache(options.cache_root)
     with contextlib.nullcontext(archive) if archive else _newer_zip(running, cache, progress) as found:
         if not found:
             return Update(running.manifest, running.manifest)

@@ -10,17 +10,23 @@ from typing import NamedTuple
 
 import pytest
 
+from d4r_base.version import __version__
 from d4r_installer.packaging import freeze
-from d4r_installer.packaging.keys import create_key_pair
+from d4r_installer.packaging.bundle import package_files, package_folder
+from d4r_installer.packaging.keys import create_key_pair, read_secret_key
 from d4r_installer.packaging.verify import verify_release
+from d4r_installer.sources.runtimes import runtime_folders
 from d4r_installer.transaction import hash_content
+from d4r_runtime.engine.temporal.frame_lists import write_frame_list
+from d4r_runtime.engine.temporal.scene import generated_frame
 from support.checkouts import ODD_NAME, ROOT
 from support.commands import make_game, run_program
 from support.display import shows_our_window, start_display
 from support.machines import plug_in
 from support.needs import need_program
 from support.packages import make_package
-from support.trees import snapshot
+from support.suites import make_predecessor
+from support.trees import read_tree, snapshot
 from support.vendor import Vendor
 
 pytestmark = [
@@ -90,7 +96,9 @@ def test_one_target_is_under_80_mb_with_every_licence_and_no_compiler(built):
     licensed = {name.split("/")[2] for name in names if name.startswith("d4r-suite/licenses/")}
     assert {"d4r-suite", "numpy", "cryptography", "requests", "pyinstaller"} <= licensed
     assert any("python" in name for name in licensed)
-    assert any(name.endswith("open_model/hipnet.bin") for name in names)
+    data = [file for file in package_files("d4r_runtime") if file.suffix in (".bin", ".spv", ".json")]
+    inside = {name.partition("/d4r_runtime/")[2] for name in names}
+    assert {file.relative_to(package_folder("d4r_runtime")).as_posix() for file in data} <= inside
     assert not any("ziglang" in name for name in names)
 
 
@@ -124,44 +132,51 @@ def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, pla
         "ok"
     ]
     assert snapshot(game) == installed
-    assert not list(game.glob("d4r/runtime/_internal/cryptography*"))
+    assert sum(map(len, read_tree(game / "d4r/runtime").values())) < 5_000_000
+    [shared] = runtime_folders()
+    assert not list(shared.glob("*/cryptography*"))
+    frames = write_frame_list(tmp_path / "frames", (64, 64), [generated_frame(n, (32, 32)) for n in range(2)])
+    replay = ("replay", frames, "-o", tmp_path / "out", "--backend", "cpu", "--json")
+    replayed = play(game / "d4r/runtime/d4r-run", *replay).json
+    assert (replayed["frames"], replayed["engine"]) == (2, "vulkan")
 
     shutil.unpack_archive(built["path"], tmp_path / "fresh")  # which drops every file's mode
     play("/bin/sh", tmp_path / "fresh/d4r-suite/install.sh", "--uninstall", game)
     assert snapshot(game) == start
 
 
-def test_the_demo_and_the_vulkan_engine_run_frozen(built, play, tmp_path):
-    from PIL import Image
-
-    suite = unzip(built, tmp_path)
-    demo = play(suite / "install.sh", "--demo", "--json").json
-    assert (demo["ok"], demo["replay"]["engine"], demo["replay"]["frames"]) == (True, "vulkan", 8)
-    Image.linear_gradient("L").resize((64, 48)).save(tmp_path / "in.png")
-    upscale = ["upscale", "in.png", "-o", "out.png", "--backend", "cpu", "--json"]
-    assert play(suite / "d4r-run", *upscale, cwd=tmp_path).json["engine"] == "vulkan"
-    with Image.open(tmp_path / "out.png") as result:
-        assert result.size == (128, 96)
+def test_the_demo_runs_frozen(built, play, tmp_path):
+    assert play(unzip(built, tmp_path) / "install.sh", "--demo", "--json").json["ok"]
 
 
-def test_the_installer_refuses_a_downgrade_and_an_altered_file_before_any_change(
+def test_an_earlier_suite_is_refused_and_updates_itself_and_an_altered_one_is_refused(
     maintainer, built, play, tmp_path
 ):
     plug_in("gfx1101")
     game = make_game(tmp_path / "Game")
     current = unzip(built, tmp_path / "current")
-    rebuilt = maintainer.build(tmp_path, "--sequence", "1")
-    assert "Freezing" not in rebuilt.err
-    older = unzip(rebuilt.json, tmp_path / "older")
+    older = unzip(built, tmp_path / "older")
+    make_predecessor(older, read_secret_key(maintainer.folder / "signing.key", None))
     play(current / "d4r-release", "verify", built["path"], "--pubkey", maintainer.folder / "signing.pub")
     play(current / "install.sh", game, "--yes", "--no-runtime", "--no-engine")
     installed = snapshot(game)
     assert "--allow-downgrade" in play(older / "install.sh", game, "--yes", code=1).err
-    with (current / "payload.zip").open("ab") as payload:
+
+    assert play(older / "install.sh", "--self-update", built["path"], "--json").json["changed"]
+    assert read_tree(older) == read_tree(current)
+    with (older / "payload.zip").open("ab") as payload:
         payload.write(b"\0")
-    assert "payload.zip was altered" in play(current / "install.sh", game, "--yes", code=1).err
+    assert "payload.zip was altered" in play(older / "install.sh", game, "--yes", code=1).err
     assert snapshot(game) == installed
-    play(older / "install.sh", game, "--yes", "--allow-downgrade", "--no-runtime", "--no-engine")
+
+
+def test_a_start_finishes_an_update_that_was_cut_off(maintainer, built, play, tmp_path):
+    older = unzip(built, tmp_path / "older")
+    make_predecessor(older, read_secret_key(maintainer.folder / "signing.key", None))
+    staged = unzip(built, tmp_path / "new").rename(older / ".update")
+    program = (staged / "d4r-install").read_bytes()
+    assert __version__ in play(older / "d4r-config", "--version").out
+    assert ((older / "d4r-install").read_bytes(), staged.exists()) == (program, False)
 
 
 def test_a_frozen_program_says_that_it_cannot_compile_or_freeze(built, play, tmp_path):

@@ -9,8 +9,10 @@ import pytest
 
 from d4r_installer.packaging import update
 from d4r_installer.packaging.archive import add_files, seal
+from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite import folder_files, open_suite
+from support.commands import d4r_install
 from support.suites import make_suite
 from support.trees import read_tree
 from support.vendor import refused
@@ -69,7 +71,7 @@ def suite(tmp_path, vendor, monkeypatch):
     return folder
 
 
-def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, successor, cache, home, monkeypatch):
+def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, successor, home, monkeypatch):
     archive, pristine = successor(), shutil.copytree(suite, suite.with_name("pristine"))
     old, new = read_tree(suite), read_tree(archive.with_suffix("")) | PLAYERS
     outcomes = []
@@ -92,7 +94,7 @@ def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, success
             for name in ("replace", "rmdir"):
                 patch.setattr(os, name, mortal(getattr(os, name)))
             try:
-                update.self_update(archive, cache)
+                update.self_update(archive)
             except Killed:
                 pass
             else:
@@ -106,7 +108,7 @@ def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, success
     assert min(outcomes.count(1), outcomes.count(2)) > 8
 
 
-def test_the_update_address_is_followed_only_to_something_newer(suite, successor, vendor, cache):
+def test_the_update_address_is_followed_only_to_something_newer(suite, successor, vendor):
     def publish(sequence):
         vendor.serve("suite/new.zip", successor(sequence).read_bytes())
         pointer = {
@@ -118,16 +120,16 @@ def test_the_update_address_is_followed_only_to_something_newer(suite, successor
         vendor.serve("suite/latest-linux-x86_64-stable.json", json.dumps(pointer).encode())
 
     publish(1)
-    assert not update.self_update(None, cache).changed
+    assert not update.self_update(None).changed
     assert len(vendor.requests) == 1
     vendor.serve("suite/latest-linux-x86_64-stable.json", b"[]")
     with refused("update.pointer"):
-        update.self_update(None, cache)
+        update.self_update(None)
     publish(2)
-    assert update.self_update(None, cache).after.sequence == open_suite(suite).manifest.sequence == 2
-    assert read_tree(cache.root / "partial") == {}
+    assert update.self_update(None).after.sequence == open_suite(suite).manifest.sequence == 2
+    assert read_tree(Cache().root / "partial") == {}
     with refused("update.no-address"):
-        update.self_update(None, cache)
+        update.self_update(None)
 
 
 @pytest.mark.parametrize(
@@ -141,9 +143,13 @@ def test_the_update_address_is_followed_only_to_something_newer(suite, successor
         ({"files": {"my notes.txt": b"the publisher's"}}, "update.in-the-way"),
     ],
 )
-def test_a_successor_that_cannot_be_trusted_or_used_changes_nothing(suite, successor, cache, fields, error):
+def test_a_successor_that_cannot_be_trusted_or_used_changes_nothing(suite, successor, fields, error):
     before = read_tree(suite)
     with refused(error):
-        update.self_update(successor(**fields), cache)
+        update.self_update(successor(**fields))
     assert read_tree(suite) == before
     open_suite(suite)
+
+
+def test_a_checkout_is_told_how_it_updates():
+    assert d4r_install("--self-update", "--json", code=1).json["error_id"] == "update.from-source"

@@ -9,10 +9,12 @@ import pytest
 from d4r_installer import Options, check_game, install_dependencies
 from d4r_installer.sources.frame_generation import kernel_folders
 from d4r_runtime.config import get_value, set_values
-from support.commands import d4r_config, d4r_install, make_game
+from support.commands import GAME_FILES, d4r_config, d4r_install, make_game
 from support.frame_generators import FG, FULL, STREAMLINE, frame_generation_files
+from support.launchers import Running, Steam, wine_reg
 from support.machines import plug_in
 from support.packages import make_package
+from support.pe import pe_file
 from support.trees import read_tree, snapshot, write_tree
 from support.vendor import sha256
 
@@ -215,7 +217,7 @@ def test_nothing_is_fetched_or_run_in_a_dry_run_or_without_consent(game, vendor,
 def set_up_as_upstream_does(game, home):
     lite = STREAMLINE["nvngx_dlssg.dll"]
     files = {f"OptiScaler/streamline/{name}": data for name, data in STREAMLINE.items()}
-    files[NEXT] = (game.folder / "d4r/nvngx.dll").read_bytes()
+    shutil.copy2(game.folder / "d4r/nvngx.dll", game.folder / NEXT)
     if game.kind == "L":
         files |= {f"{FG}/nvngx_dlssg.dll": lite, f"{FG}/dlssg_host.ini": b"[Host]\nLite=0\n"}
     else:
@@ -328,3 +330,61 @@ def test_a_game_with_its_own_frame_generation_keeps_optiscalers_off(game):
         "nofg",
     ]
     assert game.value("Spoofing.SpoofHAGS") == "true"
+
+
+def test_it_survives_an_upgrade_while_d4r_is_switched_off(game):
+    game.install(*ON)
+    write_tree(game.folder, {f"{FG}/nvxrt.log": b"played"})
+    game.run("--off")
+    game.install(version="0.1.6", translator="2")
+    assert game.files().keys() == GAME_FILES.keys()
+    game.run("--on")
+    game.assert_set_up()
+    game.assert_uninstalls()
+
+
+def test_a_favourite_sets_it_up_in_a_first_install_unless_no_fg_is_given(game):
+    d4r_config("--defaults", "set", "framegeneration.backend", "xefg")
+    game.install("--no-fg")
+    game.assert_plain()
+    game.assert_uninstalls()
+    game.install()
+    assert game.value("FrameGen.FGOutput") == "xefg"
+
+
+@linux
+def test_the_games_own_dll_must_be_new_enough_for_the_lite_model(game, home):
+    game.install()
+    set_up_as_upstream_does(game, home)
+    old = pe_file(strings={"FileVersion": "310,7,0,0"})
+    write_tree(game.folder, {"nvngx_dlssg.dll": old, f"{FG}/dlssg_host.ini": b"[Host]\nFG=nvngx_dlssg.dll\n"})
+    write_tree(
+        home / "nvxrt", {"arch": "gfx11\n", "setup-done.txt": f"{sha256(old)} 0\n", "kernels/a/b.spv": ""}
+    )
+    assert game.findings() == {"framegen.old-model"}
+    game.edit("d4r/d4r.ini", {"FrameGeneration.Model": "full"})
+    assert game.findings() == {"framegen.ready"}
+    game.edit("d4r/d4r.ini", {"FrameGeneration.Model": "auto"})
+    game.run("--repair", "--yes")
+    game.assert_set_up()
+    assert game.files()["nvngx_dlssg.dll"] == old
+
+
+@linux
+def test_a_flatpak_steam_can_read_the_kernels_and_its_prefix_is_restored(game, home, tmp_path, monkeypatch):
+    flatpak = home / ".var/app/com.valvesoftware.Steam"
+    steam, running = Steam(flatpak), Running(monkeypatch, tmp_path)
+    game.folder = steam.add_game(10, "Ten", GAME_FILES)
+    prefix = write_tree(
+        steam.root / "steamapps/compatdata/10/pfx", {"system.reg": wine_reg({"Software": {}})}
+    )
+    before = read_tree(prefix)
+    running.start("wineserver", environment={"WINEPREFIX": str(prefix)})
+    game.install(*ON)
+    assert Path(game.value("FrameGeneration.KernelCache")).is_relative_to(flatpak)
+    assert read_tree(prefix) == before
+    running.clear()
+    game.run("--yes")
+    assert b'"HwSchMode"=dword:00000002' in read_tree(prefix)["system.reg"]
+    game.run("--frame-generation", "off")
+    assert read_tree(prefix) == before

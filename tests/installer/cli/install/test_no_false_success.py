@@ -1,6 +1,5 @@
 """Success means that the game is as it should be, and no way leads d4r into a game with anti-cheat."""
 
-import ctypes
 import os
 import shutil
 from types import SimpleNamespace
@@ -8,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from d4r_installer import Options, install_dependencies
-from d4r_installer.actions import gates
+from d4r_installer.actions import elevation, gates
 from d4r_installer.choices import read_choices
 from d4r_installer.desired.draft import Draft
 from d4r_installer.transaction import NoAccess
@@ -195,7 +194,7 @@ def test_a_folder_that_cannot_be_written_is_found_before_consent_and_downloads(
         raise NoAccess(f"{folder} is read-only.")
 
     vendor.publish(package(KIND), "0.1.5")
-    monkeypatch.setattr(gates, "probe_write", read_only)
+    monkeypatch.setattr(elevation, "probe_write", read_only)
     assert refusal(game) == "game.no-access"
     assert vendor.requests == []
 
@@ -210,17 +209,3 @@ def test_an_edit_that_is_made_while_the_player_reads_the_plan_is_not_lost(game, 
     with refused("file.concurrent-edit"):
         install_dependencies(game, None, Options(prefer_accuracy=True), consent=edit_and_agree)
     assert (game / INI).read_bytes() == b"[DLSS]\nModel = L\n"
-
-
-@pytest.mark.skipif(os.name != "nt", reason="only Windows elevates")
-def test_a_terminal_offers_to_go_on_as_an_administrator(game, package, answer, monkeypatch):
-    def read_only(folder):
-        raise NoAccess(f"{folder} is read-only.")
-
-    started = []
-    monkeypatch.setattr(gates, "probe_write", read_only)
-    monkeypatch.setattr(ctypes.windll.shell32, "ShellExecuteW", lambda *words: started.append(words) or 33)
-    answer("1\n")
-    assert "administrator's window" in d4r_install(game, "--release", package(), code=1).err
-    [(_, verb, _, line, _, _)] = started
-    assert (verb, str(game) in line, line.endswith("--pause")) == ("runas", True, True)
