@@ -45,7 +45,7 @@ class Choices:
     frame_keys: dict[str, dict[str, str | None]] = field(default_factory=dict)  # what its keys held before
     frame_kernels: str = ""  # the folder of its translated kernels, in user data
     runtime_copy: str = ""  # the folder of the frozen runtime, in user data
-    launch: dict[str, Any] | None = None  # the launch options that format 1 recorded
+    launch: dict[str, Any] | None = None  # our words in the launch options, should the ledger be lost
 
     def to_notes(self) -> dict[str, Any]:
         """As JSON."""

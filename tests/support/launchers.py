@@ -6,6 +6,7 @@ import struct
 from contextlib import closing
 from pathlib import Path
 
+from d4r_installer.games import ledger
 from d4r_installer.games.formats import vdf
 from d4r_installer.games.launch import processes
 from support.trees import write_tree
@@ -154,6 +155,14 @@ class Steam:
     def _list_libraries(self):
         listed = {str(n): {"path": path} for n, path in enumerate(self.libraries)}
         write_tree(self.root, {"steamapps/libraryfolders.vdf": text_vdf({"libraryfolders": listed})})
+
+
+def update(*request):
+    return ledger.update(ledger.Request(*request))
+
+
+def preview(*request):
+    return ledger.preview(ledger.Request(*request))
 
 
 class Running(list):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
-from d4r_installer.actions import gates
+from d4r_installer.actions import gates, launch_options
 from d4r_installer.actions.storage import drop_old_zips
 from d4r_installer.actions.table import INSTALL, UNDO, UNINSTALL, Action
 from d4r_installer.checks import Finding, consequences, launch, run_checks, surroundings
@@ -16,9 +16,8 @@ from d4r_installer.desired import inis
 from d4r_installer.desired.draft import Consent, Draft, Player, Proposal
 from d4r_installer.desired.options import DEFAULTS, Options
 from d4r_installer.desired.release import NotDownloaded
-from d4r_installer.games import ledger
 from d4r_installer.games.game import Chooser, Game
-from d4r_installer.games.launch.needs import Needs, needed_by_files
+from d4r_installer.games.launch.edits import LaunchChange
 from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import Installation
 from d4r_installer.sources.releases import shelf
@@ -33,7 +32,6 @@ from d4r_installer.transaction import (
     preview,
     view_game,
 )
-from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM, INI, OPTISCALER_INI
 from d4r_runtime.wording import first_few
 
 _NOBODY = Player()
@@ -61,6 +59,8 @@ class Result:
     """What the player should know or do next."""
     unmet: tuple[D4rError, ...] = ()
     """What is still wrong, although the change was made."""
+    waiting: tuple[LaunchChange, ...] = ()
+    """The edits to a launcher's settings that could not be made yet. `advice` has their words."""
     findings: tuple[Finding, ...] = ()
     """After a repair, what a check finds."""
 
@@ -100,8 +100,8 @@ def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Pla
                 if draft.release:
                     drop_old_zips(draft.cache, options.backup_root)
         after = Installation(game, player.progress, options.gfx, options.backup_root, options.cache_root)
-        _update_launcher(draft, needed, after)
-        return _report(draft, headline, plan, outcome, after)
+        waiting = launch_options.follow(draft, needed, after)
+        return replace(_report(draft, headline, plan, outcome, after), waiting=tuple(waiting))
 
 
 def install_dependencies(
@@ -181,37 +181,6 @@ def _plan(action: Action, draft: Draft, *, ahead: bool) -> Plan:
         files = {name: wish for name, wish in files.items() if name.lower() not in promised}
         files |= {name: Put(content, draft.adoption(name)) for name, content in draft.promised.items()}
     return action.plan(draft, files, action.done(draft))
-
-
-def _update_launcher(draft: Draft, needed: Needs, after: Installation) -> None:
-    """Launch options belong to another program, so they follow the commit."""
-    game, options, earlier = draft.game, draft.options, draft.have.choices.launch
-    needs: Needs | None = Needs()
-    if options.launch_options is False or (draft.active and not draft.choices.launch_options):
-        needs = None
-    elif draft.active and draft.choices.kind:
-        needs = _needs_ahead(draft) if options.dry_run else after.launch_needs
-    if options.dry_run:
-        changes = ledger.preview(game, needs, earlier) if needs is not None else []
-    else:
-        changes = ledger.update(game, needs, earlier)
-    for change in changes:
-        if change.state != "by hand" or needs != needed or draft.release:  # the player has been told before
-            draft.advice.append(str(change))
-
-
-def _needs_ahead(draft: Draft) -> Needs:
-    have = draft.have
-    if not draft.kind or HOST_SYSTEM != "linux":
-        return Needs()
-    return needed_by_files(
-        draft.game,
-        draft.kind,
-        boots=bool(draft.release.find(BOOT_DLL) if draft.release else have.entry(have.name(BOOT_DLL))),
-        proxy=draft.choices.proxy or have.proxy_name,
-        ini=draft.inis.get(INI) or have.ini(INI) or b"",
-        optiscaler=draft.inis.get(OPTISCALER_INI) or have.ini(OPTISCALER_INI) or b"",
-    )
 
 
 def _report(draft: Draft, headline: str, plan: Plan, outcome: Outcome, after: Installation) -> Result:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from d4r_base.errors import D4rError
+from d4r_installer.actions import launch_options
 from d4r_installer.choices import Choices
 from d4r_installer.desired import (
     dlls,
@@ -38,6 +39,8 @@ Step = Callable[[Draft], None]
 
 
 def _match(draft: Draft, files: Wanted, label: str) -> Plan:
+    if draft.recorded and draft.choices != draft.have.choices:
+        launch_options.note_words(draft)
     if draft.recorded and not draft.have.tracked:
         return plan_install(draft.folder, files, draft.choices.to_notes(), draft.progress, label=label)
     changed = draft.recorded and draft.choices != draft.have.choices

@@ -191,7 +191,7 @@ RULES: dict[str, list[Rule]] = {
         Rule("game.advice", "note", "what is known about this game"),
         Rule("game.known-failure", "note", "d4r is known to fail in this game"),
         Rule("launch.missing", "problem", "the launch options lack something", REPAIR),
-        Rule("launch.waiting", "note", "another change to a launcher's settings waits", REPAIR),
+        Rule("launch.waiting", "note", "another change to a launcher's settings waits"),
         Rule("launch.conflict", "problem", "a launch option conflicts with d4r",
              "Take it out of the game's settings in the launcher."),
         Rule("launch.gpu-variable", "note", "a launch option misleads HIP",

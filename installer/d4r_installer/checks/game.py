@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
+from d4r_installer.checks import launch
 from d4r_installer.checks.findings import RECOVER, Finding, finding
 from d4r_installer.games.anticheat import describe
 from d4r_installer.games.known import fixes_for
@@ -30,6 +31,7 @@ def obstacles(have: Installation) -> Iterator[Finding]:
         return
     if not have.present:
         yield finding("install.none", f"d4r is not installed in {have.folder}.")
+        yield from launch.waiting(have)
     elif have.managed and have.by_hand:
         yield finding(
             "install.unpacked-over", f"d4r {have.by_hand.version} has been unpacked over {version}."
@@ -51,6 +53,7 @@ def summary(have: Installation) -> Iterator[Finding]:
 def switched_off(have: Installation) -> Iterator[Finding]:
     """All that can be said of a game whose d4r is parked."""
     yield finding("install.off", f"d4r {have.choices.version} is switched off in {have.folder}.")
+    yield from launch.waiting(have)
     for name, state in have.damage.items():
         yield finding(
             "file.missing" if state == "missing" else "file.changed", f"The parked {name} is {state}.", name

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from d4r_installer.checks.findings import Finding, finding
 from d4r_installer.games import ledger
 from d4r_installer.games.launch import proton
+from d4r_installer.games.launch.edits import LaunchChange
 from d4r_installer.games.launch.environment import overwriting_wrappers, variables_of
 from d4r_installer.games.launch.merging import as_words, unmet
+from d4r_installer.games.launch.slots import PrefixSlot, Slot
 from d4r_installer.installation import Installation
 from d4r_runtime.gpu.environment import environment_warnings
 from d4r_runtime.kinds import HOST_SYSTEM
@@ -17,25 +19,27 @@ def launch_options(have: Installation) -> Iterator[Finding]:
     if not _under_proton(have):
         return
     needs, variables = have.launch_needs, variables_of(have.game)
-    changes = ledger.preview(have.game, needs, have.choices.launch)
-    own = next((change for change in changes if change.launcher != ledger.WINE), None)
-    if own and (missing := unmet(needs, variables or {})):
-        changes.remove(own)
-        if variables is None:
-            message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."
-            yield finding("launch.unknown", message, remedy=own.remedy)
-        else:
-            message = f"The launch options lack {as_words(missing)}."
-            if own.state == "planned":
-                yield finding("launch.missing", message, remedy=_how_to_write(have, own))
-            else:
-                yield finding("launch.missing", f"{message} {own.message}", remedy=own.remedy)
-    for change in changes:
-        if change.state == "waiting":
-            yield finding("launch.waiting", change.message, remedy=change.remedy)
-        elif change.state == "planned" and have.choices.launch_options:
-            yield finding("launch.waiting", f"A change has yet to be made. {change.message}")
+    missing = unmet(needs, variables or {})
+    changes = ledger.preview(ledger.Request(have.game, needs, have.choices.launch)) if missing else []
+    change = next((change for change in changes if not isinstance(change.slot, PrefixSlot)), None)
+    if change and variables is None:
+        message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."
+        yield finding("launch.unknown", message, remedy=change.remedy)
+    elif change and change.state == "planned":
+        message = f"The launch options lack {as_words(missing)}."
+        yield finding("launch.missing", message, remedy=_how_to_write(have, change))
+    elif change:
+        message = f"The launch options lack {as_words(missing)}. {change.message}"
+        yield finding("launch.missing", message, remedy=change.remedy)
+    yield from waiting(have, besides=change.slot if change else None)
     yield from conflicts(have)
+
+
+def waiting(have: Installation, besides: Slot | None = None) -> Iterator[Finding]:
+    """The edits that the game can play without, such as taking our words out."""
+    for change in ledger.waiting():
+        if change.slot != besides and (have.folder in change.folders or change.game == have.game.name):
+            yield finding("launch.waiting", change.message, remedy=change.remedy)
 
 
 def conflicts(have: Installation) -> Iterator[Finding]:
@@ -72,6 +76,6 @@ def _under_proton(have: Installation) -> bool:
     return have.kind.system == HOST_SYSTEM == "linux"
 
 
-def _how_to_write(have: Installation, change: ledger.LaunchChange) -> str:
+def _how_to_write(have: Installation, change: LaunchChange) -> str:
     flag = "--repair" if have.managed and have.choices.launch_options else "--launch-options"
     return f"Run `d4r-install {flag}`. {change.remedy}"

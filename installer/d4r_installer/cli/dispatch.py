@@ -10,12 +10,13 @@ from pathlib import Path
 from d4r_base.errors import Cancelled, UsageError
 from d4r_base.paths import find
 from d4r_base.progress import Progress
-from d4r_installer.actions import gates, library, storage, table
+from d4r_installer.actions import gates, launch_options, library, storage, table
 from d4r_installer.actions.runner import perform, recover
 from d4r_installer.checks import check_game
 from d4r_installer.cli import inventories, replies
 from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
 from d4r_installer.desired.options import Options
+from d4r_installer.games import ledger
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import GameLike, locate
 from d4r_runtime.config import parse_assignment
@@ -146,7 +147,15 @@ def _recover(game: Game, command: Command) -> Reply:
 
 
 def _list(command: Command) -> Reply:
-    return replies.list_reply(*library.overviews(command.options.backup_root), command.options)
+    reply = replies.list_reply(*library.overviews(command.options.backup_root), command.options)
+    return replies.with_waiting(reply, ledger.waiting())
+
+
+def _apply_waiting(command: Command) -> Reply:
+    changes = launch_options.apply_waiting(command.player)
+    made = [str(change) for change in changes if change.state != "waiting"]
+    reply = Reply("\n".join(made) if changes else "No change to launch options waits.", {"advice": made})
+    return replies.with_waiting(reply, [change for change in changes if change.state == "waiting"])
 
 
 def _releases(command: Command) -> Reply:
@@ -212,6 +221,7 @@ _WITHOUT_GAME: dict[str, Callable[[Command], Reply]] = {
     "releases": _releases,
     "disk-use": _disk_use,
     "clean": _clean,
+    "apply-waiting": _apply_waiting,
     "gui": _window,
     "demo": _demo,
     "self-update": _self_update,

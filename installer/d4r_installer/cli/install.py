@@ -38,6 +38,7 @@ _ACTIONS = {
         "releases": "list the published and cached versions, with their notes",
         "hold": "keep the game at its version, or at --release, when --all updates",
         "unhold": "let --all update it again",
+        "apply-waiting": "make the changes to launch options that had to wait",
         "recover": "finish or roll back an interrupted change",
         "self-test": "run the network on this GPU, and compare it with the reference",
         "report": "write a zip for a bug report, without personal data",

@@ -114,7 +114,11 @@ def at_terminal(yes: bool, shown: list[str], progress: Progress = silent) -> Pla
 
     if yes:
         return Player(consent, None, progress)
-    return Player(consent, choose, progress) if interactive() else Player(progress=progress)
+    return (
+        Player(consent, choose, progress, functools.cache(_ask_to_close_steam))
+        if interactive()
+        else Player(progress=progress)
+    )
 
 
 def choose(question: str, options: Sequence[str]) -> int:
@@ -132,6 +136,12 @@ def choose(question: str, options: Sequence[str]) -> int:
         matches = [index for index, option in enumerate(options) if mentions(option, answer)]
         if len(matches) == 1 and not answer.isdecimal():
             return matches[0]
+
+
+def _ask_to_close_steam() -> bool:
+    question = "Launch options can be set only while Steam is closed. Close Steam now? [y/N] "
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _flag(way: Way) -> str:

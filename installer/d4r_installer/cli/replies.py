@@ -13,6 +13,7 @@ from d4r_installer.checks import Finding, healthy
 from d4r_installer.cli.prompts import as_typed, with_hint
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
+from d4r_installer.games.launch.edits import LaunchChange
 from d4r_runtime.tools.console import Reply, error_fields, explain, warn
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def result_reply(result: Result, dry_run: bool, shown: Collection[str] = ()) -> 
         "summary": result.summary,
         "warnings": warnings,
         "advice": result.advice,
+        "waiting": _waiting_data(result.waiting),
     }
     return Reply("\n".join([*lines, *result.advice]), data, dry_run or not result.unmet)
 
@@ -134,6 +136,14 @@ def list_reply(overviews: Sequence[Overview], warnings: Sequence[str], options: 
     return Reply(text, {"games": records, "warnings": warnings})
 
 
+def with_waiting(reply: Reply, changes: Sequence[LaunchChange]) -> Reply:
+    """A reply that ends with the edits to launch options that have yet to be made."""
+    lines = [reply.text, *map(str, changes), *_how_to_apply(changes)]
+    return reply._replace(
+        text="\n".join(lines).strip(), data=reply.data | {"waiting": _waiting_data(changes)}
+    )
+
+
 def demo_reply(demo: "Demo") -> Reply:
     """What the demo did, and what it did not test."""
     installed, chosen, test, replay = demo.installed, demo.selection, demo.self_test, demo.replay
@@ -195,6 +205,15 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     """Columns that are as wide as their longest cell."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _waiting_data(changes: Sequence[LaunchChange]) -> list[dict[str, str]]:
+    keys = ("game", "launcher", "line", "message", "remedy")
+    return [{key: getattr(change, key) for key in keys} for change in changes]
+
+
+def _how_to_apply(changes: Sequence[LaunchChange]) -> list[str]:
+    return [as_typed("`d4r-install --apply-waiting` makes what waits.")] if changes else []
 
 
 def _verdict(reply: Reply) -> str:

@@ -44,6 +44,7 @@ class Player(NamedTuple):
     consent: Consent = False
     choose: Chooser | None = None  # without it, a choice between several ways is an error
     progress: Progress = silent
+    may_close_steam: Callable[[], bool] | None = None  # asks, when launch options must wait for Steam
 
     def confirm(self, question: str, warnings: Iterable[str] = ()) -> None:
         """Ask about what the request itself implies. A run that cannot ask goes on."""

@@ -55,6 +55,7 @@ class Game:
     warnings: tuple[str, ...] = ()
     anti_cheat: tuple[Marker, ...] = ()
     entry: Entry | None = None
+    other_installs: tuple[Path, ...] = ()  # its other folders that have d4r
     unfit: D4rError | None = field(default=None, compare=False)  # why the game cannot load d4r
     has_upscaler: bool = True  # whether it holds DLSS, FSR or XeSS
 

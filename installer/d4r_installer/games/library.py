@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +35,7 @@ class Listed:
     dlss: bool
     anti_cheat: tuple[str, ...]
     installs: tuple[Path, ...]  # the exe folders that have d4r
+    entry: Entry | None = field(default=None, compare=False)
 
 
 class Listing(NamedTuple):
@@ -106,6 +107,7 @@ def _listed(entry: Entry, facts: _Facts, vac: bool) -> Listed:
         dlss=facts.dlss,
         anti_cheat=tuple(sorted({*facts.anti_cheat, *[VAC] * vac})),
         installs=tuple(installs),
+        entry=entry,
     )
 
 

@@ -1,5 +1,6 @@
 """Turns what a player typed, or where they stand, into a game: its root, its real exe and d4r's folder."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ from d4r_installer.games.launchers import steam
 from d4r_installer.games.launchers.reading import Scan
 from d4r_installer.games.real_exe import is_decoy, with_best_exe, with_named_exe
 from d4r_installer.games.survey import SUITE_FOLDER, Survey, survey
+from d4r_installer.transaction import read_receipt
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import INI, RUNTIME, kind_in
 
@@ -76,21 +78,33 @@ def _judged(game: Game, found: Survey) -> Game:
         game,
         warnings=(*warnings, *game.warnings),
         anti_cheat=(*vac, *found.anti_cheat),
+        other_installs=tuple(folder for folder in found.d4r if folder != game.folder and has_receipt(folder)),
         unfit=why_unfit(game, found),
         has_upscaler=found.upscaler or known is not None,
     )
 
 
 def _with_one_of(entries: list[Entry], game: Game, choose: Chooser | None) -> Game:
-    """Several games share the folder, and only one gets the launch options."""
+    """Several entries share the folder, and only one gets the launch options."""
+    app = _recorded_app(game.folder)
+    entries = [each for each in entries if f"{each.launcher}:{each.id}" == app] or entries
+    entries = steam.without_tools(launchers.distinct(entries))
     entry, warnings = entries[0], game.warnings
-    if choose:
+    if len(entries) > 1 and choose:
         entry = entries[choose(f"Which game in {game.root} is d4r for?", [_label(each) for each in entries])]
-    else:
+    elif len(entries) > 1:
         warnings += (
             f"Several games share {game.root}. This is for {entry.name}; give another's id instead.",
         )
     return replace(game, name=entry.name, entry=entry, warnings=warnings)
+
+
+def _recorded_app(folder: Path) -> object:
+    """The entry that an install here was made for."""
+    with contextlib.suppress(D4rError, OSError):  # a check names a damaged receipt
+        receipt = read_receipt(folder)
+        return receipt.notes.get("app") if receipt else None
+    return None
 
 
 def _is_path(query: str) -> bool:

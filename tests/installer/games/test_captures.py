@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from d4r_installer.games import launchers, ledger
+from d4r_installer.games import launchers
 from d4r_installer.games.formats import binary_vdf
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.proton import proton_of
@@ -13,6 +13,7 @@ from d4r_installer.games.launchers.reading import Scan
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
 from d4r_installer.games.launchers.steam import config_folders, listed_libraries
 from d4r_installer.games.locate import locate
+from support.launchers import update
 from support.needs import reference_data
 from support.trees import write_tree
 
@@ -96,9 +97,9 @@ def test_settings_with_no_apps_block(steam):
     original = captured("steam-localconfig/no-apps-block.vdf")
     steam.localconfig.write_bytes(original)
     game = locate(str(steam.add_game(10, "Demo")))
-    ledger.update(game, Needs({"A": "1"}))
+    update(game, Needs({"A": "1"}))
     assert steam.options(10) == "A=1 %command%"
-    ledger.update(game, Needs())
+    update(game, Needs())
     assert steam.localconfig.read_bytes() == original
 
 

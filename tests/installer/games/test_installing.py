@@ -382,6 +382,128 @@ def test_a_game_with_no_launcher_gets_the_line_and_a_note(install, findings, tmp
     assert findings(root, "launch.")["launch.unknown"]["severity"] == "note"
 
 
+@linux
+def test_a_game_started_through_a_pipe_gets_exported_variables(install, findings, steam):
+    steam.add_game(10, "Demo")
+    piped = """echo "%command%" | sed 's/a/b/' | sh"""
+    steam.set_options(10, f"PROTON_FORCE_NVAPI=1 {piped}")
+    assert "alone" in install("demo")["said"]
+    assert findings("demo", "launch.")["launch.missing"]["severity"] == "problem"
+    steam.set_options(10, piped)
+    d4r("--repair", "demo")
+    assert (steam.options(10), findings("demo", "launch.")) == (f"export {SPOOF}; {piped}", {})
+
+
+@linux
+def test_a_wrapper_that_puts_its_own_optiscaler_in_is_a_conflict(install, findings, steam):
+    steam.add_game(10, "Demo")
+    steam.set_options(10, "~/fgmod/fgmod %command%")
+    assert any("fgmod" in warning for warning in install("demo")["warnings"])
+    assert findings("demo", "launch.")["launch.conflict"]["severity"] == "problem"
+
+
+@linux
+def test_what_waits_for_steam_is_shown_and_then_made_by_the_games_present_choices(
+    install, findings, steam, running
+):
+    root = steam.add_game(10, "Demo")
+    running.start("steam")
+    asked = running.closable()
+    assert install("demo", "--dry-run")["waiting"][0]["line"] == f"{SPOOF} %command%"
+    assert d4r("--list")["waiting"] == []
+    install("demo")
+    assert [change["game"] for change in d4r("--list")["waiting"]] == ["Demo"]
+    assert not asked.exists()
+
+    (root / "dxgi.dll").rename(root / "winmm.dll")
+    running.clear()
+    assert "Demo" in "".join(install(steam.add_game(20, "Other"))["advice"])
+    assert steam.options(10) == f'{SPOOF} WINEDLLOVERRIDES="winmm=n,b" %command%'
+
+    running.start("steam")
+    d4r("--uninstall", "demo")
+    assert list(findings("demo", "launch.")) == ["launch.waiting"]
+    running.clear()
+    assert (d4r("--apply-waiting")["waiting"], steam.options(10)) == ([], "")
+
+
+@linux
+@pytest.mark.parametrize(("typed", "closed"), [("y\n", True), ("\n", False)])
+def test_a_terminal_offers_once_to_close_steam(install, steam, running, monkeypatch, capsys, typed, closed):
+    for app_id in (10, 20):
+        install(steam.add_game(app_id, f"Game {app_id}"))
+    running.start("steam")
+    asked = running.closable()
+    monkeypatch.setattr("sys.stdin", Terminal(typed))
+    assert main(["--off", "10", "20"]) == 0
+    assert capsys.readouterr().err.count("Close Steam now?") == 1
+    assert (asked.exists(), steam.options(10) == "", steam.options(20) == "") == (closed,) * 3
+
+
+@linux
+@pytest.mark.parametrize("ledger_lost", [False, True])
+def test_of_two_installs_in_one_game_the_last_to_go_takes_the_words(install, steam, ledger_lost):
+    root = steam.add_game(10, "Demo", {"a/one.exe": b"", "b/two.exe": b""})
+    steam.set_options(10, "PROTON_FORCE_NVAPI=1 %command% -skip")
+    original = steam.localconfig.read_bytes()
+    for folder in "ab":
+        install(root / folder)
+    if ledger_lost:
+        shutil.rmtree(Path(os.environ["D4R_SUITE_HOME"], "data"))
+    d4r("--uninstall", root / "a")
+    assert steam.options(10) == f"{SPOOF} %command% -skip"
+    d4r("--uninstall", root / "b")
+    assert steam.localconfig.read_bytes() == original
+
+
+@linux
+def test_heroics_defaults_and_its_nvapi_box_draw_no_problem(install, findings, home, tmp_path):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b""})
+    defaults = [{"key": "DXVK_NVAPI_GPU_ARCH", "value": "AD100"}]
+    files = {
+        "nile_config/nile/installed.json": [{"id": "a", "path": str(root)}],
+        "config.json": {"defaultSettings": {"enviromentOptions": defaults}},
+        "GamesConfig/a.json": {"a": {"autoInstallDxvkNvapi": False}},
+    }
+    write_tree(home / ".config/heroic", files)
+    install(root)
+    assert list(findings(root, "launch.")) == ["launch.proton"]
+
+
+def test_an_install_stays_with_the_app_that_it_was_made_for(install, steam):
+    steam.add_game(10, "Demo")
+    root = steam.add_game(20, "Demo: Episode One", folder="Demo")
+    install("20")
+    assert d4r("--repair", root)["result"].startswith("Demo: Episode One:")
+    assert steam.options(10) == ""
+
+
+def test_a_game_that_steam_removed_is_passed_over_and_its_uninstall_clears_the_options(install, steam):
+    root = steam.add_game(10, "Demo")
+    install(root)
+    (root / "game.exe").unlink()
+    (steam.root / "steamapps/appmanifest_10.acf").unlink()
+    [game] = install("--all")["games"]
+    assert (game["changed"], "removed" in game["advice"][0]) == (0, True)
+    d4r("--uninstall", root)
+    assert (read_tree(root), steam.options(10)) == ({}, "")
+
+
+def test_a_game_that_became_its_linux_build_is_a_problem_and_is_refused(install, findings, steam):
+    root = steam.add_game(10, "Demo")
+    assert any("no DLSS, FSR or XeSS" in warning for warning in install(root)["warnings"])
+    (root / "game.exe").unlink()
+    write_tree(root, {"Demo.x86_64": b"\x7fELF"})
+    problem = findings(root, "game.")["game.unfit"]
+    assert (problem["severity"], "force Proton" in problem["remedy"]) == ("problem", True)
+    assert install(root, code=1)["error_id"] == "game.linux-build"
+
+
+def test_a_vac_game_is_refused(install, steam):
+    steam.add_game(730, "Shooter")
+    assert install("730", code=1)["error_id"] == "game.anti-cheat"
+
+
 def test_the_list_shows_each_games_version_and_names_bad_files(install, steam, tmp_path, capsys):
     root = steam.add_game(10, "Alpha", {"game.exe": b"", "nvngx_dlss.dll": b""})
     make_package(steam.add_game(20, "Beta", {"game.exe": b"", "BattlEye/": None}), KIND, version="0.1.3")

@@ -16,7 +16,7 @@ from d4r_installer.games.launch.environment import overwriting_wrappers, variabl
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.processes import processes as real_processes
 from d4r_installer.games.locate import locate
-from support.launchers import APPS, Steam, add_lutris_game, nested, text_vdf
+from support.launchers import APPS, Steam, add_lutris_game, nested, preview, text_vdf, update
 from support.trees import write_tree
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows needs no launch options")
@@ -45,14 +45,14 @@ def test_escaped_quotes_are_merged_and_given_back_with_no_other_byte_changed(ste
     original = steam.localconfig.read_bytes().replace(b'"5"', b'"\xff" // odd').replace(b"\n", b"\r\n")
     steam.localconfig.write_bytes(original)
     steam.localconfig.chmod(0o640)
-    assert states(ledger.preview(game, NEEDS)) == ["planned"]
+    assert states(preview(game, NEEDS)) == ["planned"]
     assert (steam.localconfig.read_bytes(), data_dir().exists()) == (original, False)
 
-    assert states(ledger.update(game, NEEDS)) == ["written"]
+    assert states(update(game, NEEDS)) == ["written"]
     assert steam.localconfig.read_bytes() == original.replace(rb"n,b\" ", rb"n,b;version=n,b\" A=1 ")
     assert steam.localconfig.stat().st_mode & 0o777 == 0o640
     assert [backup.read_bytes() for backup in data_dir().rglob("*.vdf")] == [original]
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert (steam.localconfig.read_bytes(), ledger_store.read_ledger()) == (original, {})
 
 
@@ -61,27 +61,27 @@ def test_the_whole_key_path_is_walked_and_what_it_lacks_is_made_and_removed(stea
     document = nested([key.swapcase() for key in APPS[1:depth]], {"other": "1"})
     original = text_vdf({APPS[0]: {"apps": {"10": {"LaunchOptions": "wrong block"}}, **document}})
     steam.localconfig.write_bytes(original)
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     assert steam.options(10) == LINE
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert steam.localconfig.read_bytes() == original
 
 
 def test_a_block_of_ours_that_steam_has_since_used_stays(steam, game):
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     data = steam.localconfig.read_bytes()
     steam.localconfig.write_bytes(data.replace(b'"LaunchOptions"', b'"LastPlayed" "9"\n"LaunchOptions"'))
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert b'"LastPlayed" "9"' in steam.localconfig.read_bytes()
     assert b"LaunchOptions" not in steam.localconfig.read_bytes()
 
 
 def test_a_reinstall_changes_nothing_and_the_players_edit_outlives_d4r(steam, game):
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     for options in (LINE, f"{LINE.replace('A=1', 'A=1 mine=1')} -x"):
         steam.set_options(10, options)
-        assert ledger.update(game, NEEDS) == []
-    ledger.update(game, NOTHING)
+        assert update(game, NEEDS) == []
+    update(game, NOTHING)
     assert steam.options(10) == "mine=1 %command% -x"
 
 
@@ -92,13 +92,13 @@ def test_an_upgrade_swaps_our_words(steam, game):
         (Needs({"B": "2"}), "B=2 %command% -skip"),
         (NOTHING, "-skip"),
     ):
-        ledger.update(game, needs)
+        update(game, needs)
         assert steam.options(10) == line
 
 
 def test_words_that_the_player_had_already_set_are_not_ours_to_remove(steam, game):
     steam.set_options(10, LINE)
-    assert ledger.update(game, NEEDS) == ledger.update(game, NOTHING) == []
+    assert update(game, NEEDS) == update(game, NOTHING) == []
     assert steam.options(10) == LINE
 
 
@@ -108,32 +108,32 @@ def test_an_edit_waits_while_steam_runs_and_any_later_run_makes_it_from_the_file
     other = locate(str(steam.add_game(20, "Other")))
     running.start("steam")
     before = steam.localconfig.read_bytes()
-    assert states(ledger.preview(game, NEEDS)) == states(ledger.update(game, NEEDS)) == ["waiting"]
+    assert states(preview(game, NEEDS)) == states(update(game, NEEDS)) == ["waiting"]
     assert [(change.game, change.line) for change in ledger.waiting()] == [("Demo", LINE)]
-    assert (ledger.update(other, NOTHING), steam.localconfig.read_bytes()) == ([], before)
+    assert (update(other, NOTHING), steam.localconfig.read_bytes()) == ([], before)
 
     steam.set_options(10, "-typed-since")
     running.clear()
-    assert [(change.game, change.state) for change in ledger.update(other, None)] == [("Demo", "written")]
+    assert [(change.game, change.state) for change in update(other, None)] == [("Demo", "written")]
     assert (steam.options(10), ledger.waiting()) == (f"{LINE} -typed-since", [])
 
 
 def test_words_that_the_player_took_out_are_not_put_back_by_a_run_on_another_game(steam, game):
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     steam.set_options(10, "")
-    ledger.update(locate(str(steam.add_game(20, "Other"))), NEEDS)
+    update(locate(str(steam.add_game(20, "Other"))), NEEDS)
     assert steam.options(10) == ""
 
 
 @pytest.mark.parametrize("pasted", [True, False])
 def test_words_leave_with_d4r_whether_or_not_a_waiting_line_was_pasted(steam, game, running, pasted):
     before = steam.localconfig.read_bytes()
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     running.start("steamwebhelper")
-    [change] = ledger.update(game, Needs({"A": "1", "B": "2"}))
+    [change] = update(game, Needs({"A": "1", "B": "2"}))
     if pasted:
         steam.set_options(10, change.line)
-    assert states(ledger.update(game, NOTHING)) == ["waiting"]
+    assert states(update(game, NOTHING)) == ["waiting"]
     running.clear()
     assert states(ledger.apply_waiting()) == ["written"]
     assert steam.localconfig.read_bytes() == before
@@ -144,20 +144,20 @@ def test_two_installs_in_one_game_get_the_union_and_each_keeps_its_own(steam):
         10, "Demo", {f"{folder}/{name}": b"" for folder in "ab" for name in ("x.exe", ".d4r/")}
     )
     first, second = (locate(str(root / folder)) for folder in "ab")
-    ledger.update(first, Needs({"A": "1"}, ("winmm",)))
-    ledger.update(second, NEEDS)
+    update(first, Needs({"A": "1"}, ("winmm",)))
+    update(second, NEEDS)
     assert variables_of(first) == {"A": "1", "WINEDLLOVERRIDES": "winmm=n,b;version=n,b"}
-    ledger.update(first, NOTHING)
+    update(first, NOTHING)
     assert steam.options(10) == LINE
-    ledger.update(second, NOTHING)
+    update(second, NOTHING)
     assert steam.options(10) == ""
 
 
 def test_a_game_that_steam_moved_to_another_library_loses_its_words_there(steam, game, tmp_path):
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     shutil.rmtree(game.root)
     (steam.root / "steamapps/appmanifest_10.acf").unlink()
-    ledger.update(locate(str(steam.add_game(10, "Demo", INSTALLED, steam.add_library(tmp_path)))), NOTHING)
+    update(locate(str(steam.add_game(10, "Demo", INSTALLED, steam.add_library(tmp_path)))), NOTHING)
     assert steam.options(10) == ""
 
 
@@ -167,7 +167,7 @@ def test_of_two_steams_that_share_a_library_the_one_in_use_gets_the_words(home, 
     for index, steam in enumerate(steams):
         steam.add_library(tmp_path)
         log_in(steam, 1001, 1_800_000_000 if index == used else 1_500_000_000)
-    ledger.update(locate(str(steams[0].add_game(10, "Demo", library=tmp_path))), NEEDS)
+    update(locate(str(steams[0].add_game(10, "Demo", library=tmp_path))), NEEDS)
     assert [steam.options(10) == LINE for steam in steams] == [used == 0, used == 1]
 
 
@@ -175,12 +175,12 @@ def test_only_the_account_in_use_is_changed_and_an_uninstall_finds_the_earlier_o
     other = steam.add_account("2002")
     before = other.read_bytes()
     log_in(steam, 1001)
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     assert (steam.options(10), other.read_bytes()) == (LINE, before)
     log_in(steam, 2002)
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     assert b"A=1" in other.read_bytes()
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert steam.localconfig.read_bytes() == other.read_bytes() == before
 
 
@@ -197,25 +197,25 @@ OLD_RECORD = {
 def test_what_an_old_receipt_recorded_is_taken_over(steam, game, first):
     before = steam.localconfig.read_bytes()
     steam.set_options(10, LINE)
-    ledger.update(game, first, OLD_RECORD)
+    update(game, first, OLD_RECORD)
     assert (steam.options(10) == LINE) == (first != NOTHING)
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert steam.localconfig.read_bytes() == before
 
 
 @pytest.mark.parametrize("damage", [{"merges": [{}]}, {"variables": {"A": "1; true"}}])
 def test_a_damaged_old_record_puts_nothing_into_a_line(steam, game, damage):
-    ledger.update(game, None, OLD_RECORD | damage)
+    update(game, None, OLD_RECORD | damage)
     assert (ledger_store.read_ledger(), steam.options(10)) == ({}, "")
 
 
 def test_a_damaged_ledger_is_read_from_its_twin_and_a_newer_one_is_left_alone(steam, game):
-    ledger.update(game, NEEDS)
+    update(game, NEEDS)
     ledger_store.ledger_file().write_bytes(b'{"version": 2}')
-    assert states(ledger.update(game, NOTHING)) == ["by hand"]
+    assert states(update(game, NOTHING)) == ["by hand"]
     assert (steam.options(10), ledger_store.ledger_file().read_bytes()) == (LINE, b'{"version": 2}')
     ledger_store.ledger_file().write_bytes(bytes(100))
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert steam.options(10) == ""
 
 
@@ -232,11 +232,11 @@ def test_a_full_disk_at_any_write_leaves_steams_file_whole_and_our_words_removab
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fill_up)
-        [change] = ledger.update(game, NEEDS)
+        [change] = update(game, NEEDS)
     assert "No space left" in change.message
     assert os.listdir(steam.localconfig.parent) == ["localconfig.vdf"]
     assert steam.options(10) in ("", LINE)
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert steam.localconfig.read_bytes() == before
 
 
@@ -245,7 +245,7 @@ def test_a_full_disk_at_any_write_leaves_steams_file_whole_and_our_words_removab
 )
 def test_a_damaged_settings_file_is_left_alone_until_steam_has_mended_it(steam, game, content):
     steam.localconfig.write_bytes(content)
-    [change] = ledger.update(game, NEEDS)
+    [change] = update(game, NEEDS)
     assert (steam.localconfig.read_bytes(), change.state, change.line) == (content, "waiting", LINE)
     assert "localconfig.vdf" in change.message
     steam.add_account("1001")
@@ -255,7 +255,7 @@ def test_a_damaged_settings_file_is_left_alone_until_steam_has_mended_it(steam, 
 
 def test_an_unusual_line_is_left_alone_and_the_player_is_told_why(steam, game):
     steam.set_options(10, "%command% || %command%")
-    [change] = ledger.update(game, NEEDS)
+    [change] = update(game, NEEDS)
     assert (steam.options(10), change.state, ledger.waiting()) == ("%command% || %command%", "by hand", [])
     assert "more than once" in change.message
 
@@ -264,7 +264,7 @@ def test_only_our_own_old_backups_are_pruned(steam, game):
     stranger = write_tree(data_dir(), {"steam-backups/000000000000-1001-localconfig.vdf": b"mine"})
     os.utime(stranger / "steam-backups/000000000000-1001-localconfig.vdf", (0, 0))
     for number in range(ledger_store.KEPT_BACKUPS + 2):
-        ledger.update(game, Needs({"A": str(number)}))
+        update(game, Needs({"A": str(number)}))
     kept = [backup.read_bytes() for backup in data_dir().rglob("*.vdf")]
     assert (len(kept), b"mine" in kept) == (ledger_store.KEPT_BACKUPS + 1, True)
 
@@ -293,14 +293,14 @@ def test_one_shortcut_is_edited_and_its_namesake_and_spelling_are_kept(steam, tm
     steam.set_shortcuts(first, second)
     original = steam.shortcuts.read_bytes()
 
-    ledger.update(locate("22"), NEEDS)
+    update(locate("22"), NEEDS)
     assert steam.shortcuts.read_bytes() == wanted
-    ledger.update(locate("22"), NOTHING)
+    update(locate("22"), NOTHING)
     assert steam.shortcuts.read_bytes() == original
 
 
 def test_a_game_of_no_launcher_gets_a_line_to_paste(tmp_path):
-    [change] = ledger.update(locate(str(tmp_path)), NEEDS)
+    [change] = update(locate(str(tmp_path)), NEEDS)
     assert (change.state, change.line) == ("by hand", LINE)
 
 
@@ -326,14 +326,14 @@ def test_heroic_gets_our_variables_beside_its_defaults_and_its_file_back(
     home, tmp_path, running, saved, kept
 ):
     files = {
-        "nile_config/nile/installed.json": [{"id": "a", "path": str(tmp_path)}],
+        "nile_config/nile/installed.json": [{"id": "a", "path": str(write_tree(tmp_path, INSTALLED))}],
         "config.json": {"defaultSettings": pairs(HUD="1")},
     }
     file = write_tree(home / ".config/heroic", files) / "GamesConfig/a.json"
     if saved:
         write_tree(file.parent, {file.name: saved.encode()})
     running.start("heroic")
-    assert states(ledger.update(locate("a"), NEEDS)) == ["waiting"]
+    assert states(update(locate("a"), NEEDS)) == ["waiting"]
     running.clear()
     assert states(ledger.apply_waiting()) == ["written"]
     written = json.loads(file.read_bytes())["a"]["enviromentOptions"]
@@ -341,7 +341,7 @@ def test_heroic_gets_our_variables_beside_its_defaults_and_its_file_back(
         "A": "1",
         "WINEDLLOVERRIDES": "version=n,b",
     } | kept
-    ledger.update(locate("a"), NOTHING)
+    update(locate("a"), NOTHING)
     assert (file.read_bytes().decode() if file.exists() else None) == saved
 
 
@@ -359,21 +359,21 @@ def test_lutris_gets_variables_and_overrides_where_it_reads_them_and_its_file_ba
 
     saved = f"game:\n  exe: {write_tree(tmp_path, INSTALLED)}/game.exe\n{rest}"
     file = add_lutris_game(home, "Demo", saved)
-    assert states(ledger.update(locate("demo"), NEEDS)) == ["written"]
+    assert states(update(locate("demo"), NEEDS)) == ["written"]
     written = yaml.safe_load(file.read_bytes())
     assert written["system"]["env"]["A"] == "1"
     assert ("version", "n,b") in [
         (name.lower()[:7], order) for name, order in written["wine"]["overrides"].items()
     ]
-    assert ledger.preview(locate("demo"), NEEDS) == []
-    ledger.update(locate("demo"), NOTHING)
+    assert preview(locate("demo"), NEEDS) == []
+    update(locate("demo"), NOTHING)
     assert file.read_bytes().decode() == saved
 
 
 def test_a_table_that_lutris_shares_through_an_alias_is_not_edited(home, tmp_path):
     saved = f"game: {{exe: {tmp_path}/game.exe}}\nscript: &s {{env: {{B: '2'}}}}\nsystem: *s\n"
     file = add_lutris_game(home, "Demo", saved)
-    [change] = ledger.update(locate("demo"), NEEDS)
+    [change] = update(locate("demo"), NEEDS)
     assert file.read_text() == saved
     assert "Runner options > DLL overrides" in change.remedy
 
@@ -384,7 +384,7 @@ DRIVERS = "\n[System\\\\ControlSet001\\\\Control\\\\GraphicsDrivers] 17\n#time=1
 @pytest.mark.parametrize("key", ["", DRIVERS, f'{DRIVERS}"A"="b"\n"HwSchMode"=dword:00000001\n\n[Z] 1\n'])
 def test_gpu_scheduling_waits_for_an_idle_prefix_and_is_restored(steam, game, running, key):
     needs, prefix = Needs(gpu_scheduling=True), steam.root / "steamapps/compatdata/10/pfx"
-    assert states(ledger.update(game, needs)) == ["waiting"]
+    assert states(update(game, needs)) == ["waiting"]
     saved = f'WINE REGISTRY Version 2\n\n[Software] 1\n"HwSchMode"=dword:00000007\n{key}'
     file = write_tree(prefix, {"system.reg": saved}) / "system.reg"
     running.start("wineserver", environment={"WINEPREFIX": f"{prefix}/"})
@@ -395,7 +395,7 @@ def test_gpu_scheduling_waits_for_an_idle_prefix_and_is_restored(steam, game, ru
     assert states(ledger.apply_waiting()) == ["written"]
     assert '"HwSchMode"=dword:00000002\n' in file.read_text().partition("GraphicsDrivers] ")[2]
     assert (file.read_text().count("HwSchMode"), steam.options(10)) == (2, "")
-    ledger.update(game, NOTHING)
+    update(game, NOTHING)
     assert file.read_text() == saved
 
 

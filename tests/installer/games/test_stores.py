@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from d4r_base.errors import D4rError
-from d4r_installer.games import launchers, ledger
+from d4r_installer.games import launchers
 from d4r_installer.games.formats import protobuf, wine_registry
 from d4r_installer.games.launch.environment import variables_of
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.locate import locate
-from support.launchers import add_lutris_game, battle_net_product, proto, wine_reg
+from support.launchers import add_lutris_game, battle_net_product, proto, update, wine_reg
 from support.trees import write_tree
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Wine prefixes are for Linux")
@@ -111,9 +111,9 @@ def test_games_that_one_shortcut_to_a_store_starts_share_its_launch_options(stea
     first, second = locate("far away"), locate("mirage")
     for game, name in ((first, "A"), (second, "B")):
         (game.folder / ".d4r").mkdir()
-        ledger.update(game, Needs({name: "1"}))
+        update(game, Needs({name: "1"}))
     assert variables_of(first) == {"A": "1", "B": "1"}
-    ledger.update(first, Needs())
+    update(first, Needs())
     assert variables_of(second) == {"B": "1"}
 
 
@@ -132,8 +132,8 @@ Environment_Variables: {{A: '1'}}
     write_tree(bottle, {"bottle.yml": saved})
     assert {entry.name for entry in launchers.scan().entries} == {"Solo", "Outside", *FOLDERS}
     assert locate("solo").root == bottle / "drive_c/Solo"
-    assert ledger.update(locate("far away"), Needs({"A": "1"})) == []
-    [change] = ledger.update(locate("solo"), Needs({"A": "1"}, ("winmm",)))
+    assert update(locate("far away"), Needs({"A": "1"})) == []
+    [change] = update(locate("solo"), Needs({"A": "1"}, ("winmm",)))
     assert (change.state, change.launcher, (bottle / "bottle.yml").read_text()) == (
         "by hand",
         "Bottles",

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,12 +52,14 @@ def ledger_file() -> Path:
 
 
 @contextlib.contextmanager
-def locked() -> Iterator[None]:
-    """Installs into two games edit the same files."""
+def opened() -> Iterator[Ledger]:
+    """The ledger, saved as the block ends. It is locked: installs into two games edit the same files."""
     import filelock  # as slow to import as the rest of a listing
 
     with filelock.FileLock(_private(ledger_file().parent) / "lock", timeout=_LOCK_SECONDS):
-        yield
+        ledger = read_ledger()
+        yield ledger
+        write_ledger(ledger)
 
 
 def read_ledger() -> Ledger:
@@ -86,7 +88,7 @@ def write_ledger(ledger: Ledger) -> None:
             "file": str(slot.file),
             "key": slot.key,
             "game": record.game,
-            "needs": {str(folder): asdict(needs) for folder, needs in record.needs.items()},
+            "needs": {str(folder): needs_as_json(needs) for folder, needs in record.needs.items()},
             "merges": [merge._asdict() for merge in record.merges],
             "waiting": record.waiting,
         }
@@ -99,8 +101,17 @@ def write_ledger(ledger: Ledger) -> None:
             write_atomically(path, data)
 
 
+def needs_as_json(needs: Needs) -> dict[str, Any]:
+    """What `needs_from` reads."""
+    return {
+        "variables": dict(needs.variables),
+        "overrides": list(needs.overrides),
+        "gpu_scheduling": needs.gpu_scheduling,
+    }
+
+
 def needs_from(stored: dict[str, Any]) -> Needs:
-    """Needs as the ledger or an old receipt has them. Raises one of `MALFORMED`."""
+    """Needs as the ledger or a receipt has them. Raises one of `MALFORMED`."""
     needs = Needs(
         dict(stored["variables"]), tuple(stored["overrides"]), (), bool(stored.get("gpu_scheduling"))
     )

@@ -34,10 +34,10 @@ def distinct(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def owners(folder: Path) -> list[Entry]:
-    """The games that hold a folder, the oldest first. There is seldom more than one."""
+    """The entries whose game holds a folder. There is seldom more than one."""
     folder = folder.resolve()
     # A Steam game's path shows its library, which spares the full scan.
     holders = steam.owners(folder)
     holders = holders or [entry for entry in scan().entries if folder.is_relative_to(entry.root.resolve())]
     nearest = max((entry.root.resolve() for entry in holders), key=lambda root: len(root.parts), default=None)
-    return steam.without_tools(distinct(entry for entry in holders if entry.root.resolve() == nearest))
+    return [entry for entry in holders if entry.root.resolve() == nearest]
