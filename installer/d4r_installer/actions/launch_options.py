@@ -27,10 +27,7 @@ def note_words(draft: Draft) -> None:
 
 
 def follow(draft: Draft, needed: Needs, after: Installation) -> list[LaunchChange]:
-    """Make the edits, or preview them in a dry run. Returns those that wait.
-
-    `needed` is what the game needed before.
-    """
+    """Make the edits, or preview them in a dry run. `needed` is what the game needed before."""
     needs = None
     if _allowed(draft):
         needs = Needs()
@@ -46,7 +43,7 @@ def follow(draft: Draft, needed: Needs, after: Installation) -> list[LaunchChang
         changes = _after_closing_steam(changes, draft)
     is_news = needs != needed or draft.release
     draft.advice += [str(change) for change in changes if change.state != "by hand" or is_news]
-    return [change for change in changes if change.state == "waiting"]
+    return changes
 
 
 def apply_waiting(player: Player | None = None) -> list[LaunchChange]:
@@ -102,7 +99,7 @@ def _needs_ahead(draft: Draft) -> Needs:
     have = draft.have
     if not draft.kind or HOST_SYSTEM != "linux":
         return Needs()
-    return needed_by_files(
+    needs = needed_by_files(
         draft.game,
         draft.kind,
         boots=bool(draft.release.find(BOOT_DLL) if draft.release else have.entry(have.name(BOOT_DLL))),
@@ -110,3 +107,5 @@ def _needs_ahead(draft: Draft) -> Needs:
         ini=draft.inis.get(INI) or have.ini(INI) or b"",
         optiscaler=draft.inis.get(OPTISCALER_INI) or have.ini(OPTISCALER_INI) or b"",
     )
+    promised = draft.options.dry_run and draft.choices.frame_generation == "dlssg"
+    return replace(needs, gpu_scheduling=bool(draft.choices.frame_kernels or promised))

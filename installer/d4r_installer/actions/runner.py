@@ -59,8 +59,8 @@ class Result:
     """What the player should know or do next."""
     unmet: tuple[D4rError, ...] = ()
     """What is still wrong, although the change was made."""
-    waiting: tuple[LaunchChange, ...] = ()
-    """The edits to a launcher's settings that could not be made yet. `advice` has their words."""
+    launch: tuple[LaunchChange, ...] = ()
+    """What became of each edit to a launcher's settings. `advice` has their words."""
     findings: tuple[Finding, ...] = ()
     """After a repair, what a check finds."""
 
@@ -100,8 +100,8 @@ def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Pla
                 if draft.release:
                     drop_old_zips(draft.cache, options.backup_root)
         after = Installation(game, player.progress, options.gfx, options.backup_root, options.cache_root)
-        waiting = launch_options.follow(draft, needed, after)
-        return replace(_report(draft, headline, plan, outcome, after), waiting=tuple(waiting))
+        changes = launch_options.follow(draft, needed, after)
+        return replace(_report(draft, headline, plan, outcome, after), launch=tuple(changes))
 
 
 def install_dependencies(

@@ -48,7 +48,7 @@ def result_reply(result: Result, dry_run: bool, shown: Collection[str] = ()) -> 
         "summary": result.summary,
         "warnings": warnings,
         "advice": result.advice,
-        "waiting": _waiting_data(result.waiting),
+        "waiting": _waiting_data([change for change in result.launch if change.state == "waiting"]),
     }
     return Reply("\n".join([*lines, *result.advice]), data, dry_run or not result.unmet)
 

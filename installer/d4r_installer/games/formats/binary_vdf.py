@@ -1,12 +1,12 @@
 """Binary VDF: `shortcuts.vdf`. An item is a type byte, a NUL-ended key and a value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from d4r_installer.games.formats.vdf import MAX_DEPTH, Node, VdfError, decode, encode
 
-_BLOCK, _STRING, _CLOSE = 0x00, 0x01, 0x08
+_BLOCK, _STRING, _NUMBER, _CLOSE = 0x00, 0x01, 0x02, 0x08
 # The other types, all read as unsigned numbers: int, float, pointer, colour, and two of 64 bits.
-_WIDTHS = {0x02: 4, 0x03: 4, 0x04: 4, 0x06: 4, 0x07: 8, 0x0A: 8}
+_WIDTHS = {_NUMBER: 4, 0x03: 4, 0x04: 4, 0x06: 4, 0x07: 8, 0x0A: 8}
 
 
 def parse(data: bytes, key_table: Sequence[str] | None = None, until: Sequence[str] | None = None) -> Node:
@@ -59,6 +59,17 @@ def put(data: bytes, keys: Sequence[str], value: str) -> bytes:
         close = node.end - 1
         return data[:close] + bytes([_STRING]) + encode(missing[0]) + b"\0" + item + data[close:]
     raise VdfError(f"there is no place for the string {'/'.join(keys)}")
+
+
+def block_of(fields: Mapping[str, str | int]) -> bytes:
+    """What follows a block's key: its strings and numbers, and the closing mark."""
+    items = []
+    for key, value in fields.items():
+        if isinstance(value, int):
+            items.append(b"%c%b\0%b" % (_NUMBER, encode(key), value.to_bytes(4, "little")))
+        else:
+            items.append(b"%c%b\0%b\0" % (_STRING, encode(key), encode(value)))
+    return b"".join(items) + bytes([_CLOSE])
 
 
 def delete(data: bytes, node: Node) -> bytes:
