@@ -1,6 +1,6 @@
 """Times the real `d4r-install` beside shell tools that do the same work, and measures its memory. Linux only.
 
-python benchmarks/install.py [install] [check] [help] [files] [bytes] [--runs 5] [--work DIR]
+python benchmarks/install.py [install] [check] [switch] [help] [files] [bytes] [--runs 5] [--work DIR]
 
 The release holds slices of the kernel compiler's executable, so it compresses as real libraries do. `bytes`
 needs 15 GB in the work folder. Exits with 1 if a target is missed.
@@ -154,6 +154,20 @@ def time_check(bench: Bench) -> Iterator[Figure]:
     yield versus("sha256sum -c", peer, ours, 3)
 
 
+def time_switch(bench: Bench) -> Iterator[Figure]:
+    release = bench.release(FILES, MEGABYTES)
+    install, *switches = bench.medians(
+        lambda: bench.install(release),
+        lambda: cost(COMMAND, "--off", bench.game),
+        lambda: cost(COMMAND, "--on", bench.game),
+    )
+    for flag, switch in zip(("--off", "--on"), switches, strict=True):
+        share = switch.seconds / install.seconds
+        yield Figure(
+            f"{flag}: {switch.seconds:.2f} s, {share:.2f}x an install (target: under 0.5x)", share < 0.5
+        )
+
+
 def time_help(bench: Bench) -> Iterator[Figure]:
     ours, bare = bench.medians(lambda: cost(COMMAND, "--help"), lambda: cost(sys.executable, "-c", "pass"))
     ratio = ours.seconds / bare.seconds
@@ -181,6 +195,7 @@ def scale_bytes(bench: Bench) -> Iterator[Figure]:
 PARTS = {
     "install": time_install,
     "check": time_check,
+    "switch": time_switch,
     "help": time_help,
     "files": scale_files,
     "bytes": scale_bytes,

@@ -12,10 +12,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 SUITES = {
     "transaction": "installer/transaction --ignore=installer/transaction/test_power_cuts.py",
     "install": "installer/cli installer/window installer/sources/models installer/stored",
-    "checks": "installer/checks installer/repair installer/report",
+    "checks": "installer/checks installer/actions installer/report",
     "releases": "installer/sources/releases installer/sources/downloads installer/packaging",
     "games": "runtime/test_windows_habits.py installer/games",
-    "config-and-selection": "runtime/config runtime/gpu runtime/test_child.py installer/settings",
+    "config-and-selection": "runtime/config runtime/gpu runtime/test_child.py",
 }
 
 

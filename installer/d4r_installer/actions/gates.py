@@ -2,9 +2,10 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from d4r_base.errors import Cancelled, D4rError
+from d4r_base.errors import D4rError
 from d4r_installer.actions.elevation import require_access
 from d4r_installer.desired.draft import Draft, Proposal
 from d4r_installer.desired.options import Options
@@ -54,17 +55,18 @@ def admit(draft: Draft) -> None:
 
 def ask(draft: Draft, proposal: Proposal) -> None:
     """Get the player's yes. Where nobody can be asked, a repair still does what needs none."""
-    consent = draft.player.consent
-    if callable(consent):
-        if not consent(proposal):
-            raise Cancelled("Cancelled. Nothing was changed.")
-    elif proposal.terms and not consent:
-        message = "\n".join(["This needs your consent.", *proposal.terms, ""])
-        error = D4rError(message, id="consent.needed", remedy="Agree to it, then try again.")
+    if not draft.player.agrees(proposal):
+        error = no_consent(proposal.terms)
         if draft.questions:
             raise error
         draft.cannot(error)
         draft.tasks = [task for task in draft.tasks if not task.terms]
+
+
+def no_consent(terms: Iterable[str]) -> D4rError:
+    """The error for terms that nobody was there to accept."""
+    message = "\n".join(["This needs your consent:", *terms, "This run cannot ask for it."])
+    return D4rError(message, id="consent.needed", remedy="Give it beforehand, and try again.")
 
 
 def _refuse_anti_cheat(draft: Draft) -> None:

@@ -137,17 +137,15 @@ def on_each(
 
 
 def asking_once(player: Player) -> Player:
-    """The same player, who is not asked again about terms that they have accepted for another game."""
-    consent, accepted = player.consent, set[str]()
+    """The same player, who is not asked again about terms that they have answered for another game."""
+    consent, answers = player.consent, dict[str, bool]()
     if not callable(consent):
         return player
 
     def ask(proposal: Proposal) -> bool:
-        if accepted.issuperset(proposal.terms):
-            return True
-        if agreed := consent(proposal):
-            accepted.update(proposal.terms)
-        return agreed
+        if open_terms := [term for term in proposal.terms if term not in answers]:
+            answers.update(dict.fromkeys(open_terms, consent(proposal)))
+        return all(answers[term] for term in proposal.terms)
 
     return player._replace(consent=ask)
 

@@ -20,7 +20,14 @@ from d4r_installer.sources.releases import shelf
 from d4r_installer.sources.releases.listing import LISTING
 from d4r_installer.sources.releases.pins import known_pins
 from d4r_installer.sources.runtimes import runtime_folders
-from d4r_installer.transaction import clean_stores, read_receipt, state_size, store_size, stored_games
+from d4r_installer.transaction import (
+    clean_stores,
+    purge_stores,
+    read_receipt,
+    state_size,
+    store_size,
+    stored_games,
+)
 from d4r_installer.transaction.names import STATE_FOLDER
 
 SPARE_ZIPS = 3
@@ -93,9 +100,11 @@ def clean(
         if not item.needed and item.path and (options.dry_run or _remove(item.path)):
             freed.append(item)
     if not options.dry_run:
-        freed.append(
-            Stored("Old backups", None, clean_stores(options.backup_root, forgotten, progress), (), False)
-        )
+        if everything:
+            size = purge_stores(options.backup_root, progress)
+        else:
+            size = clean_stores(options.backup_root, forgotten, progress)
+        freed.append(Stored("Old backups", None, size, (), False))
     return [item for item in freed if item.size]
 
 

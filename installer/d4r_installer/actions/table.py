@@ -86,8 +86,9 @@ def _install(draft: Draft) -> None:
 
 def _installed(draft: Draft) -> str:
     old, new = draft.have.choices.version, draft.choices.version
+    held = ", and held" if draft.options.hold else ""
     if old != new:
-        return (f"d4r {old} to {new}" if old else f"d4r {new} installed") + ", and held" * draft.options.hold
+        return f"d4r {old} to {new}{held}" if old else f"d4r {new} installed{held}"
     if draft.choices.held != draft.have.choices.held:
         return f"held at d4r {new}"
     if draft.values:
@@ -150,16 +151,13 @@ def _plan_switch(draft: Draft, files: Wanted, label: str) -> Plan:
     have, notes = draft.have, draft.choices.to_notes()
     plan = plan_switch(draft.folder, not draft.active, notes, draft.progress, label=label, also=files)
     if have.off and draft.active:
-        # The plan has read the parked files, so this costs nothing.
-        states = {
-            entry: plan.survey.state(parking_place(entry.path))
-            for entry in plan.files.values()
-            if entry.digest
-        }
-        lost = [
-            e.path for e, state in states.items() if not state or not (e.editable or state.digest == e.digest)
-        ]
-        if lost := [name for name in lost if name not in have.choices.moved]:
+        lost = []
+        for name, entry in plan.files.items():
+            parked = plan.survey.state(parking_place(name))  # the plan has read it already
+            whole = parked and (entry.editable or parked.digest == entry.digest)
+            if entry.digest and not whole and name not in have.choices.moved:
+                lost.append(name)
+        if lost:
             message = f"{first_few(lost, 3)} had been damaged or replaced, so d4r is not whole."
             draft.unmet = [D4rError(message, id="install.needs-repair", remedy="Repair the game.")]
     return plan
@@ -238,9 +236,8 @@ _MATCH: tuple[Step, ...] = (
     runtime.place,
     package.require_whole,
 )
-_AS_ASKED = "d4r is already as asked"
 
-INSTALL = Action(_install, (package.choose_gpu, release.choose, *_MATCH), _installed, _AS_ASKED)
+INSTALL = Action(_install, (package.choose_gpu, release.choose, *_MATCH), _installed, "nothing had to change")
 REPAIR = Action(_repair, (package.choose_gpu, release.keep, *_MATCH), _repaired, "nothing was repaired")
 INSTALL_RUNTIME = INSTALL._replace(
     steps=(package.choose_gpu, inis.renew, inis.add_favourites, inis.set_options, runtime.place)
@@ -258,7 +255,7 @@ UNINSTALL = Action(
     _uninstall,
     (removal.leftovers, frame_generation.leftovers, removal.edited_inis, removal.ask_about_lost_originals),
     lambda draft: f"d4r {draft.have.choices.version or 'runtime'} uninstalled",
-    "nothing is installed",
+    "nothing was uninstalled",
     _plan_uninstall,
 )
 UNDO = Action(_undo, (), _undone, "nothing was undone", _plan_undo)

@@ -11,7 +11,7 @@ from d4r_base.errors import Cancelled, UsageError
 from d4r_base.paths import find
 from d4r_base.progress import Progress
 from d4r_installer.actions import gates, launch_options, library, storage, table
-from d4r_installer.actions.runner import perform, recover
+from d4r_installer.actions.runner import Result, perform, recover
 from d4r_installer.checks import check_game
 from d4r_installer.cli import inventories, replies
 from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
@@ -94,7 +94,8 @@ def _reply(game: Game, command: Command) -> Reply:
     result = perform(_CHANGES[name], game, options, command.player)
     if name == "repair":
         return replies.repair_reply(result, options.dry_run, command.shown)
-    reply = replies.result_reply(result, options.dry_run, command.shown)
+    one_of_many = options.all or len(command.args.games) > 1
+    reply = replies.result_reply(result, options.dry_run, command.shown, brief=one_of_many)
     if name in ("hold", "unhold") or options.hold:
         reply.data["held"] = name != "unhold"
     return reply
@@ -177,6 +178,21 @@ def _clean(command: Command) -> Reply:
 # Each of these loads much that no other action needs.
 
 
+def _purge(command: Command) -> Reply:
+    from d4r_installer.actions.purge import purge
+
+    dry_run, done = command.options.dry_run, purge(command.options, command.player)
+    turns = [
+        library.Turn(
+            name, folder, replies.result_reply(outcome, dry_run) if isinstance(outcome, Result) else outcome
+        )
+        for name, folder, outcome in done.turns
+    ]
+    text, data, ok = replies.games_reply(turns, done.warnings)
+    freed = f"{'It would free' if dry_run else 'Freed'} {done.freed / 1e6:,.0f} MB."
+    return Reply(f"{text}\n{freed}", data | {"freed": done.freed}, ok)
+
+
 def _report(game: Game, command: Command) -> Reply:
     from d4r_installer.report import ADVICE, write_report
 
@@ -222,6 +238,7 @@ _WITHOUT_GAME: dict[str, Callable[[Command], Reply]] = {
     "disk-use": _disk_use,
     "clean": _clean,
     "apply-waiting": _apply_waiting,
+    "purge": _purge,
     "gui": _window,
     "demo": _demo,
     "self-update": _self_update,

@@ -45,6 +45,7 @@ _ACTIONS = {
         "self-update": "replace this d4r-suite with the newest one (GAME is then a zip to take it from)",
         "disk-use": "show what d4r-suite stores, and for which games",
         "clean": "free what no game and no undo needs (GAME is then a deleted game to forget)",
+        "purge": "uninstall from every game, and delete all that d4r-suite stores",
         "demo": "do the whole job in a scratch game (GAME is then a new folder to keep it in)",
     },
 }
@@ -68,7 +69,7 @@ _TAKEN_BY: dict[tuple[str, ...], tuple[str, ...]] = {
     ("release", "imports"): ("repair", "gui"),
     ("nightly",): ("releases", "gui"),
     ("dry_run",): (
-        *("check", "list", "releases", "disk-use", "clean"),
+        *("check", "list", "releases", "disk-use", "clean", "purge"),
         *("repair", "off", "on", "undo", "uninstall", "recover", "hold", "unhold"),
     ),
 }
@@ -106,6 +107,8 @@ def _act(args: argparse.Namespace) -> Reply:
     for first, second in _EXCLUSIONS:
         if given[first] and given[second]:
             raise _conflict(_flag(first), _flag(second))
+    if args.games and args.action == "purge":
+        raise _conflict("GAME", "--purge")
     if len(args.games) > 1 and (args.exe or args.action in _FOR_ONE_GAME):
         raise _conflict("Several games", "--exe" if args.exe else f"--{args.action}")
     for names, actions in _TAKEN_BY.items():

@@ -25,7 +25,7 @@ HINTS = {
     "backup.root": "--backup-root DIR names the folder.",
     "cache.full": "--cache-root DIR names another folder.",
     "cache.unusable": "--cache-root DIR names another folder.",
-    "consent.needed": "--yes agrees.",
+    "consent.needed": "--yes gives it.",
     "download": "--import FILE takes a DLL or a driver package, and --release ZIP a release.",
     "game.anti-cheat": "--allow-anti-cheat accepts it, and the game remembers that.",
     **dict.fromkeys(("game.which-exe", "game.32-bit"), "--exe FILE names the program."),

@@ -1,6 +1,5 @@
 """Results, findings and lists, in words and as JSON."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -25,16 +24,18 @@ _SHOWN_OF_A_SUMMARY = 20
 _INDENT = " " * 9
 
 
-def result_reply(result: Result, dry_run: bool, shown: Collection[str] = ()) -> Reply:
-    """`shown` holds the lines that the player has already read."""
+def result_reply(result: Result, dry_run: bool, shown: Collection[str] = (), brief: bool = False) -> Reply:
+    """`shown` holds the lines that the player has already read. `brief` leaves the summary to the JSON."""
     warnings = [*result.warnings, *(str(with_hint(error, result.folder)) for error in result.unmet)]
     for warning in warnings:
         if warning not in shown:
             warn(as_typed(warning, result.folder))
     lines = _first([line for line in result.summary if line not in shown], _SHOWN_OF_A_SUMMARY)
+    if brief and not dry_run:
+        lines.clear()
     if dry_run:
         lines += [f"  {line.expandtabs()}" for line in plan_lines(result.actions)]
-        lines.append(f"A dry run, so nothing was written. It would end with: {result.headline}")
+        lines.append(f"{result.headline} That was a dry run, and nothing was written.")
     else:
         lines.append(f"{result.headline} {count_line(result)}".rstrip())
     data = {
@@ -96,7 +97,10 @@ def games_reply(turns: Iterable[Turn[Reply]], warnings: Sequence[str] = ()) -> R
         else:
             reply = outcome
             tally[_verdict(reply)] += 1
-        texts.append(f"{name}\n{textwrap.indent(reply.text, '  ')}")
+        text = reply.text if reply.text.startswith(f"{name}: ") else f"{name}: {reply.text}"
+        if "findings" in reply.data or "settings" in reply.data:
+            text = f"{name}:\n{reply.text}"
+        texts.append(text.replace("\n", "\n  "))
         results.append({"name": name, "path": str(folder), "ok": reply.ok, **reply.data})
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
     texts.append(f"{_counted(len(results), 'game')}: {verdicts}." if results else "No game has d4r.")
@@ -196,7 +200,7 @@ def plan_lines(actions: Mapping[str, str]) -> list[str]:
         for path, action in sorted(actions.items())
     )
     return [
-        f"{action}\t{path}" + (f" ({count} files)" if path.endswith("/") else "")
+        f"{action}\t{path}" + (f" ({_counted(count, 'file')})" if path.endswith("/") else "")
         for (action, path), count in rows.items()
     ]
 
@@ -222,7 +226,7 @@ def _verdict(reply: Reply) -> str:
     if "changed" not in reply.data:
         return "done" if "findings" not in reply.data else "fine"
     if not reply.data["changed"]:
-        return "with no file to change"
+        return "with no file changed"
     return "to change" if reply.data.get("dry_run") else "changed"
 
 

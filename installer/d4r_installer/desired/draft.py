@@ -46,10 +46,17 @@ class Player(NamedTuple):
     progress: Progress = silent
     may_close_steam: Callable[[], bool] | None = None  # asks, when launch options must wait for Steam
 
+    def agrees(self, proposal: Proposal) -> bool:
+        """False only where its terms need a yes and nobody can be asked. A no cancels the action."""
+        if not callable(self.consent):
+            return self.consent or not proposal.terms
+        if not self.consent(proposal):
+            raise Cancelled("Cancelled. Nothing was changed.")
+        return True
+
     def confirm(self, question: str, warnings: Iterable[str] = ()) -> None:
         """Ask about what the request itself implies. A run that cannot ask goes on."""
-        if callable(self.consent) and not self.consent(Proposal((), tuple(warnings), (question,))):
-            raise Cancelled("Cancelled. Nothing was changed.")
+        self.agrees(Proposal((), tuple(warnings), (question,)))
 
 
 class Task(NamedTuple):

@@ -31,7 +31,7 @@ def test_a_retired_key_goes_unless_the_player_changed_it():
 
 
 def test_a_key_that_the_player_repeated_is_theirs_in_every_line():
-    theirs = BASE + b"Model = M\n"
+    theirs = BASE.replace(b"= K", b"= M") + b"Model = K\n"
     assert merge(BASE, theirs, BASE.replace(b"= K", b"= L")) == theirs
 
 

@@ -161,7 +161,7 @@ def test_names_clash_without_regard_to_case(tmp_path, install, package):
 def test_uninstall_leaves_a_game_that_never_had_d4r(tmp_path):
     game = make_game(tmp_path / "Game", files={"dxgi.dll": b"the game's own"})
     start = snapshot(game)
-    assert "nothing is installed" in d4r_install(game, "--uninstall").out
+    assert "nothing was uninstalled" in d4r_install(game, "--uninstall").out
     assert snapshot(game) == start
 
 
