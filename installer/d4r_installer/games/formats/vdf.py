@@ -71,7 +71,7 @@ def encode(text: str) -> bytes:
 def parse(data: bytes, along: tuple[str, ...] = ()) -> Node:
     """The file as a block with no key.
 
-    With a path of keys to go `along`, each run of other entries is passed over as one nameless node. That
+    With keys to go `along`, each run of other entries is passed over as one nameless node. That
     keeps a file of many megabytes quick and small.
     """
     root = Node("", None, 0, end=len(data))
