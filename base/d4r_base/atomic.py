@@ -6,7 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 Result = TypeVar("Result")
 
@@ -54,3 +57,10 @@ def patiently(action: Callable[[], Result]) -> Result:
                 raise
         time.sleep(pause)
         pause = min(2 * pause, 0.5)
+
+
+def file_lock(path: Path, timeout: float = -1) -> "BaseFileLock":
+    """A lock that other processes share. Waiting for it longer than `timeout` raises TimeoutError."""
+    import filelock  # it adds a tenth to every command's start, and only those that write need it
+
+    return filelock.FileLock(path, timeout=timeout)

@@ -75,8 +75,14 @@ def root_of(folder: Path) -> Path:
 
 
 def _is_home_or_drive(folder: Path) -> bool:
-    home = Path.home()
-    return folder in (folder.parent, home) or (folder.name == home.name and folder == home.resolve())
+    if not folder.name:
+        return True
+    home = os.path.normpath(os.path.expanduser("~"))
+    # Nearly every folder is told from the home by its name alone, which is much quicker.
+    return folder.name.lower() == os.path.basename(home).lower() and folder in (
+        Path(home),
+        Path(home).resolve(),
+    )
 
 
 def _is_unreal_root(folder: Path) -> bool:

@@ -5,9 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from filelock import FileLock
-
-from d4r_base.atomic import write_atomically
+from d4r_base.atomic import file_lock, write_atomically
 from d4r_base.progress import Progress, counter, silent
 from d4r_base.userdirs import data_dir
 from d4r_installer.sources.releases.suite import Suite, folder_files
@@ -44,7 +42,7 @@ def keep_runtime(suite: Suite, progress: Progress = silent) -> None:
     """Make the suite's copy whole. Its list comes last, so an interrupted copy is made again."""
     folder = runtime_folder(suite)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(data_dir() / "runtimes.lock"):
+    with file_lock(data_dir() / "runtimes.lock"):
         if is_whole(folder):
             return
         done = counter(progress, "Copying the runtime", 1)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from d4r_base.atomic import replacing, write_atomically
+from d4r_base.atomic import file_lock, replacing, write_atomically
 from d4r_base.userdirs import data_dir
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.slots import SLOTS, Slot
@@ -54,9 +54,7 @@ def ledger_file() -> Path:
 @contextlib.contextmanager
 def opened() -> Iterator[Ledger]:
     """The ledger, saved as the block ends. It is locked: installs into two games edit the same files."""
-    import filelock  # as slow to import as the rest of a listing
-
-    with filelock.FileLock(_private(ledger_file().parent) / "lock", timeout=_LOCK_SECONDS):
+    with file_lock(_private(ledger_file().parent) / "lock", timeout=_LOCK_SECONDS):
         ledger = read_ledger()
         yield ledger
         write_ledger(ledger)

@@ -11,15 +11,16 @@ import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import filelock
-
-from d4r_base.atomic import write_atomically
+from d4r_base.atomic import file_lock, write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, Step, silent
 from d4r_base.userdirs import cache_dir
 from d4r_installer.transaction.content import hash_bytes
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 RECORD = "d4r-suite-cache-1.json"
 """The format's version is in the name, so each version deletes only what it made."""
@@ -94,7 +95,7 @@ class CacheFolder:
         finally:
             lock.release()
 
-    def _lock(self, key: str) -> filelock.BaseFileLock:
+    def _lock(self, key: str) -> "BaseFileLock":
         """Locks and drafts are named by a hash, as no file of a player's is."""
         try:
             for name in ("sha256", "partial", "locks"):
@@ -107,7 +108,7 @@ class CacheFolder:
             ) from error
         if not re.fullmatch("[0-9a-f]{64}", key):
             key = hash_bytes(key.encode())
-        return filelock.FileLock(self.root / "locks" / key)
+        return file_lock(self.root / "locks" / key)
 
     def _entries(self) -> dict[str, dict[str, Any]]:
         """A damaged record claims nothing."""
@@ -137,13 +138,13 @@ def size_of(path: Path) -> int:
     return size
 
 
-def _wait_for(lock: filelock.BaseFileLock, progress: Progress) -> None:
+def _wait_for(lock: "BaseFileLock", progress: Progress) -> None:
     waiting = Step("Waiting for another installer", 0, None)
     waited = False
     while not lock.is_locked:
         try:
             lock.acquire(timeout=0.25)
-        except filelock.Timeout:
+        except TimeoutError:
             waited = True
             progress(waiting)
     if waited:

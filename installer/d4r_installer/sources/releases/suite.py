@@ -5,9 +5,7 @@ import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from filelock import FileLock
-
-from d4r_base.atomic import write_atomically
+from d4r_base.atomic import file_lock, write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, silent
 from d4r_base.userdirs import data_dir
@@ -170,7 +168,7 @@ def check_trust(release: Verified, *, trust_new_key: bool, allow_downgrade: bool
     if decide() is None or not remember:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with file_lock(path.with_suffix(".lock")):
         # Again, in case another installer has just raised the floor.
         if trust := decide():
             _save(path, trust)
