@@ -50,6 +50,7 @@ _IN_USER_DATA = (
     "runtimes.lock",
     "update.lock",
     "runtimes/",
+    "frame-kernels/",
     "backup-roots/",
     "backups/store.lock",
     "backups/",

@@ -9,8 +9,9 @@ import pytest
 
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_config, d4r_install, make_game
-from support.packages import make_package
+from support.frame_generators import frame_generation_files
 from support.launchers import Running, Steam
+from support.packages import make_package
 from support.transactions import dll
 from support.trees import read_tree, snapshot, write_tree
 
@@ -103,7 +104,9 @@ def test_a_remedy_names_a_command_that_works_from_here(tmp_path, install, packag
 
 
 def states():
-    return {game["name"]: (game["d4r"], game["state"]) for game in d4r_install("--list", "--json").json["games"]}
+    return {
+        game["name"]: (game["d4r"], game["state"]) for game in d4r_install("--list", "--json").json["games"]
+    }
 
 
 def test_a_players_month(home, vendor, package, monkeypatch):
@@ -113,25 +116,32 @@ def test_a_players_month(home, vendor, package, monkeypatch):
     steam.set_options(11, "mangohud %command%")
     began, options = [snapshot(game) for game in games], steam.localconfig.read_bytes()
 
-    vendor.publish(package(KIND, "0.1.5", targets=["gfx1101"]), "0.1.5")
+    def publish(version):
+        files = frame_generation_files(KIND, vendor)
+        vendor.publish(package(KIND, version, targets=["gfx1101"], files=files, builders=True), version)
+
+    publish("0.1.5")
     d4r_config("--defaults", "set", "DLSS.Model", "M")
     d4r_install(*names, "--yes", "--no-runtime")
     assert states() == dict.fromkeys(names, ("0.1.5", "on"))
 
+    d4r_install("Alpha", "--frame-generation", "dlssg", "--yes")
     d4r_install("--all", "--off")
     assert states() == dict.fromkeys(names, ("0.1.5", "off"))
     assert steam.localconfig.read_bytes() == options
     d4r_install("--all", "--on")
 
     patch = {"OptiScaler/libxess.dll": dll(b"patched"), "data/level2.pak": b"level two"}
-    began[2] |= {name: details for name, details in snapshot(write_tree(games[2], patch)).items() if name in patch}
+    began[2] |= {
+        name: details for name, details in snapshot(write_tree(games[2], patch)).items() if name in patch
+    }
     assert states()["Gamma"] == ("0.1.5", "needs repair")
 
-    vendor.publish(package(KIND, "0.1.6", targets=["gfx1101"]), "0.1.6")
+    publish("0.1.6")
     d4r_install("--releases")
     assert {game["update"] for game in d4r_install("--list", "--json").json["games"]} == {"0.1.6"}
     d4r_install("--all", "--yes")
-    d4r_install("Delta", "--release", "0.1.5", "--hold")
+    d4r_install("Delta", "--release", "0.1.5", "--hold", "--yes")
     d4r_install("--all", "--yes")
     assert states() == dict.fromkeys(names, ("0.1.6", "on")) | {"Delta": ("0.1.5", "on")}
     assert {value(game, "DLSS.Model") for game in games} == {"M"}
@@ -144,13 +154,13 @@ def test_a_players_month(home, vendor, package, monkeypatch):
     d4r_install("--purge", "--yes")
     assert [snapshot(game) for game in games] == began
     assert steam.localconfig.read_bytes() == options
-    assert list((home / "d4r-suite").rglob("*")) == []
+    assert [str(path) for path in (home / "d4r-suite").rglob("*")] == []
 
 
 def test_a_purge_needs_a_yes_and_spares_what_is_not_ours(tmp_path, game, home, install, package):
     roots = ["--cache-root", tmp_path / "cache", "--backup-root", tmp_path / "backups"]
     places = [tmp_path / "cache", tmp_path / "backups", home / "d4r-suite/cache", home / "d4r-suite/data"]
-    theirs = {name: b"theirs" for name in ("notes.txt", "locks/door", "settings/game/d4r.ini", "models/x/a.bin")}
+    theirs = dict.fromkeys(("notes.txt", "locks/door", "settings/game/d4r.ini", "models/x/a.bin"), b"theirs")
     for place in places:
         write_tree(place, theirs)
     install(game, package(), *roots)
