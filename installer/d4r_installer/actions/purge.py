@@ -7,7 +7,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import cache_dir, data_dir
-from d4r_installer.actions import gates, library, storage
+from d4r_installer.actions import gates, launch_options, library, storage
 from d4r_installer.actions.runner import Result, perform
 from d4r_installer.actions.table import UNINSTALL
 from d4r_installer.desired.draft import Player, Proposal
@@ -94,6 +94,7 @@ def purge(options: Options, player: Player) -> Purge:
     for cache in (Cache(options.cache_root), Cache()):
         if not cache.made():
             _delete(cache.root, _IN_A_CACHE)
+    launch_options.apply_waiting(player)
     if ledger.waiting():
         warnings.append("Launch options still wait for their launcher to close. Then purge once more.")
     else:

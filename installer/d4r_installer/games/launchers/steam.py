@@ -46,7 +46,7 @@ _KIT = re.compile(
     r"(?i).*\b(\w*kit|sdk|editor|(mod(ding)?|authoring) tools?|dedicated server|redmod|benchmark)\b"
 )
 _GAME_TYPES = ("game", "demo", "beta", "mod")
-_MANIFEST_KEYS = ("AppState", "UserConfig", "appid", "name", "installdir", "buildid", "StateFlags")
+_MANIFEST_KEYS = ("AppState", "appid", "name", "installdir", "buildid", "StateFlags")
 _FULLY_INSTALLED = 4
 _ACCOUNT_BITS = 0xFFFFFFFF
 
@@ -190,6 +190,8 @@ def _read_library(scan: Scan, library: Path, root: Path | None, mentioning: str 
 
 def _read_manifest(scan: Scan, manifest: Path, common: Path, root: Path | None) -> None:
     app = read_vdf(manifest, _MANIFEST_KEYS).find("AppState")
+    if app and not all(app.text(key) for key in _MANIFEST_KEYS[1:]):
+        app = read_vdf(manifest).find("AppState")  # an old one, which `_field` must search
     if app is None:
         raise ValueError("it is not an app manifest")
     name = _field(app, "name")
