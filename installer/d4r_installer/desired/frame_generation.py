@@ -5,8 +5,9 @@ route, the host and a fresh copy are always planned together.
 """
 
 import os
+import re
 from collections.abc import Mapping
-from pathlib import Path
+from functools import partial
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.desired import frame_keys
@@ -14,7 +15,7 @@ from d4r_installer.desired.draft import Draft, Proposal
 from d4r_installer.frames import BACKEND, HOST_INI, LOGS, NEXT, SHIM, WAYS, Frames, way_in
 from d4r_installer.sources import frame_generation as sources
 from d4r_installer.sources.downloads.cache import Cache
-from d4r_installer.sources.downloads.pin import Pin, describe_downloads
+from d4r_installer.sources.downloads.pin import describe_downloads
 from d4r_installer.sources.releases.pins import FULL_MODEL
 from d4r_installer.sources.releases.release import Release
 from d4r_installer.transaction import Adopt, Content, Keep, Put, Remove, Restore, Wish, from_bytes, from_file
@@ -32,38 +33,25 @@ Timing=1
 Log=1
 """
 _LONGEST_PATH = 259
+_OPTIONAL = "DLSS frame generation needs the following. If you say no, d4r upscales without it."
 
 
 def place(draft: Draft) -> None:
     """Make the game match its choice. Whatever keeps that from working leaves plain upscaling."""
-    have, asked = draft.have, draft.options.frame_way
     if not (draft.kind and draft.choices.kind):
-        if asked:
-            _refuse(draft, "install.none", "d4r-suite has put no release here.", "Install one first.")
+        _set_key_alone(draft)
         return
-    frames = _frames(draft)
-    if asked and (obstacle := frames.obstacle(asked)):
-        _refuse(draft, "framegen.unavailable", obstacle, frames.alternatives())
-        asked = None
-    found = way_in(frame_keys.text(draft, INI), frame_keys.text(draft, OPTISCALER_INI))
-    # OptiScaler's own generators are the player's business until they choose here.
-    if found and not have.choices.frame_keys and (asked or found == "dlssg"):
-        # Keys that come back from the last uninstall set nothing up under --no-fg.
-        in_use = draft.options.frame_generation or have.frame_way == found
-        draft.choices.frame_generation = found if in_use else "off"
-        frame_keys.adopt(draft, found)
-    way = draft.choices.frame_generation = (
-        asked or draft.choices.frame_generation or _ask(draft, frames, found)
+    frames = Frames(
+        draft.kind, draft.target, frame_keys.text(draft, OPTISCALER_INI), partial(_will_hold, draft)
     )
+    way = draft.choices.frame_generation = _choose(draft, frames)
     if way is None:
         return
-    if asked:
-        draft.values[BACKEND] = asked
     if obstacle := frames.obstacle(way):
         draft.warnings.append(f"Frame generation is off for now. {obstacle} {frames.alternatives()}")
         _switch(draft, "off")
     elif way == "dlssg":
-        _set_up(draft, frames)
+        _SetUp(draft, frames).plan()
     else:
         _switch(draft, way)
 
@@ -82,26 +70,48 @@ def leftovers(draft: Draft) -> None:
             draft.want(name, Remove(adopt=True))
 
 
-def _frames(draft: Draft) -> Frames:
-    return Frames(
-        draft.kind or draft.have.kind,
-        draft.target,
-        frame_keys.text(draft, OPTISCALER_INI),
-        lambda name: _content(draft, name) is not None,
-    )
+def _choose(draft: Draft, frames: Frames) -> str | None:
+    """What was asked for, else what another tool set up, else the game's choice, else an answer."""
+    have, options, asked = draft.have, draft.options, draft.options.frame_way
+    if asked and (obstacle := frames.obstacle(asked)):
+        _refuse(draft, "framegen.unavailable", obstacle, frames.alternatives())
+        asked = None
+    found = way_in(frame_keys.text(draft, INI), frames.optiscaler)
+    # OptiScaler's own generators are the player's business until they choose here.
+    adopts = not have.choices.frame_keys and (asked or found == "dlssg")
+    if found and adopts:
+        frame_keys.adopt(draft, found)
+    if asked:
+        draft.values[BACKEND] = asked
+        return asked
+    if found and adopts:
+        # Keys that come back from the last uninstall set nothing up under --no-fg.
+        return found if options.frame_generation or have.frame_way == found else "off"
+    if draft.choices.frame_generation or found:
+        return draft.choices.frame_generation
+    return _ask(draft, frames)
 
 
-def _content(draft: Draft, name: str) -> Content | None:
-    """A file as the game will hold it. A damaged one counts as absent."""
-    match draft.wish(name):
-        case Put(content=content):
-            return content
-        case Restore() | Remove():
-            return None
-    path, digest = draft.have.file(name), draft.have.digest(name)
-    return (
-        from_file(path, digest) if path and digest and draft.have.expected(name) in (None, digest) else None
-    )
+def _ask(draft: Draft, frames: Frames) -> str | None:
+    """Only an install of one game asks, and only of a release that is made for frame generation."""
+    options, choose = draft.options, draft.player.choose
+    if not choose or draft.repairs or options.all or options.dry_run or not options.frame_generation:
+        return None
+    ways = frames.possible()
+    if not frames.translator or ways == ["off"]:
+        return None
+    return ways[choose("Which frame generation do you want?", [WAYS[way] for way in ways])]
+
+
+def _set_key_alone(draft: Draft) -> None:
+    """Without a receipt for the release, the setting can only pause a set-up and resume it."""
+    have, asked = draft.have, draft.options.frame_way
+    resumes = asked == "dlssg" and have.frames and have.frames.routed
+    if (asked == "off" or resumes) and have.ini() is not None:
+        draft.inis[INI] = config.set_values(frame_keys.text(draft, INI), {BACKEND: asked})
+        draft.values[BACKEND] = asked
+    elif asked:
+        _refuse(draft, "install.none", "d4r-suite has put no release there.", "Install or adopt one first.")
 
 
 def _refuse(draft: Draft, id: str, cause: str, remedy: str) -> None:
@@ -109,16 +119,6 @@ def _refuse(draft: Draft, id: str, cause: str, remedy: str) -> None:
     if not (draft.options.all or draft.options.skip_unfit):
         raise error
     draft.warnings.append(str(error))
-
-
-def _ask(draft: Draft, frames: Frames, found: str | None) -> str | None:
-    """Only an install of one game asks, of a release that is made for it, and until it has an answer."""
-    options, choose, ways = draft.options, draft.player.choose, frames.possible()
-    if found or draft.repairs or options.all or options.dry_run or not options.frame_generation:
-        return None
-    if not (choose and frames.translator) or ways == ["off"]:
-        return None
-    return ways[choose("Which frame generation do you want?", [WAYS[way] for way in ways])]
 
 
 def _switch(draft: Draft, way: str, files: Mapping[str, Wish] | None = None, kernels: str = "") -> None:
@@ -142,105 +142,143 @@ def _strays(draft: Draft) -> list[str]:
     return [name for name in names if have.digest(name) and not have.entry(name)]
 
 
-def _set_up(draft: Draft, frames: Frames) -> None:
-    have, options, translator, family = draft.have, draft.options, frames.translator, frames.family
-    shim = _content(draft, SHIM)
-    assert translator and family and shim  # noqa: PT018 (there is no obstacle)
-    names = [*draft.release.files] if draft.release else have.tracked
-    names = [name for name in names if name.startswith(sources.INPUTS)]
-    files = {name: content for name in names if (content := _content(draft, name))}
-    package = Release(frames.kind, have.folder, "unpacked", files)
-    pins = sources.pins_for(package)
-    places = {f"{frames.streamline}/{name}": name for name in pins if name != FULL_MODEL}
-    places |= {path: name for name, path in translator.dlls.items()}
-    entry = draft.game.entry
-    folder = sources.kernel_folder(package, family, entry.starter.settings if entry else None)
-    cache = Cache(options.cache_root, filter(None, map(have.file, places)))
-
-    translated = sources.is_translated(folder, family, [pins[name].sha256 for name in translator.dlls])
-    lacking = {name: pins[key] for name, key in places.items() if not _holds(draft, name, pins[key])}
-    terms = []
-    if (lacking or not translated) and (downloads := cache.missing(pins)) and not options.offline:
-        terms.append(describe_downloads(downloads.values()))
-    if not translated:
-        if obstacle := _translation_obstacle(package, translator, folder):
-            _give_up(draft, D4rError(obstacle[0], id="framegen.unavailable", remedy=obstacle[1]))
-            return
-        terms.append(f"The release's {translator.script} will run on a scratch copy, for a few minutes.")
-    if not _agreed(draft, terms):
-        draft.choices.frame_generation = "off"
-        draft.values.pop(BACKEND, None)
-        _switch(draft, "off")
-        return
-
-    strays = _strays(draft)
-
-    def put(name: str, content: Content) -> Put:
-        return Put(content, Adopt.ALWAYS if name in strays else draft.adoption(name))
-
-    def complete() -> None:
-        try:
-            dlls = cache.fetch(pins, options.offline, draft.progress)
-            if not translated:
-                sources.translate(package, translator, dlls, family, folder, cache, draft.progress)
-        except Cancelled:
-            raise
-        except D4rError as error:
-            _give_up(draft, error)
-            return
-        for name in lacking:
-            draft.want(name, put(name, dlls[places[name]]))
-
-    wishes: dict[str, Wish] = {**dict.fromkeys(places, Keep()), NEXT: put(NEXT, shim)}
-    if translator is sources.LINUX:
-        lite = (
-            config.get_value(frame_keys.text(draft, INI), "FrameGeneration.Model") or ""
-        ).lower() == "lite"
-        wishes[HOST_INI] = put(HOST_INI, from_bytes(_HOST_INI.format(lite=lite).encode()))
-    _switch(draft, "dlssg", wishes, str(folder))
-    if lacking or not translated:
-        draft.promise(lacking)
-        draft.summary.append("Frame generation: DLSS")
-        draft.later(complete, "" if _asks_apart(draft) else "\n".join(terms))
-
-
-def _holds(draft: Draft, name: str, pin: Pin) -> bool:
-    return bool(draft.have.entry(name)) and draft.have.expected(name) == draft.have.digest(name) == pin.sha256
-
-
-def _translation_obstacle(
-    package: Release, translator: sources.Translator, folder: Path
-) -> tuple[str, str] | None:
-    """A cause and a next step."""
-    if missing := sources.missing_programs(package, translator):
-        return f"Its translator needs {', '.join(missing)}.", "Install that, then repair the game."
-    if len(os.fsencode(folder)) > _LONGEST_PATH or ";" in str(folder) or " #" in str(folder):
-        return f"d4r.ini cannot name {folder}.", "Set D4R_SUITE_HOME to a short, plain path."
+def _content(draft: Draft, name: str) -> Content | None:
+    """A file as the game will hold it. A damaged one counts as absent."""
+    match draft.wish(name):
+        case Put(content=content):
+            return content
+        case Restore() | Remove():
+            return None
+    path, digest = draft.have.file(name), draft.have.digest(name)
+    if path and digest and draft.have.expected(name) in (None, digest):
+        return from_file(path, digest)
     return None
 
 
-def _asks_apart(draft: Draft) -> bool:
-    """A player who can be asked may decline frame generation, and still get the rest."""
-    return callable(draft.player.consent) and not draft.options.dry_run
+def _will_hold(draft: Draft, name: str) -> bool:
+    return _content(draft, name) is not None
 
 
-def _agreed(draft: Draft, terms: list[str]) -> bool:
-    consent = draft.player.consent
-    if not (terms and callable(consent) and _asks_apart(draft)):
-        return True
-    preface = "DLSS frame generation needs the following. If you say no, d4r upscales without it."
-    return consent(Proposal((), (), ("\n".join([preface, *terms]),)))
+class _SetUp:
+    """DLSS frame generation, for a game that can have it."""
 
+    def __init__(self, draft: Draft, frames: Frames) -> None:
+        have, entry = draft.have, draft.game.entry
+        shim = _content(draft, SHIM)
+        assert frames.translator and frames.family and shim  # noqa: PT018 (the game has no obstacle)
+        self.draft, self.translator, self.family, self.shim = draft, frames.translator, frames.family, shim
+        listed = draft.release.files if draft.release else have.tracked
+        names = [name for name in listed if name.startswith(sources.INPUTS)]
+        files = {name: content for name in names if (content := _content(draft, name))}
+        self.package = Release(frames.kind, have.folder, "unpacked", files)
+        self.folder = sources.kernel_folder(
+            self.package, self.family, entry.starter.settings if entry else None
+        )
+        self.strays = _strays(draft)
 
-def _give_up(draft: Draft, error: D4rError) -> None:
-    """The choice stays, so that the next install or repair tries again."""
-    failure = D4rError(
-        f"Frame generation could not be set up, and d4r upscales without it. {error.message}",
-        id=error.id,
-        remedy=error.remedy,
-    )
-    if draft.configures:
-        raise failure
-    draft.warnings.append(str(failure))
-    draft.values.pop(BACKEND, None)
-    _switch(draft, "off")
+        self.pins = sources.pins_for(self.package)
+        self.places = {f"{frames.streamline}/{key}": key for key in self.pins if key != FULL_MODEL}
+        self.places |= {name: key for key, name in self.translator.dlls.items()}
+        self.cache = Cache(draft.options.cache_root, filter(None, map(have.file, self.places)))
+        self.lacking = {
+            name: self.pins[key]
+            for name, key in self.places.items()
+            if not have.expected(name) == have.digest(name) == self.pins[key].sha256
+        }
+        models = [self.pins[key].sha256 for key in self.translator.dlls]
+        self.translated = sources.is_translated(self.folder, self.family, models)
+
+    def plan(self) -> None:
+        """Plan for success. The task that fetches and translates takes it all back if it fails."""
+        draft, consent = self.draft, self.draft.player.consent
+        if self.translated and not self.lacking:
+            self._switch_on()
+            return
+        if obstacle := self._obstacle():
+            self._give_up(obstacle)
+            return
+        terms = self._terms()
+        if terms and callable(consent) and not draft.options.dry_run:
+            # Asked apart from the install's other terms, so that a no still gives the rest.
+            if not consent(Proposal((), (), (f"{_OPTIONAL}\n{terms}",))):
+                draft.choices.frame_generation = "off"
+                self._switch_off()
+                return
+            terms = ""
+        draft.later(self._complete, terms)
+        # A repair that may not ask drops that task, and must not start half a set-up.
+        if not (terms and draft.repairs and not consent) or draft.choices.frame_files:
+            self._switch_on()
+            draft.promise(self.lacking)
+            draft.summary.append("Frame generation: DLSS")
+
+    def _obstacle(self) -> D4rError | None:
+        if not self.translated and (missing := sources.missing_programs(self.package, self.translator)):
+            cause, remedy = (
+                f"Its translator needs {', '.join(missing)}.",
+                "Install that, then repair the game.",
+            )
+        elif len(os.fsencode(self.folder)) > _LONGEST_PATH or re.search(";| #", str(self.folder)):
+            cause, remedy = (
+                f"d4r.ini cannot name {self.folder}.",
+                "Set D4R_SUITE_HOME to a short, plain path.",
+            )
+        else:
+            return None
+        return D4rError(cause, id="framegen.unavailable", remedy=remedy)
+
+    def _terms(self) -> str:
+        terms = []
+        if not self.draft.options.offline and (downloads := self.cache.missing(self.pins)):
+            terms.append(describe_downloads(downloads.values()))
+        if not self.translated:
+            terms.append(
+                f"The release's {self.translator.script} will run on a scratch copy, for a few minutes."
+            )
+        return "\n".join(terms)
+
+    def _complete(self) -> None:
+        draft = self.draft
+        try:
+            dlls = self.cache.fetch(self.pins, draft.options.offline, draft.progress)
+            if not self.translated:
+                sources.translate(
+                    self.package, self.translator, dlls, self.family, self.folder, self.cache, draft.progress
+                )
+        except Cancelled:
+            raise
+        except D4rError as error:
+            self._give_up(error)
+        except OSError as error:
+            self._give_up(
+                D4rError(f"{error}.", id="program.failed", remedy="Put that right, then repair the game.")
+            )
+        else:
+            for name in self.lacking:
+                draft.want(name, self._put(name, dlls[self.places[name]]))
+
+    def _switch_on(self) -> None:
+        wishes: dict[str, Wish] = dict.fromkeys(self.places, Keep())
+        wishes[NEXT] = self._put(NEXT, self.shim)
+        if self.translator is sources.LINUX:
+            model = config.get_value(frame_keys.text(self.draft, INI), "FrameGeneration.Model") or ""
+            wishes[HOST_INI] = self._put(
+                HOST_INI, from_bytes(_HOST_INI.format(lite=model.lower() == "lite").encode())
+            )
+        _switch(self.draft, "dlssg", wishes, str(self.folder))
+
+    def _switch_off(self) -> None:
+        self.draft.values.pop(BACKEND, None)
+        _switch(self.draft, "off")
+
+    def _give_up(self, error: D4rError) -> None:
+        """The choice stays, so that the next install or repair tries again."""
+        message = f"Frame generation could not be set up, and d4r upscales without it. {error.message}"
+        failure = D4rError(message, id=error.id, remedy=error.remedy)
+        if self.draft.configures:
+            raise failure
+        self.draft.warnings.append(str(failure))
+        self._switch_off()
+
+    def _put(self, name: str, content: Content) -> Put:
+        return Put(content, Adopt.ALWAYS if name in self.strays else self.draft.adoption(name))

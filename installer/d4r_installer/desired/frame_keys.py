@@ -14,6 +14,7 @@ Keys = dict[str, str | None]
 _INPUT = "FrameGen.FGInput"
 _INPUTS = ("dlssg", "fsrfg", "fsrfg30", "upscaler")
 _AT_REST: Keys = {BACKEND: "off", "FrameGen.Enabled": "false", _INPUT: "nofg", "FrameGen.FGOutput": "nofg"}
+_USUAL = {"FrameGeneration.Exact": "false", "FrameGeneration.Model": "auto"}
 _SPOOFING: Keys = {"Spoofing.Dxgi": "true", "Spoofing.SpoofHAGS": "true"}
 _NO_FAKE_NVAPI: Keys = {
     "fakenvapi.UseFakenvapi": "false",
@@ -106,7 +107,7 @@ def _keys(draft: Draft, way: str, kernels: str) -> dict[str, Keys]:
             for key, value in _DLSSG[draft.kind.system].items()
             if key not in draft.choices.optiscaler_keys
         }
-        return {INI: {BACKEND: way, KERNEL_CACHE: kernels}, OPTISCALER_INI: keys}
+        return {INI: {BACKEND: way, KERNEL_CACHE: kernels, **_filled_in(draft)}, OPTISCALER_INI: keys}
     chosen = (config.get_value(optiscaler, _INPUT) or "").lower()
     keys = {
         "FrameGen.Enabled": "true",
@@ -116,6 +117,12 @@ def _keys(draft: Draft, way: str, kernels: str) -> dict[str, Keys]:
     if draft.kind.system == "linux" and config.get_value(optiscaler, "fakenvapi.UseFakenvapi") is not None:
         keys |= _NO_FAKE_NVAPI
     return {OPTISCALER_INI: keys}
+
+
+def _filled_in(draft: Draft) -> Keys:
+    """The options that an earlier release's file lacks. They are ours only if we had to add them."""
+    ours, now = draft.choices.frame_keys.get(INI, {}), config.Ini.parse(text(draft, INI))
+    return {key: now.get(key) or usual for key, usual in _USUAL.items() if key in ours or not now.get(key)}
 
 
 def _earlier(draft: Draft, ini: str) -> Keys:

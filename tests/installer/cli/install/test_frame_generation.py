@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from d4r_installer import Options, check_game, install_dependencies
+from d4r_installer.packaging.audit import audit
 from d4r_installer.sources.frame_generation import kernel_folders
 from d4r_runtime.config import get_value, set_values
 from support.commands import GAME_FILES, d4r_config, d4r_install, make_game
@@ -165,6 +167,8 @@ def test_a_failed_translation_leaves_upscaling_and_says_why(game, monkeypatch):
     game.assert_plain()
     assert game.findings() == {"framegen.not-set-up"}
     d4r_config(game.folder, "set", "FrameGeneration.Backend", "dlssg", "--yes", code=1)
+    game.run("--repair", code=1)  # which has no consent to run the translator
+    game.assert_plain()
 
     monkeypatch.delenv("STAND_IN_FAULT")
     game.run("--yes")
@@ -255,6 +259,16 @@ def test_an_uninstall_takes_out_a_set_up_that_was_never_adopted(game, home):
     game.assert_uninstalls()
 
 
+def test_without_a_receipt_the_setting_only_pauses_and_resumes(game, home):
+    shutil.unpack_archive(game.release(), game.folder)
+    refusal = d4r_config(game.folder, "set", "FrameGeneration.Backend", "dlssg", "--json", code=1).json
+    assert refusal["error_id"] == "install.none"
+    set_up_as_upstream_does(game, home)
+    for way in ("off", "dlssg"):
+        d4r_config(game.folder, "set", "FrameGeneration.Backend", way)
+        assert (game.value("FrameGeneration.Backend"), game.value("Libraries.NvngxPath")) == (way, HOST)
+
+
 def test_each_finding_has_a_repair(game):
     game.install(*ON)
     model = {"L": f"{FG}/nvngx_dlssg.dll", "WN": f"{FG}/full/nvngx_dlssg.dll"}[game.kind]
@@ -330,6 +344,18 @@ def test_a_game_with_its_own_frame_generation_keeps_optiscalers_off(game):
         "nofg",
     ]
     assert game.value("Spoofing.SpoofHAGS") == "true"
+
+
+def test_a_bug_report_holds_nothing_of_nvidias_and_the_audit_knows_the_kernels(game, tmp_path, monkeypatch):
+    game.install(*ON)
+    monkeypatch.chdir(tmp_path)
+    with zipfile.ZipFile(game.run("--report")["report"]) as report:
+        held = b"".join(map(report.read, report.namelist()))
+    assert not [data for data in (b"derived from NVIDIA's code", FULL, *STREAMLINE.values()) if data in held]
+    renamed = shutil.copytree(kernel_folders()[0], tmp_path / "harmless")
+    assert {found.path for found in audit(renamed).objections} == {
+        f"harmless/{name}" for name in read_tree(renamed) if name != "arch"
+    }
 
 
 def test_it_survives_an_upgrade_while_d4r_is_switched_off(game):
