@@ -165,8 +165,11 @@ def _plan_switch(draft: Draft, files: Wanted, label: str) -> Plan:
 
 def _uninstall(draft: Draft) -> None:
     draft.active = False
-    if draft.have.package and not draft.have.managed:
-        draft.advice.append("The release here was unpacked by hand. Install to adopt it, then uninstall.")
+
+
+def _uninstalled(draft: Draft) -> str:
+    release = draft.have.choices if draft.have.managed else draft.have.by_hand
+    return f"d4r {release.version if release else 'runtime'} uninstalled"
 
 
 def _plan_uninstall(draft: Draft, files: Wanted, label: str) -> Plan:
@@ -178,7 +181,7 @@ def _undo(draft: Draft) -> None:
     step = next_undo(draft.folder)
     earlier = Choices.from_notes(step.notes if step else None)
     draft.choices = earlier or Choices()
-    draft.active = bool(step and earlier and not step.off)
+    draft.active = bool(step and not step.off and (earlier or not draft.have.present))
     if step and draft.have.choices.frame_files:
         frame_generation.leftovers(draft)
     if not step or draft.active:
@@ -253,8 +256,8 @@ OFF = Action(_off, (removal.leftovers,), lambda draft: "d4r switched off", "d4r 
 ON = Action(_on, (), lambda draft: "d4r switched on", "d4r is already on", _plan_switch)
 UNINSTALL = Action(
     _uninstall,
-    (removal.leftovers, frame_generation.leftovers, removal.edited_inis, removal.ask_about_lost_originals),
-    lambda draft: f"d4r {draft.have.choices.version or 'runtime'} uninstalled",
+    (removal.unrecorded, removal.leftovers, frame_generation.leftovers, removal.edited_inis, removal.ask_about_lost_originals),
+    _uninstalled,
     "nothing was uninstalled",
     _plan_uninstall,
 )

@@ -2,11 +2,14 @@
 
 import os
 
+from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer import frames
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.saved import save_inis, saved_folder
 from d4r_installer.installation import INIS, holds_word
+from d4r_installer.sources.models.plan import model_paths
+from d4r_installer.sources.releases.membership import is_own
 from d4r_installer.transaction import (
     Adopt,
     Put,
@@ -19,7 +22,7 @@ from d4r_installer.transaction import (
     missing_backups,
 )
 from d4r_runtime import config
-from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_LOG, LOG, OPTISCALER_INI
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_LOG, LOG, OPTISCALER_INI, RUNTIME
 from d4r_runtime.wording import first_few
 
 _WRITTEN_IN_PLAY = (LOG, BOOT_LOG, *frames.LOGS, ADDON_STATUS, "d4r/installation-plugin.txt")
@@ -29,11 +32,43 @@ _ROUTE = "Libraries.NvngxPath"
 _SET_BY_ADDON = (_ROUTE, "Hooks.HookOriginalNvngxOnly")
 
 
+def unrecorded(draft: Draft) -> None:
+    """A release that was unpacked by hand, or whose records are all lost, goes if the player says so."""
+    have = draft.have
+    if have.managed or not have.package:
+        return
+    if not have.by_hand:
+        raise D4rError(
+            f"Too little of d4r is left in {have.folder} to tell its files from the game's.",
+            id="install.damaged",
+            remedy="Install d4r again, then uninstall it.",
+        )
+    paths = [have.package_path(have.name(file)) for file in have.root.glob("[Dd]4[Rr]/**/*")]
+    added = {*model_paths(paths), *(path for path in paths if path.startswith(f"{RUNTIME}/"))}
+    for name in (*map(have.name, sorted(added)), *have.dlls.values()):
+        if (file := find(have.folder, name)) and file.is_file():
+            draft.want(name, Remove(adopt=True))
+    doubtful = [path for path in have.by_hand.files if path.lower().endswith(".dll") and not is_own(path)]
+    draft.questions.append(f"Remove the d4r in {have.folder}, of which there is no record")
+    if doubtful:
+        draft.warnings.append(
+            f"If the game had its own {first_few(doubtful, 8)}, no backup is left. "
+            "Let your launcher verify the game's files."
+        )
+    inis = {ini: data for ini in INIS if (data := have.ini(ini)) and have.by_hand.find(ini)}
+    if not draft.options.purge:
+        draft.later(lambda: save_inis(draft.game, have.choices, inis))
+    _untracked(draft)
+
+
 def leftovers(draft: Draft) -> None:
     """What d4r has written or come to have in the game, behind the receipt's back."""
+    if draft.have.managed:
+        _untracked(draft)
+
+
+def _untracked(draft: Draft) -> None:
     have = draft.have
-    if not have.managed:
-        return
     names = [have.name(path) for path in _WRITTEN_IN_PLAY]
     ini = have.entry(OPTISCALER_INI)
     if ini and not ini.original:

@@ -150,7 +150,7 @@ class Plan:
         earlier = self.base.folders if self.base else ()
         self.folders = self.new_folders | set(filter(self.survey.is_folder, earlier))
         self.folders |= folders_of(path for path, entry in self.files.items() if entry.adopted)
-        if self.earlier:  # an untracked file that goes was ours, and so was the folder that it leaves empty
+        if self.earlier or self.closes:  # an untracked file that goes was ours, and so was its folder
             gone = {change.path for change in in_game if not change.after}
             self.folders |= folders_of(gone - self.earlier.keys() - self.files.keys())
         self._choose_moves()

@@ -19,7 +19,7 @@ from typing import Any, Literal, NamedTuple
 from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, silent
-from d4r_base.userdirs import data_dir
+from d4r_base.userdirs import cache_dir, data_dir
 from d4r_installer.transaction.content import Digest
 from d4r_installer.transaction.disk import (
     Disk,
@@ -103,7 +103,8 @@ class Store:
             )
             if self._read_ledger() is None:
                 self._write_ledger(self.made())
-            if self.custom_root and not _signpost(self.root).exists():
+            is_scratch = self.root.is_relative_to(unlimited(cache_dir()))  # no run should come looking for it
+            if self.custom_root and not is_scratch and not _signpost(self.root).exists():
                 write_atomically(_signpost(self.root), seal("root", self.custom_root))
             yield
 

@@ -59,3 +59,19 @@ def test_either_the_game_or_the_user_data_is_enough(game, start, lost):
     shutil.rmtree(game / lost if lost == ".d4r" else data_dir())
     d4r_install(game, "--uninstall")
     assert snapshot(game) == start
+
+
+def test_with_every_record_lost_an_uninstall_asks_goes_on_and_can_be_undone(game, start):
+    for folder in (game / ".d4r", data_dir()):
+        shutil.rmtree(folder)
+    installed = snapshot(game)
+    assert d4r_install(game, "--uninstall", "--json", code=1).json["error_id"] == "consent.needed"
+    ran = d4r_install(game, "--uninstall", "--yes")
+    assert CORE in ran.out + ran.err
+    assert os.listdir(game) == ["Game.exe"]
+
+    (game / "EasyAntiCheat").mkdir()
+    assert d4r_install(game, "--undo", "--json", code=1).json["error_id"] == "game.anti-cheat"
+    (game / "EasyAntiCheat").rmdir()
+    d4r_install(game, "--undo")
+    assert snapshot(game) == installed

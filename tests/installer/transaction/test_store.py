@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from d4r_base.errors import D4rError
+from d4r_base.userdirs import cache_dir
 from d4r_installer import transaction
 from d4r_installer.transaction import (
     clean_stores,
@@ -197,3 +198,8 @@ def test_a_purge_spares_only_what_an_installed_game_needs(game, tmp_path):
     uninstall(game)
     assert purge_stores() > 0
     assert (snapshot(tmp_path / "custom"), store_size()) == ({}, 0)
+
+
+def test_a_game_whose_backups_are_in_the_cache_is_not_among_the_known_ones(game):
+    install(game, MOD, store=cache_dir() / "scratch")
+    assert (known_games(), known_games(cache_dir() / "scratch")) == ([], [game])
