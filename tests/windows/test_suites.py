@@ -11,9 +11,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 # Each entry is one Windows process. The power cuts are left out: their disk is a model, the same everywhere.
 SUITES = {
     "transaction": "installer/transaction --ignore=installer/transaction/test_power_cuts.py",
-    "install": "installer/cli installer/window installer/sources/models installer/stored",
+    "install": "installer/cli installer/window installer/stored",
     "checks": "installer/checks installer/actions installer/report",
-    "releases": "installer/sources/releases installer/sources/downloads installer/packaging",
+    "releases": "installer/sources installer/packaging",
     "games": "runtime/test_windows_habits.py installer/games",
     "config-and-selection": "runtime/config runtime/gpu runtime/test_child.py",
 }

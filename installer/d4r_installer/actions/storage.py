@@ -218,4 +218,8 @@ def _gone_games(folder: Path, options: Options) -> list[Path]:
 
 def _remove(folder: Path) -> bool:
     shutil.rmtree(folder, ignore_errors=True)
+    if folder.parents[1].name == "d4r-suite":  # a Flatpak's has nothing else that would clear it away
+        with contextlib.suppress(OSError):
+            folder.parent.rmdir()
+            folder.parents[1].rmdir()
     return not folder.exists()

@@ -256,7 +256,13 @@ OFF = Action(_off, (removal.leftovers,), lambda draft: "d4r switched off", "d4r 
 ON = Action(_on, (), lambda draft: "d4r switched on", "d4r is already on", _plan_switch)
 UNINSTALL = Action(
     _uninstall,
-    (removal.unrecorded, removal.leftovers, frame_generation.leftovers, removal.edited_inis, removal.ask_about_lost_originals),
+    (
+        removal.unrecorded,
+        removal.leftovers,
+        frame_generation.leftovers,
+        removal.edited_inis,
+        removal.ask_about_lost_originals,
+    ),
     _uninstalled,
     "nothing was uninstalled",
     _plan_uninstall,

@@ -163,7 +163,7 @@ class _SetUp:
     """DLSS frame generation, for a game that can have it."""
 
     def __init__(self, draft: Draft, frames: Frames) -> None:
-        have, entry = draft.have, draft.game.entry
+        have = draft.have
         shim = _content(draft, SHIM)
         assert frames.translator and frames.family and shim  # noqa: PT018 (the game has no obstacle)
         self.draft, self.translator, self.family, self.shim = draft, frames.translator, frames.family, shim
@@ -171,9 +171,7 @@ class _SetUp:
         names = [name for name in listed if name.startswith(sources.INPUTS)]
         files = {name: content for name in names if (content := _content(draft, name))}
         self.package = Release(frames.kind, have.folder, "unpacked", files)
-        self.folder = sources.kernel_folder(
-            self.package, self.family, entry.starter.settings if entry else None
-        )
+        self.folder = sources.kernel_folder(self.package, self.family, draft.game.flatpak)
         self.strays = _strays(draft)
 
         self.pins = sources.pins_for(self.package)

@@ -96,20 +96,14 @@ def pins_for(release: Release) -> dict[str, Pin]:
     return {name: pin for name, pin in pins.items() if name != FULL_MODEL or release.find(WINDOWS.script)}
 
 
-def kernel_folder(release: Release, family: str, launcher: Path | None = None) -> Path:
-    """Where this release's translation for a family lasts.
-
-    `launcher` is a file of the launcher's. If that is a Flatpak, its games see only its own folder.
-    """
+def kernel_folder(release: Release, family: str, flatpak: str | None = None) -> Path:
+    """Where this release's translation for a family lasts. A Flatpak's games see only its own files."""
     recipe = sorted(
         (name, hash_content(content))
         for name, content in release.under(FG).items()
         if name.startswith(("translator/", "t1/", "tools/", "nvxrt-scan"))
     )
-    home = data_dir()
-    for flatpak in Path(_FLATPAKS).expanduser().glob("*"):
-        if launcher and launcher.resolve().is_relative_to(flatpak.resolve()):
-            home = flatpak / "data/d4r-suite"
+    home = Path(_FLATPAKS, flatpak, "data/d4r-suite").expanduser() if flatpak else data_dir()
     return home.absolute() / _KERNELS / f"{family}-{hash_bytes(ascii(recipe).encode())[:16]}"
 
 

@@ -1,5 +1,6 @@
 """An INI editor that splits lines as the game does and keeps every byte that it is not asked to change."""
 
+import functools
 import re
 import string
 from collections.abc import Iterator, Mapping
@@ -87,6 +88,7 @@ class Ini:
     lines: tuple[Line, ...]
 
     @staticmethod
+    @functools.lru_cache(16)  # a plan asks the same few files for one key after another
     def parse(data: bytes) -> "Ini":
         text = data.decode(errors="surrogateescape")
         bom = _BOM if text.startswith(_BOM) else ""

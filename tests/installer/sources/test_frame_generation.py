@@ -79,9 +79,7 @@ def test_each_family_and_translator_has_a_folder_where_its_launcher_can_read(rel
     assert frame_generation.kernel_folder(release(version="0.1.6"), "gfx11") == folder
     assert frame_generation.kernel_folder(release(translator="2"), "gfx11") != folder
     assert frame_generation.kernel_folder(first, "gfx12") != folder
-    steam = write_tree(home / ".var/app/com.valvesoftware.Steam/.local/share/Steam", {"steam.sh": b""})
-    assert frame_generation.kernel_folder(first, "gfx11", home / ".steam/root") == folder
-    inside = frame_generation.kernel_folder(first, "gfx11", steam)
+    inside = frame_generation.kernel_folder(first, "gfx11", "com.valvesoftware.Steam")
     assert inside.is_relative_to(home / ".var/app/com.valvesoftware.Steam")
     for path in (folder, inside, folder.with_name("the player's")):
         path.mkdir(parents=True)

@@ -412,5 +412,9 @@ def test_a_flatpak_steam_can_read_the_kernels_and_its_prefix_is_restored(game, h
     running.clear()
     game.run("--yes")
     assert b'"HwSchMode"=dword:00000002' in read_tree(prefix)["system.reg"]
+    d4r_install("--clean")
+    game.assert_set_up()
     game.run("--frame-generation", "off")
     assert read_tree(prefix) == before
+    d4r_install("--purge", "--yes")
+    assert os.listdir(flatpak / "data") == []
