@@ -10,9 +10,9 @@ import pefile
 import pytest
 
 from d4r_base.version import __version__
+from d4r_installer.packaging.archive import verify_release
 from d4r_installer.packaging.audit import audit
 from d4r_installer.packaging.keys import create_key_pair, read_secret_key
-from d4r_installer.packaging.verify import verify_release
 from d4r_installer.sources.runtimes import runtime_folders
 from d4r_kernels.build import cached_sets
 from d4r_kernels.targets import TARGETS

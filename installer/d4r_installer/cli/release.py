@@ -138,7 +138,7 @@ def _build(args: argparse.Namespace) -> Reply:
 
 
 def _verify(args: argparse.Namespace) -> Reply:
-    from d4r_installer.packaging.verify import verify_release
+    from d4r_installer.packaging.archive import verify_release
 
     required = args.pubkey and keys.read_public_key(args.pubkey)
     with show_progress() as progress:

@@ -1,4 +1,4 @@
-"""A release's zip: written so that equal input gives equal bytes, and sealed so that none can change."""
+"""A release's zip: written so that equal input gives equal bytes, sealed, and verified."""
 
 import hashlib
 import os
@@ -11,7 +11,17 @@ from pathlib import Path
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
 from d4r_installer.sources.releases import signing
-from d4r_installer.sources.releases.suite_manifest import PAYLOAD, PRODUCT, Entry, exact_signature
+from d4r_installer.sources.releases.archive import open_zip
+from d4r_installer.sources.releases.suite import folder_files
+from d4r_installer.sources.releases.suite_manifest import (
+    MANIFEST,
+    PAYLOAD,
+    PRODUCT,
+    Entry,
+    Verified,
+    exact_signature,
+    verify_files,
+)
 from d4r_installer.transaction.content import CHUNK, Content
 
 TIMESTAMP = 1_767_225_600
@@ -57,7 +67,48 @@ def seal(archive: Path, key: signing.SecretKey) -> None:
         file.write(_ending(comment))
 
 
-def check_seal(archive: Path, key: signing.PublicKey) -> None:
+def verify_release(
+    path: Path, required: signing.PublicKey | None = None, progress: Progress = silent
+) -> Verified:
+    """Raise unless the release is whole, holds nothing extra, and is signed by any key that is required."""
+    if not path.exists():
+        raise D4rError(
+            f"{path} does not exist.",
+            id="suite.missing",
+            remedy="Name a release's zip or its unpacked folder.",
+        )
+    try:
+        if path.is_dir():
+            root = path if (path / MANIFEST).exists() else path / PRODUCT
+            return verify_files(folder_files(root), required, progress=progress)
+        with open_zip(path) as members:
+            release = verify_files(_under_top_folder(members), required, progress=progress)
+        if release.signer:
+            _check_seal(path, release.signer)
+    except D4rError as error:
+        raise D4rError(
+            f"Do not use {path.absolute().name}. {error.message}", id=error.id, remedy=error.remedy
+        ) from None
+    return release
+
+
+def _under_top_folder(members: list[tuple[str, Content]]) -> dict[str, Content]:
+    files = {}
+    for name, content in members:
+        top, _, path = name.partition("/")
+        if top != PRODUCT:
+            raise D4rError(
+                f"{name} lies outside {PRODUCT}/, where all of a {PRODUCT} release belongs.",
+                id="suite.altered",
+                remedy="Download it again.",
+            )
+        if path in files:
+            raise D4rError(f"{path} is in the zip twice.", id="suite.altered", remedy="Download it again.")
+        files[path] = content
+    return files
+
+
+def _check_seal(archive: Path, key: signing.PublicKey) -> None:
     """Raise unless every byte of the zip is as this key signed it."""
     with zipfile.ZipFile(archive) as opened:
         comment = opened.comment

@@ -19,12 +19,11 @@ from d4r_base.errors import D4rError, UsageError
 from d4r_base.progress import Progress, silent
 from d4r_base.version import __version__
 from d4r_installer.packaging import contents
-from d4r_installer.packaging.archive import add_files, seal
+from d4r_installer.packaging.archive import add_files, seal, verify_release
 from d4r_installer.packaging.audit import audit
 from d4r_installer.packaging.bundle import CHECKOUT
 from d4r_installer.packaging.freeze import frozen_programs, require_tools
 from d4r_installer.packaging.update import POINTER_FORMAT, pointer_name
-from d4r_installer.packaging.verify import verify_release
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite_manifest import PAYLOAD, PRODUCT, Manifest, Verified, manifest_files
 from d4r_installer.transaction.content import Digest, from_bytes, hash_file

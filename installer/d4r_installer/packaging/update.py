@@ -25,7 +25,7 @@ from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
 from d4r_base.userdirs import data_dir
 from d4r_installer.desired.options import DEFAULTS, Options
-from d4r_installer.packaging.verify import verify_release
+from d4r_installer.packaging.archive import verify_release
 from d4r_installer.sources.downloads import transfer
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases.archive import open_zip

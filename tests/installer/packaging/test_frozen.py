@@ -12,9 +12,9 @@ import pytest
 
 from d4r_base.version import __version__
 from d4r_installer.packaging import freeze
+from d4r_installer.packaging.archive import verify_release
 from d4r_installer.packaging.bundle import package_files, package_folder
 from d4r_installer.packaging.keys import create_key_pair, read_secret_key
-from d4r_installer.packaging.verify import verify_release
 from d4r_installer.sources.runtimes import runtime_folders
 from d4r_installer.transaction import hash_content
 from d4r_runtime.engine.temporal.frame_lists import write_frame_list

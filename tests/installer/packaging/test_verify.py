@@ -3,8 +3,7 @@ import subprocess
 import pytest
 
 from d4r_base.errors import D4rError
-from d4r_installer.packaging.archive import add_files, seal
-from d4r_installer.packaging.verify import verify_release
+from d4r_installer.packaging.archive import add_files, seal, verify_release
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite import folder_files
 from support.needs import need_program
