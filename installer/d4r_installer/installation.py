@@ -23,6 +23,7 @@ from d4r_installer.games.proxies import OPTISCALER, Proxy, find_optiscaler, owne
 from d4r_installer.sources.downloads.pin import Pin
 from d4r_installer.sources.models.plan import model_paths
 from d4r_installer.sources.releases import membership
+from d4r_installer.sources.releases.folders import remains_in_game
 from d4r_installer.sources.releases.manifests import manifests_in
 from d4r_installer.sources.releases.pins import (
     DLL_PINS,
@@ -44,6 +45,7 @@ from d4r_installer.transaction import (
     from_file,
     hash_file,
     hash_files,
+    is_damaged,
     read_receipt,
 )
 from d4r_kernels.targets import Target, target_named
@@ -62,6 +64,7 @@ from d4r_runtime.kinds import (
     Dialect,
     Kind,
     Role,
+    kind_in,
 )
 
 INIS = (INI, OPTISCALER_INI)
@@ -184,6 +187,26 @@ class Installation:
             if release and not (ours_is_there and release.version in ours):
                 return release
         return None
+
+    @cached_property
+    def unpacked(self) -> list[str]:
+        """The names of the files that the player unpacked, even if that release has since come to harm."""
+        if self.by_hand:
+            return [self.prefix + path for path in self.by_hand.files]
+        kind = kind_in(self.root)
+        if not kind or (self.managed and not self.off and not self._version_replaced):
+            return []
+        with contextlib.suppress(D4rError):
+            return [self.prefix + path for path in remains_in_game(self.root, kind)]
+        return []
+
+    @property
+    def _version_replaced(self) -> bool:
+        for name in filter(self._overwritten, map(self.name, VERSION_FILES)):
+            file, entry = self.file(name), self.entry(name)
+            if file and entry and not is_damaged(file, entry):
+                return True
+        return False
 
     @cached_property
     def models(self) -> list[str]:

@@ -168,8 +168,9 @@ def _uninstall(draft: Draft) -> None:
 
 
 def _uninstalled(draft: Draft) -> str:
-    release = draft.have.choices if draft.have.managed else draft.have.by_hand
-    return f"d4r {release.version if release else 'runtime'} uninstalled"
+    if draft.have.package and not draft.have.managed:
+        return "d4r uninstalled"
+    return f"d4r {draft.have.choices.version or 'runtime'} uninstalled"
 
 
 def _plan_uninstall(draft: Draft, files: Wanted, label: str) -> Plan:

@@ -174,7 +174,7 @@ class Draft(ExitStack):
     def taken_over(self) -> dict[str, str]:
         """d4r's files that the player unpacked or renamed, and that become ours. By lower-case name."""
         have = self.have
-        names = [have.prefix + path for path in have.by_hand.files] if self.release and have.by_hand else []
+        names = have.unpacked if self.release or (have.managed and not have.off) else []
         return {name.lower(): name for name in (*names, have.renamed_proxy) if name}
 
     def later(self, run: Callable[[], None], terms: str = "") -> None:

@@ -155,6 +155,9 @@ def _mend(draft: Draft) -> None:
     if not have.managed and {name.lower() for name in names} & set(have.kind.matched):
         names += have.kind.matched
     names += [name for name in DIRECT3D if have.entry(name) and len(spellings(have.folder, name)) > 1]
+    for name in have.unpacked if have.managed and not have.off else ():
+        if not have.entry(name):  # a release that was unpacked over ours brought it
+            draft.want(name, Remove(adopt=True))
     proxy, lost = have.proxy_name.lower(), []
     for name in dict.fromkeys(names):
         if name.lower() == proxy:

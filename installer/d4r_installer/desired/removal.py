@@ -37,7 +37,7 @@ def unrecorded(draft: Draft) -> None:
     have = draft.have
     if have.managed or not have.package:
         return
-    if not have.by_hand:
+    if not have.unpacked:
         raise D4rError(
             f"Too little of d4r is left in {have.folder} to tell its files from the game's.",
             id="install.damaged",
@@ -48,14 +48,18 @@ def unrecorded(draft: Draft) -> None:
     for name in (*map(have.name, sorted(added)), *have.dlls.values()):
         if (file := find(have.folder, name)) and file.is_file():
             draft.want(name, Remove(adopt=True))
-    doubtful = [path for path in have.by_hand.files if path.lower().endswith(".dll") and not is_own(path)]
+    doubtful = [
+        name
+        for name in have.unpacked
+        if name.lower().endswith(".dll") and not is_own(have.package_path(name))
+    ]
     draft.questions.append(f"Remove the d4r in {have.folder}, of which there is no record")
     if doubtful:
         draft.warnings.append(
             f"If the game had its own {first_few(doubtful, 8)}, no backup is left. "
             "Let your launcher verify the game's files."
         )
-    inis = {ini: data for ini in INIS if (data := have.ini(ini)) and have.by_hand.find(ini)}
+    inis = {ini: data for ini in INIS if (data := have.ini(ini)) and have.ini_name(ini) in have.unpacked}
     if not draft.options.purge:
         draft.later(lambda: save_inis(draft.game, have.choices, inis))
     _untracked(draft)
@@ -76,8 +80,8 @@ def _untracked(draft: Draft) -> None:
     for name in filter(None, (*names, have.renamed_proxy)):
         if (path := find(have.folder, name)) and path.is_file() and not path.is_symlink():
             draft.want(name, Remove(adopt=True))
-    for unpacked in have.by_hand.files if have.by_hand else ():
-        draft.want(have.name(unpacked), Remove(adopt=True))
+    for name in have.unpacked:
+        draft.want(name, Remove(adopt=True))
     if have.kind.addon:
         _undo_addon_setup(draft)
 

@@ -14,6 +14,7 @@ from d4r_installer.transaction.content import (
     hash_file,
     hash_files,
 )
+from d4r_installer.transaction.damage import is_damaged
 from d4r_installer.transaction.disk import replace_file
 from d4r_installer.transaction.errors import BadPath, Busy, ConcurrentEdit, Damaged, NoAccess, NothingToUndo
 from d4r_installer.transaction.executor import apply
@@ -104,6 +105,7 @@ __all__ = [
     "hash_files",
     "holds_edits",
     "interrupted",
+    "is_damaged",
     "known_games",
     "missing_backups",
     "next_undo",

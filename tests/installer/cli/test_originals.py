@@ -10,8 +10,9 @@ from support.commands import d4r_config, d4r_install
 from support.machines import plug_in
 from support.packages import make_package
 from support.pe import pe_file
-from support.trees import snapshot, write_tree
+from support.trees import read_tree, snapshot, write_tree
 
+KIND = "WN" if os.name == "nt" else "L"
 CORE = "OptiScaler/D3D12_OptiScaler/D3D12Core.dll"
 OWN = {"Game.exe": b"MZ", CORE: pe_file(dll=True, tail=b"own"), "dxgi.dll": pe_file(dll=True, tail=b"a mod")}
 
@@ -26,8 +27,7 @@ def start(game, tmp_path, vendor):
     """The game as it began. It now has d4r."""
     start, files = snapshot(game), {CORE: pe_file(dll=True, tail=b"d4r's")}
     plug_in("gfx1101")
-    kind = "WN" if os.name == "nt" else "L"
-    release = make_package(tmp_path / "d4r.zip", kind, vendor=vendor, targets=["gfx1101"], files=files)
+    release = make_package(tmp_path / "d4r.zip", KIND, vendor=vendor, targets=["gfx1101"], files=files)
     d4r_install(game, "--release", release, "--yes", "--no-runtime", "--other-proxy", "replace")
     return start
 
@@ -75,3 +75,18 @@ def test_with_every_record_lost_an_uninstall_asks_goes_on_and_can_be_undone(game
     (game / "EasyAntiCheat").rmdir()
     d4r_install(game, "--undo")
     assert snapshot(game) == installed
+
+
+@pytest.mark.parametrize("then", [[], ["--repair", "--yes"]])
+def test_a_release_unzipped_over_ours_leaves_nothing_even_after_a_patch(game, start, vendor, then):
+    files = {
+        CORE: pe_file(dll=True, tail=b"newer"),
+        "d4r/nvngx.dll": pe_file(dll=True),
+        "d4r/tools/new": b"1",
+    }
+    make_package(game, KIND, "0.1.6", vendor, targets=["gfx1101"], files=files)
+    write_tree(game, patch := {CORE: pe_file(dll=True, tail=b"patch")})
+    if then:
+        d4r_install(game, *then)
+    d4r_install(game, "--uninstall")
+    assert read_tree(game) == OWN | patch

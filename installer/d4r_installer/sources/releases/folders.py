@@ -1,5 +1,6 @@
 """A package's files on disk: alone in a folder, or unpacked among a game's."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.sources.releases import limits, membership
-from d4r_installer.sources.releases.manifests import OPTISCALER, PACKAGE, Manifest
+from d4r_installer.sources.releases.manifests import OPTISCALER, PACKAGE, Manifest, manifests_in
 from d4r_installer.sources.releases.membership import DEFAULT_PROXY, PROXY_NAMES
 from d4r_installer.transaction.content import Content, from_file, hash_file
 from d4r_installer.transaction.names import MAX_DEPTH, STATE_FOLDER
@@ -97,6 +98,22 @@ def select_in_game(
     exact = {name for manifest in manifests.values() for name in manifest.digests}
     ours.sort(key=lambda name: (name in exact, name.islower()))
     return sorted({name.lower(): name for name in ours}.values()), proxy
+
+
+def remains_in_game(root: Path, kind: Kind) -> list[str]:
+    """What is certainly a package's, in a game where the package is no longer whole."""
+    manifests: Mapping[str, Manifest] = {}
+    with contextlib.suppress(D4rError):
+        manifests = manifests_in(root)
+    digests = {digest for manifest in manifests.values() for digest in manifest.digests.values()}
+    chosen, _ = select_in_game(root, kind, candidates(root, manifests), manifests)
+    files = {name: root / name for name in chosen if (root / name).is_file()}
+    times = {file.stat().st_mtime for name, file in files.items() if membership.is_own(name)}
+    return [
+        name
+        for name, file in files.items()
+        if not membership.is_optiscalers(name) or file.stat().st_mtime in times or hash_file(file) in digests
+    ]
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[str]:
