@@ -2,9 +2,10 @@
 #extension GL_GOOGLE_include_directive : require
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-// The network's controls blend the frame into the history, which gives the picture. An invocation is a pixel.
+// The network's controls blend the frame into the history, which gives the picture.
+// An invocation is a block of 2 x 2 pixels, which share their controls.
 
-layout(local_size_x = 16, local_size_y = 16) in;
+layout(local_size_x = 8, local_size_y = 8) in;
 
 layout(binding = 0) readonly restrict buffer Parameters {
     vec2 scale, first_position, scale_again, half_scale, halves;
@@ -37,7 +38,11 @@ ivec2 in_motion(ivec2 texel) { return clamp(frame.motion_first + texel, frame.mo
 #include "history.glsl"
 #include "filter.glsl"
 
-shared float present_brightness[16][16];
+const float16_t LEAST_CHROMA = 0.0999755859375hf, REST_OF_CHROMA = 0.89990234375hf;  // 0.1 and 0.9
+
+ivec2 quarter(int number) {
+    return ivec2(number & 1, number >> 1);
+}
 
 f16vec2 control_pair(int block, int pair) {
     return unpackFloat2x16(controls[5 * block + pair]);
@@ -72,9 +77,8 @@ int cell_of(float16_t control) {
     return is_finite(float(control)) ? clamp(int(roundEven(frame.half_cells * squashed)) + 8, 0, 15) : 8;
 }
 
-Filter chosen_filter(int kind, f16vec2 choice) {
-    int table = int(frame.flags >> 8 & 15u);
-    uvec4 entry = filters[2048 * table + 256 * kind + 16 * cell_of(choice.x) + cell_of(choice.y)];
+Filter filter_at(int index) {
+    uvec4 entry = filters[index];
     f16vec2 widths = unpackFloat2x16(entry.x), shape = unpackFloat2x16(entry.y);
     float16_t gain = unpackFloat2x16(entry.z).y, base = unpackFloat2x16(entry.w).x;
     return Filter(widths.x, widths.y, shape.x, shape.y, gain, base, (entry.z & 0xFFFFu) != 0u);
@@ -93,26 +97,18 @@ vec3 within_gamut(vec3 ycc) {
     return vec3(luma, ycc.yz * (needed <= luma ? 1.0 : luma / needed));
 }
 
-void main() {
-    ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
-    ivec2 corner = nearest_texel(vec2(16u * gl_WorkGroupID.xy) + 0.5) - 4;
-    int block = 4 * (pixel.y / 4 * frame.grid.x + pixel.x / 4) + (pixel.y & 2) + (pixel.x & 2) / 2;
-    f16vec2 choice = control_pair(block, 0);
-    float opening = float(control_pair(block, 4).y);
+// What the four pixels of a block share.
+struct Block {
+    ivec2 tile_corner;
+    int first_filter;  // of their table, cell and brightness. A pixel adds how settled it is
+    float gate;
+    bool keeps_past;
+};
+
+void blend(ivec2 pixel, Block block) {
     vec2 place = vec2(pixel) + 0.5 + displacement(pixel);
-    load_tile(corner);
-    store_features();
-    barrier();  // the tile is whole
-
-    Axis x, y;
-    locate(pixel, corner, x, y);
-    vec4 present = present_colour(x, y);
-    uvec2 own = gl_LocalInvocationID.xy, first = own & ~1u;
-    present_brightness[own.y][own.x] = present.x;
-
     vec4 past = vec4(0.0, 0.0, 0.0, 1.0), old = vec4(0.0);
-    bool opening_is_nan = (floatBitsToUint(opening) & 0x7FFFFFFFu) > 0x7F800000u;
-    if (has_past(place, vec2(frame.output_size)) && !opening_is_nan) {
+    if (block.keeps_past && has_past(place, vec2(frame.output_size))) {
         vec4 stored = textureLod(colour_history, place * frame.per_history_texel, 0.0);
         vec4 lumas = exposed_anew(former_lumas(place));
         if (is_finite(total(lumas) + total(stored))) {
@@ -120,20 +116,18 @@ void main() {
             old = lumas;
         }
     }
-    float gate = opening_is_nan ? 0.0 : gate_of(opening);
-    float weight = past.a + gate * (1.0 - past.a), kept = past.a + gate * gate * (1.0 - past.a);
+    float weight = past.a + block.gate * (1.0 - past.a), kept = past.a + block.gate * block.gate * (1.0 - past.a);
+    int settled = 2 * int(block.gate < 0.25 && weight < 0.25) + int(weight < frame.settled_weight);
+    Filter chosen = filter_at(block.first_filter + 256 * settled);
 
-    barrier();  // a block's four pixels have written their brightness
-    bool bright = false;
-    [[unroll]] for (int i = 0; i < 4; ++i) bright = present_brightness[first.y + i / 2][first.x + i % 2] > 0.8 || bright;
-    int kind = 4 * int(bright) + 2 * int(gate < 0.25 && weight < 0.25) + int(weight < frame.settled_weight);
-    Filter chosen = chosen_filter(kind, choice);
+    Axis x, y;
+    locate(pixel, block.tile_corner, x, y);
     Axis a = y, b = x;
     if (chosen.turned) {
         a = x;
         b = y;
     }
-    vec4 fresh = present_lumas(chosen, a, b);
+    vec4 fresh = present_lumas(chosen, a, b), present = present_colour(x, y);
     if (!is_finite(total(fresh) + total(present.xyz))) {
         fresh = vec4(0.0);
         present.xyz = vec3(0.0);
@@ -142,17 +136,41 @@ void main() {
     f16vec4 sureness = confidence(chosen, a, b);
     vec4 lumas = old + share_of(sureness, float16_t(weight)) * (fresh - old);
     precise float16_t mean_sureness = ((sureness.x + sureness.z) + (sureness.y + sureness.w)) * 0.25hf;
-    precise float16_t chroma_weight = float16_t(0.0999755859375) + float16_t(0.89990234375) * float16_t(weight);
+    precise float16_t chroma_weight = LEAST_CHROMA + REST_OF_CHROMA * float16_t(weight);
     float share = share_of(f16vec4(mean_sureness), chroma_weight).x;
     vec3 blended = share * present.xyz + (1.0 - share) * past.xyz;
     float luma = total(lumas) / 4.0;
     blended = vec3(luma, blended.yz / max(blended.x, 1e-5) * luma);
 
-    [[unroll]] for (int i = 0; i < 4; ++i) imageStore(next_luma, 2 * pixel + ivec2(i % 2, i / 2), uvec4(encode_luma(lumas[i])));
+    [[unroll]] for (int i = 0; i < 4; ++i) imageStore(next_luma, 2 * pixel + quarter(i), uvec4(encode_luma(lumas[i])));
     float next_weight = min(max(kept / (1.0 + kept), frame.least_weight), 1.0);
     imageStore(next_colour, pixel, truncated(vec4(within_gamut(blended), next_weight)));
     if (all(lessThan(pixel, frame.output_size))) {
         vec3 shown = to_rgb(blended * expansion(luma) / frame.exposure);
         imageStore(picture, frame.output_origin + pixel, truncated(vec4(shown, present.a)));
     }
+}
+
+void main() {
+    uvec2 own = gl_GlobalInvocationID.xy;
+    int index = int(4u * (own.y / 2u * frame.grid.x + own.x / 2u) + own.y % 2u * 2u + own.x % 2u);
+    f16vec2 choice = control_pair(index, 0);
+    float opening = float(control_pair(index, 4).y);
+    ivec2 first = 2 * ivec2(own), corner = nearest_texel(vec2(16u * gl_WorkGroupID.xy) + 0.5) - 4;
+    load_tile(corner);
+    store_features();
+    barrier();  // the tile is whole
+
+    bool bright = false;
+    [[unroll]] for (int i = 0; i < 4; ++i) {
+        Axis x, y;
+        locate(first + quarter(i), corner, x, y);
+        bright = present_colour(x, y).x > 0.8 || bright;
+    }
+    int table = int(frame.flags >> 8 & 15u);
+    int first_filter = 2048 * table + 1024 * int(bright) + 16 * cell_of(choice.x) + cell_of(choice.y);
+    bool is_number = (floatBitsToUint(opening) & 0x7FFFFFFFu) <= 0x7F800000u;
+    Block block = Block(corner, first_filter, is_number ? gate_of(opening) : 0.0, is_number);
+    // Unrolled, this needs so many registers that fewer waves fit, and is slower.
+    [[dont_unroll]] for (int i = 0; i < 4; ++i) blend(first + quarter(i), block);
 }
