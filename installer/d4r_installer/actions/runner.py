@@ -73,6 +73,7 @@ def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Pla
     """Raises `D4rError`, and then the game is as it was."""
     with _open(game, options, player.progress) as folder:
         have = Installation(game, player.progress, backup_root=options.backup_root)
+        have.receipt = folder.receipt  # read once, under the lock
         needed = have.launch_needs
         action = action.suited(have, options)
         with Draft(have, folder, options, player) as draft:
@@ -100,6 +101,7 @@ def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Pla
                 if draft.release:
                     drop_old_zips(draft.cache, options.backup_root)
         after = Installation(game, player.progress, options.gfx, options.backup_root, options.cache_root)
+        after.receipt = folder.receipt
         changes = launch_options.follow(draft, needed, after)
         return replace(_report(draft, headline, plan, outcome, after), launch=tuple(changes))
 

@@ -118,7 +118,7 @@ def test_a_players_month(home, vendor, package, monkeypatch):
 
     def publish(version):
         files = frame_generation_files(KIND, vendor)
-        vendor.publish(package(KIND, version, targets=["gfx1101"], files=files, builders=True), version)
+        vendor.publish(package(KIND, version, targets=["gfx1101"], files=files), version)
 
     publish("0.1.5")
     d4r_config("--defaults", "set", "DLSS.Model", "M")
@@ -141,7 +141,7 @@ def test_a_players_month(home, vendor, package, monkeypatch):
     d4r_install("--releases")
     assert {game["update"] for game in d4r_install("--list", "--json").json["games"]} == {"0.1.6"}
     d4r_install("--all", "--yes")
-    d4r_install("Delta", "--release", "0.1.5", "--hold", "--yes")
+    d4r_install("Delta", "--release", "0.1.5", "--hold")
     d4r_install("--all", "--yes")
     assert states() == dict.fromkeys(names, ("0.1.6", "on")) | {"Delta": ("0.1.5", "on")}
     assert {value(game, "DLSS.Model") for game in games} == {"M"}
@@ -163,7 +163,7 @@ def test_a_purge_needs_a_yes_and_spares_what_is_not_ours(tmp_path, game, home, i
     theirs = dict.fromkeys(("notes.txt", "locks/door", "settings/game/d4r.ini", "models/x/a.bin"), b"theirs")
     for place in places:
         write_tree(place, theirs)
-    install(game, package(), *roots)
+    install(game, package(KIND, builders=True), *roots)
     installed = snapshot(game)
     assert d4r_install("--purge", *roots, "--json", code=1).json["error_id"] == "consent.needed"
     d4r_install("--purge", *roots, "--dry-run")

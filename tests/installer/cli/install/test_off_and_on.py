@@ -25,7 +25,7 @@ def listed():
 def test_off_gives_the_game_back_and_on_needs_no_release(tmp_path, home, install, package, kind):
     game = make_game(tmp_path / "Harbour", kind)
     start = snapshot(game)
-    install(game, release := package(kind), runtime=True)
+    install(game, release := package(kind), runtime=kind == "WH")
     d4r_config(game, "set", "DLSS.Model", "M")
     on = read_tree(game)
     write_tree(game / ("plugins" if kind == "A" else ""), {"d4r/d4r_nvngx.log": b"played"})
