@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from d4r_base.errors import D4rError
+from d4r_installer.games.folders import recorded_app
 from d4r_installer.games.formats.pe import is_32_bit
 from d4r_installer.games.game import Game
 from d4r_installer.games.launchers import steam
@@ -18,14 +19,9 @@ _NATIVE_SUFFIXES = ("", ".x86_64", ".x86", ".x64", ".amd64", ".bin", ".elf", ".a
 
 def why_unfit(game: Game, found: Survey) -> D4rError | None:
     """The error for any plan that would leave d4r active in this game, or None."""
-    if (
-        not found.exes
-        and game.entry is None
-        and steam.game_folder(game.root)
-        and _only_d4r_is_left(game, found)
-    ):
+    if _is_removed(game, found):
         return D4rError(
-            f"Steam has removed {game.name}, and left d4r's files in {game.folder}.",
+            f"Its launcher has removed {game.name}, and left d4r's files in {game.folder}.",
             id="game.removed",
             remedy="Uninstall d4r to clear them away, or install the game again.",
         )
@@ -47,8 +43,12 @@ def why_unfit(game: Game, found: Survey) -> D4rError | None:
     return None
 
 
-def _only_d4r_is_left(game: Game, found: Survey) -> bool:
-    return game.folder in found.d4r and not any(_native_programs(game.root))
+def _is_removed(game: Game, found: Survey) -> bool:
+    """A launcher had the game, no longer lists it, and has left no program."""
+    if found.exes or game.entry or game.folder not in found.d4r:
+        return False
+    was_listed = steam.game_folder(game.root) or recorded_app(game.folder)
+    return bool(was_listed) and not any(_native_programs(game.root))
 
 
 def _native_programs(folder: Path, depth: int = _NATIVE_DEPTH) -> Iterator[Path]:

@@ -1,12 +1,15 @@
 """What a folder is, by a shallow look: a game's top, a whole library, or a place where d4r already is."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.games.anticheat import UNNAMED, system_of
+from d4r_installer.transaction import read_receipt
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import kind_in
 
@@ -20,12 +23,16 @@ _SHARED = re.compile(
     r"(?i)program files.*|programdata|(gog |epic |ea |origin |xbox)?games|steamapps|common|drive_c"
     r"|downloads|desktop|te?mp"
 )
-_STORE = re.compile(r"(?i)ubisoft( game launcher)?|electronic arts|ea desktop|battle\.net|gog galaxy")
+STORE_FOLDER = re.compile(
+    r"(?i)ubisoft( game launcher)?|electronic arts|ea desktop|battle\.net|gog galaxy|hoyoplay"
+    r"|(rockstar|riot|amazon) games"
+)
 _STORE_MARKER = re.compile(r"goggame-\d+\.info|\.egstore|microsoftgame\.config")
 
 
 def is_shared(folder: Path) -> bool:
-    return _is_home_or_drive(folder) or any(each.fullmatch(folder.name) for each in (_SHARED, _STORE))
+    """Whether this is a home, a drive or a folder for many programs, by its name."""
+    return _is_home_or_drive(folder) or any(each.fullmatch(folder.name) for each in (_SHARED, STORE_FOLDER))
 
 
 def is_prefix(folder: Path) -> bool:
@@ -35,7 +42,7 @@ def is_prefix(folder: Path) -> bool:
 
 def holds_many_games(folder: Path) -> bool:
     """Whether a search of this folder would wander from one game into the next."""
-    if _STORE.fullmatch(folder.name):
+    if STORE_FOLDER.fullmatch(folder.name):
         return True
     if _is_home_or_drive(folder) or "steamapps" in (*folder.parts[-2:], *names_in(folder)):
         return True
@@ -98,6 +105,14 @@ def _is_marked(folder: Path) -> bool:
 def has_receipt(folder: Path) -> bool:
     """True of an interrupted install too, which must be recovered where it is."""
     return find(folder, STATE_FOLDER) is not None
+
+
+def recorded_app(folder: Path) -> str | None:
+    """The launcher's entry that an install here was made for, such as `steam:1091500`."""
+    with contextlib.suppress(D4rError, OSError):  # a check names a damaged receipt
+        receipt = read_receipt(folder)
+        return receipt.notes.get("app") if receipt else None
+    return None
 
 
 def installed_folders(holders: Iterable[Path], exe_folders: Iterable[Path]) -> list[Path]:

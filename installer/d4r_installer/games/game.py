@@ -47,6 +47,8 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Game:
+    """A game on this machine, and the folder in it that d4r is for."""
+
     name: str
     root: Path
     folder: Path  # the real exe's folder, where d4r goes
@@ -61,6 +63,7 @@ class Game:
 
     @property
     def launcher(self) -> str | None:
+        """None for a game that was found only by its folder."""
         return self.entry.launcher if self.entry else None
 
     @property
@@ -74,6 +77,7 @@ class Game:
 
     @property
     def id(self) -> str | None:
+        """The launcher's id for it."""
         return self.entry.id if self.entry else None
 
 

@@ -12,6 +12,8 @@ from d4r_runtime.kinds import Kind
 
 @dataclass(frozen=True, slots=True)
 class Fixes:
+    """What one game needs besides the usual install."""
+
     proxy: str | None = None
     optiscaler: Mapping[str, str] = field(default_factory=dict)  # `Section.Key` in OptiScaler.ini
     settings: Mapping[str, str] = field(default_factory=dict)  # `Section.Key` in d4r.ini
@@ -34,6 +36,8 @@ class Fixes:
 
 @dataclass(frozen=True, slots=True)
 class Known:
+    """A row of the table."""
+
     title: str
     steam_id: int | None
     exe: str | None = None  # how the real exe's path ends

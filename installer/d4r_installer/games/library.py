@@ -27,6 +27,8 @@ _CACHE_VERSION = 2
 
 @dataclass(frozen=True, slots=True)
 class Listed:
+    """A game in the list."""
+
     name: str
     launcher: str
     id: str
@@ -39,6 +41,8 @@ class Listed:
 
 
 class Listing(NamedTuple):
+    """The games by name, and a warning for each record that could not be used."""
+
     games: list[Listed]
     warnings: list[str]
 

@@ -1,6 +1,5 @@
 """Turns what a player typed, or where they stand, into a game: its root, its real exe and d4r's folder."""
 
-import contextlib
 import os
 import sys
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from d4r_installer.games.folders import (
     is_prefix,
     is_shared,
     names_in,
+    recorded_app,
     root_of,
     upwards,
 )
@@ -28,7 +28,6 @@ from d4r_installer.games.launchers import steam
 from d4r_installer.games.launchers.reading import Scan
 from d4r_installer.games.real_exe import is_decoy, with_best_exe, with_named_exe
 from d4r_installer.games.survey import SUITE_FOLDER, Survey, survey
-from d4r_installer.transaction import read_receipt
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import INI, RUNTIME, kind_in
 
@@ -45,11 +44,12 @@ class NoGame(D4rError):
 
 def locate(query: str | None, exe: str | None = None, choose: Chooser | None = None) -> Game:
     """`query` is a folder, a launcher's id or a name. `choose` settles what the evidence cannot."""
+    by_folder = query is not None and _is_path(query)
     if query is None and exe and os.path.isfile(exe):
         top, entries = _from_folder(Path(exe).parent)
     elif query is None:
         top, entries = game_around() or _picked(choose)
-    elif _is_path(query):
+    elif by_folder:
         top, entries = _from_folder(Path(os.path.expanduser(query)))
     else:
         entries = _by_name(query)
@@ -62,13 +62,13 @@ def locate(query: str | None, exe: str | None = None, choose: Chooser | None = N
     game = with_named_exe(game, exe, found) if exe else with_best_exe(game, found, choose)
     if len(entries) > 1:
         game = _with_one_of(entries, game, choose)
-    return _judged(game, found)
+    return _judged(game, found, entries if by_folder else [*entries, *steam.owners(root)])
 
 
-def _judged(game: Game, found: Survey) -> Game:
-    """The game, with what stands in the way of d4r there."""
+def _judged(game: Game, found: Survey, sharing: list[Entry]) -> Game:
+    """The game, with what stands in d4r's way. Every app `sharing` its folder would load d4r too."""
     scan = Scan()
-    vac = [Marker(VAC, f"Steam app {app_id}") for app_id in steam.with_vac(scan, filter(None, [game.entry]))]
+    vac = [Marker(VAC, f"Steam app {app_id}") for app_id in sorted(steam.with_vac(scan, sharing))]
     warnings = [f"{warning} Valve Anti-Cheat may therefore go unnoticed." for warning in scan.warnings]
     warnings += [
         f"{folder} cannot be read, so it was not searched for anti-cheat." for folder in found.unreadable
@@ -86,7 +86,7 @@ def _judged(game: Game, found: Survey) -> Game:
 
 def _with_one_of(entries: list[Entry], game: Game, choose: Chooser | None) -> Game:
     """Several entries share the folder, and only one gets the launch options."""
-    app = _recorded_app(game.folder)
+    app = recorded_app(game.folder)
     entries = [each for each in entries if f"{each.launcher}:{each.id}" == app] or entries
     entries = steam.without_tools(launchers.distinct(entries))
     entry, warnings = entries[0], game.warnings
@@ -97,14 +97,6 @@ def _with_one_of(entries: list[Entry], game: Game, choose: Chooser | None) -> Ga
             f"Several games share {game.root}. This is for {entry.name}; give another's id instead.",
         )
     return replace(game, name=entry.name, entry=entry, warnings=warnings)
-
-
-def _recorded_app(folder: Path) -> object:
-    """The entry that an install here was made for."""
-    with contextlib.suppress(D4rError, OSError):  # a check names a damaged receipt
-        receipt = read_receipt(folder)
-        return receipt.notes.get("app") if receipt else None
-    return None
 
 
 def _is_path(query: str) -> bool:

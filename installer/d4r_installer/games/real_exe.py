@@ -31,6 +31,8 @@ _UNREAL_FOLDER = re.compile(r"(^|/)binaries/win(64|gdk)$")
 
 
 class Clue(NamedTuple):
+    """One piece of evidence, for or against."""
+
     points: int
     text: str
 
@@ -46,12 +48,15 @@ _GRAPHICS = {
 
 @dataclass(slots=True)
 class Candidate:
+    """A program, with the evidence about it."""
+
     path: Path
     clues: list[Clue] = field(default_factory=list)
     unreadable: bool = False
 
     @property
     def score(self) -> int:
+        """Higher is likelier."""
         return sum(clue.points for clue in self.clues)
 
     @property
@@ -61,6 +66,7 @@ class Candidate:
 
     @property
     def reason(self) -> str:
+        """The strongest evidence for it, in words."""
         best = sorted((clue for clue in self.clues if clue.points > 0), key=lambda clue: -clue.points)
         return "; ".join(clue.text for clue in best[:3]) or "no other program is likelier"
 
@@ -183,12 +189,14 @@ def _reward_size(candidates: Sequence[Candidate]) -> None:
 
 
 def with_named_exe(game: Game, exe: str, found: Survey) -> Game:
+    """The game, with the program that the player named."""
     chosen = _named_exe(game, exe, found)
     warnings = (*game.warnings, *_other_installs(chosen.parent, found))
-    return replace(game, folder=chosen.parent, exe=chosen, reason="--exe names it", warnings=warnings)
+    return replace(game, folder=chosen.parent, exe=chosen, reason="you named its program", warnings=warnings)
 
 
 def with_best_exe(game: Game, found: Survey, choose: Chooser | None) -> Game:
+    """The game, with its likeliest program. A folder that already has d4r wins."""
     top = game.folder
     exes = [exe for exe in found.exes if exe.is_relative_to(top)]
     ranked = rank(exes, top, game.name, game.entry.target if game.entry else None)
@@ -220,7 +228,7 @@ def _doubts(
     folder: Path, best: Candidate | None, ranked: Sequence[Candidate], strays: Sequence[Path]
 ) -> Iterator[str]:
     for stray in strays:
-        yield f"A d4r release is unpacked in {stray}, where the game does not load it. --release can name it."
+        yield f"A d4r release is unpacked in {stray}, where the game does not load it."
     if best is None:
         yield f"There is no .exe in {folder}. d4r works only beside the game's main program."
     elif best.unreadable:
@@ -228,7 +236,7 @@ def _doubts(
     if ranked and (best is None or ranked[0].score - best.score >= CLOSE):
         yield (
             f"d4r is in {folder}, but the game's main program seems to be {ranked[0].path}: "
-            f"{ranked[0].reason}. If so, uninstall d4r, then install it with --exe."
+            f"{ranked[0].reason}. If so, uninstall d4r, then install it for that program."
         )
 
 
@@ -261,5 +269,5 @@ def _settle(close: Sequence[Candidate], top: Path, choose: Chooser | None) -> Ca
     raise D4rError(
         f"The main program in {top} could be {listed}.",
         id="game.which-exe",
-        remedy="Name one with --exe.",
+        remedy="Name the one that you play.",
     )

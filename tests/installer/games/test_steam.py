@@ -141,6 +141,12 @@ def test_a_kit_in_a_games_folder_is_listed_and_never_stands_for_the_game(steam, 
     assert [locate(query).id for query in (str(root), "demo", "5")] == ["10", "10", "5"]
 
 
+def test_naming_a_tool_in_a_vac_games_folder_is_no_way_round(steam):
+    steam.add_game(730, "Shooter")
+    steam.add_game(745, "Shooter SDK", folder="Shooter")
+    assert locate("745").anti_cheat == (("Valve Anti-Cheat", "Steam app 730"),)
+
+
 def test_the_player_says_which_of_two_games_in_one_folder_is_meant(steam):
     steam.add_game(9, "Demo")
     root = steam.add_game(10, "Demo: Episode One", folder="Demo")

@@ -103,6 +103,16 @@ def test_where_nothing_names_the_folder_it_is_asked_for_and_no_neighbour_is_take
         assert error.value.id == refusal
 
 
+def test_a_store_that_keeps_no_records_we_read_is_not_taken_for_the_games_beside_it(home, prefix):
+    store = write_tree(
+        prefix / "drive_c/Rockstar Games", {"Launcher/Launcher.exe": b"", "Heist/Heist.exe": b""}
+    )
+    add_lutris_game(home, "Western", json.dumps({"game": {"exe": f"{store}/Launcher/Launcher.exe"}}))
+    with pytest.raises(D4rError) as error:
+        locate("western")
+    assert error.value.id == "game.folder-unknown"
+
+
 def test_games_that_one_shortcut_to_a_store_starts_share_its_launch_options(steam):
     prefix = make_prefix(steam.root / "steamapps/compatdata/77/pfx")
     steam.set_shortcuts(

@@ -49,7 +49,7 @@ def test_a_value_that_is_added_changed_and_deleted_leaves_every_byte_as_it_was(
 @quick
 @given(DOCUMENTS, st.lists(KEYS.filter(bool), min_size=1, max_size=3).map(tuple))
 def test_passing_over_other_entries_finds_the_same_place(document, keys):
-    data = text_vdf({"first": nested("k" * 12, document), **document})
+    data = text_vdf({"first": nested("k" * 15, document), **document})
     (quick, quick_missing), (whole, missing) = (vdf.parse(data, along).descend(keys) for along in (keys, ()))
     assert (quick.start, quick.end, quick.value, quick_missing) == (
         whole.start,
@@ -99,6 +99,7 @@ def test_nesting_is_limited(codec, write):
 )
 def test_unusual_text_is_read_and_edited_without_loss(data):
     assert vdf.parse(data).text("a", "b") == "1"
+    assert vdf.parse(data, ("a", "b")).text("a", "b") == "1"
     edited = vdf.put(data, ("a", "c", "d"), "2")
     assert vdf.parse(edited).text("a", "c", "d") == "2"
     assert vdf.delete(edited, vdf.parse(edited).find("a", "c")) == data

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     + rb"| (?P<end> [\s\x00\x1a]*+ \Z ) | (?P<bad> . ) )",
     re.VERBOSE | re.DOTALL,
 )
-_SKIPPED_DEPTH = 8
+_SKIPPED_DEPTH = 12
 _ESCAPE = re.compile(r'\\([\\"nt])')
 _UNESCAPED = {"n": "\n", "t": "\t"}
 
@@ -65,6 +65,7 @@ def decode(data: bytes) -> str:
 
 
 def encode(text: str) -> bytes:
+    """The reverse of `decode`."""
     return text.encode("utf-8", "surrogateescape")
 
 
@@ -144,11 +145,12 @@ def _token_at(data: bytes, at: int) -> re.Match[bytes]:
 @functools.cache
 def _entries_besides(keys: tuple[str, ...]) -> re.Pattern[bytes]:
     """Matches a run of whole entries that have none of these keys. It stops at anything unusual."""
-    block = rb"(?!)"
+    string, block = rb"(?: %b | %b )" % (_QUOTED, _BARE), rb"(?!)"
     for _ in range(_SKIPPED_DEPTH):
-        block = rb"\{ (?: \s*+ (?: %b | %b | //[^\n]*+ ) )*+ \s*+ \}" % (_QUOTED, block)
-    wanted = b"|".join(re.escape(_quote(key)) for key in keys)
-    entry = rb"\s*+ (?!(?i:%b)) %b \s*+ (?: %b | %b )" % (wanted, _QUOTED, _QUOTED, block)
+        block = rb"\{ (?: \s*+ (?: //[^\n]*+ | %b | %b ) )*+ \s*+ \}" % (string, block)
+    wanted = b"|".join(re.escape(encode(key)) + b"|" + re.escape(_quote(key)[1:-1]) for key in keys)
+    other_key = rb'(?! "? (?i:%b) [\x00-\x20"{}] ) %b' % (wanted, string)
+    entry = rb"%b %b %b (?: %b | %b )" % (_SPACE, other_key, _SPACE, string, block)
     return re.compile(rb"(?:%b)++" % entry, re.VERBOSE | re.DOTALL)
 
 

@@ -48,6 +48,8 @@ class Unmergeable(D4rError):
 
 
 class Assignment(NamedTuple):
+    """A `NAME=value` word, and its place in the line."""
+
     name: str
     raw: str  # the value as typed, quotes included
     start: int

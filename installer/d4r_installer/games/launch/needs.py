@@ -29,6 +29,8 @@ CONFLICTS = {
 
 @dataclass(frozen=True, slots=True)
 class Needs:
+    """What an install asks of its launcher. It is false if that is nothing."""
+
     variables: Mapping[str, str] = field(default_factory=dict)
     overrides: tuple[str, ...] = ()  # DLLs to load from the game's folder, without `.dll`
     conflicts: tuple[str, ...] = ()  # variables that must not be on; they are reported, never removed

@@ -118,7 +118,8 @@ def _add(scan: Scan, record: object, source: Path, home: Path | None) -> None:
         settings=settings,
         prefix=as_path(prefix) if prefix else None,
     )
-    if entry.target and stores.is_store(entry.target):
+    # Only a sideloaded game's folder is worked out from its program.
+    if source.parent.name == "sideload_apps" and entry.target and stores.is_store(entry.target):
         stores.add_through_store(scan, replace(entry, prefix=stores.prefix_around(entry.target)), "")
     else:
         scan.add(entry)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from d4r_installer.games.folders import STORE_FOLDER
 from d4r_installer.games.formats import protobuf
 from d4r_installer.games.game import Entry, squash
 from d4r_installer.games.launchers.reading import (
@@ -41,7 +42,8 @@ def read(scan: Scan) -> None:
 
 def is_store(exe: Path) -> bool:
     """Whether this program is a store's own, and so says nothing about where a game is."""
-    return bool(_STORE_PROGRAM.fullmatch(exe.stem))
+    folder = exe.parent.parent if exe.parent.name.lower() == "launcher" else exe.parent
+    return bool(_STORE_PROGRAM.fullmatch(exe.stem) or STORE_FOLDER.fullmatch(folder.name))
 
 
 def prefix_around(path: Path) -> Path | None:

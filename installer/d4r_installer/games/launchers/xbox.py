@@ -11,6 +11,7 @@ _LOCAL_DRIVES = (2, 3)  # removable and fixed: asking a network drive that is aw
 
 
 def drives() -> list[Path]:
+    """The local drives. There are none but on Windows."""
     if sys.platform == "win32":
         import ctypes
 
@@ -20,6 +21,7 @@ def drives() -> list[Path]:
 
 
 def read(scan: Scan) -> None:
+    """Add the games of every drive."""
     for drive in drives():
         marker = drive / ".GamingRoot"
         with scan.reading(marker):
