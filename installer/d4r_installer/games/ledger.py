@@ -34,7 +34,7 @@ class Request(NamedTuple):
     """What one install needs."""
 
     game: Game
-    needs: Needs | None  # None leaves its launch options as they are
+    needs: Needs | None  # None leaves its launch options as they are, and ends any wait
     note: Note | None = None  # from before the change
 
 
@@ -59,10 +59,7 @@ def update(request: Request, others: Sequence[Request] = ()) -> list[LaunchChang
         with ledger_store.opened() as ledger:
             slots = _enter_all(ledger, request, others)
             changes = _without_slot(request, slots) + _settle_all(ledger, slots, write=True)
-            folder = request.game.folder
-            later = [
-                slot for slot in _waiting(ledger) if slot not in slots and folder not in ledger[slot].needs
-            ]
+            later = [slot for slot in _waiting(ledger) if slot not in slots]
             return changes + [
                 each for each in _settle_all(ledger, later, write=True) if each.state != "waiting"
             ]
@@ -154,6 +151,8 @@ def _enter(ledger: Ledger, request: Request) -> list[Slot]:
         with contextlib.suppress(*ledger_store.MALFORMED):
             _take_over(ledger, game, note)
     if needs is None:
+        for record in ledger.values():
+            record.waiting &= set(record.needs) != {game.folder}
         return []
     slots = [slot for slot, record in ledger.items() if record.needs.pop(game.folder, None) is not None]
     for slot in _slots_of(game, ledger):

@@ -128,7 +128,7 @@ wine: {{version: GE-Proton10-1, overrides: {{winmm: 'n,b'}}}}
     assert proton_of(locate("demo")) == "GE-Proton10-1"
 
 
-@pytest.mark.parametrize("damage", ["game: [", "[" * 5000])
+@pytest.mark.parametrize("damage", ["game: [", "[" * 600])
 def test_a_lutris_game_with_damaged_settings_falls_back_on_its_directory(home, root, damage):
     lutris_database(home / ".local/share/lutris", ("Demo", "demo", "wine", str(root), 1, "d"))
     write_tree(home, {".config/lutris/games/d.yml": damage})

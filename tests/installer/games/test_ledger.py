@@ -118,6 +118,14 @@ def test_an_edit_waits_while_steam_runs_and_any_later_run_makes_it_from_the_file
     assert (steam.options(10), ledger.waiting()) == (f"{LINE} -typed-since", [])
 
 
+def test_a_no_to_launch_options_ends_the_wait_for_them(steam, game, running):
+    running.start("steam")
+    update(game, NEEDS)
+    running.clear()
+    assert update(game, None) == ledger.apply_waiting() == []
+    assert steam.options(10) == ""
+
+
 def test_words_that_the_player_took_out_are_not_put_back_by_a_run_on_another_game(steam, game):
     update(game, NEEDS)
     steam.set_options(10, "")
