@@ -1,6 +1,8 @@
 """`d4r-install`: its flags. What they do is imported only once they have been parsed."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -89,6 +91,9 @@ class _OneAction(argparse.Action):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours, and what it loads stays in use until it ends
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _parser()
     parser.set_defaults(ask_rr_backend=not words)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter
 from d4r_installer.transaction.content import Content, Digest, hash_content
+from d4r_installer.transaction.damage import head_of
 from d4r_installer.transaction.errors import ConcurrentEdit
 from d4r_installer.transaction.names import GamePath, game_paths
 from d4r_installer.transaction.plan import Plan
@@ -125,11 +126,16 @@ def _put(plan: Plan, path: GamePath, put: Put, digest: Digest) -> None:
     if adopted and not earlier:
         plan.adopted.append(path)
     equal = digest_of(live) == digest
-    head = plan.head_at(place, earlier) if equal else ""
-    flags = (put.editable, put.edited, adopted, put.entry)
-    plan.files[path] = Entry(path, digest, content.size, content.mode, original, *flags, head)
+    entry = Entry(
+        path, digest, content.size, content.mode, original, put.editable, put.edited, adopted, put.entry
+    )
+    if equal and earlier and earlier.digest == digest:
+        entry = entry._replace(head=earlier.head, mtime_ns=earlier.mtime_ns)
+    elif equal:
+        entry = entry._replace(head=head_of(plan.survey.folder / place))
+    plan.files[path] = entry
     if plan.off:
-        _clear_game(plan, plan.files[path], claimed=claimed)
+        _clear_game(plan, entry, claimed=claimed)
     mode = live.mode if live and put.editable else content.mode
     cannot_run = os.name != "nt" and live is not None and bool(mode & ~live.mode & 0o100)
     if not equal or cannot_run:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from d4r_installer.transaction.backups import AtHand
 from d4r_installer.transaction.content import Content, Digest, from_file
-from d4r_installer.transaction.damage import head_of
 from d4r_installer.transaction.disk import plain, random_name
 from d4r_installer.transaction.folder import GameFolder
 from d4r_installer.transaction.names import GamePath, folders_of
@@ -184,9 +183,11 @@ class Plan:
         for change in self.changes:
             learned, entry = staged.get(change.place), files.get(change.path)
             if learned and change.after:
-                change = change._replace(after=change.after._replace(digest=learned.digest))
                 if entry and entry.digest in (UNKNOWN, learned.digest) and change.parked == self.off:
-                    files[change.path] = entry._replace(digest=learned.digest, head=learned.head)
+                    files[change.path] = entry._replace(
+                        digest=learned.digest, head=learned.head, mtime_ns=change.after.mtime_ns
+                    )
+                change = change._replace(after=change.after._replace(digest=learned.digest))
             changes.append(change)
         return tuple(changes), Receipt(
             self.base.install if self.base else random_name(),
@@ -200,12 +201,6 @@ class Plan:
             self.off,
             self._superseded() if self.undoable else (),
         )
-
-    def head_at(self, place: str, earlier: Entry | None) -> str:
-        """The `head` of a file that is in place already."""
-        if earlier and earlier.digest == digest_of(self.survey.state(place)):
-            return earlier.head
-        return head_of(self.survey.folder / place)
 
     def _choose_moves(self) -> None:
         """A backup can move into place if it is needed no longer, and has the right mode and time."""

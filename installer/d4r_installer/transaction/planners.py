@@ -134,6 +134,8 @@ def _undoable(game: GameFolder) -> Receipt | None:
 
 
 def _switch(plan: Plan, also: dict[GamePath, Wish], progress: Progress) -> None:
+    for path, entry in plan.earlier.items():  # a file that only moves loses nothing if it is misjudged
+        plan.survey.assume(parking_place(path) if plan.was_off else path, entry)
     plan.survey.read([*plan.earlier, *map(parking_place, plan.earlier)], progress)
     for path, entry in plan.earlier.items():
         wish = also.get(path)

@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -55,6 +55,8 @@ class Entry(NamedTuple):
     entry: bool = False
     head: str = ""
     """Checksums of the file's first bytes, by which a cut-off copy is known."""
+    mtime_ns: int | None = None
+    """The time that the file's source gave it, which any later write would have changed."""
 
 
 class Change(NamedTuple):
@@ -235,6 +237,7 @@ def travelling(entries: Iterable[Entry], *, off: bool) -> dict[Digest, FileState
     return found
 
 
+@lru_cache(maxsize=2**14)
 def parking_place(path: str) -> str:
     """Where our file for `path` waits while the installation is off, under a name that nothing loads."""
     return f"{PARKED_FOLDER}/{hash_bytes(path.lower().encode())[:32]}"

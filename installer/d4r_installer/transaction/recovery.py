@@ -154,25 +154,26 @@ def swap(
     """
     changes = journal.changes
     folders = {parent_of(path) for path in (*(change.place for change in changes), *journal.new_folders)}
+    entry_folders = {parent_of(change.place) for change in changes if change.entry}
 
     def moves(ends: Mapping[int, Path], *, entry: bool) -> Iterable[tuple[Path, Path]]:
         return ((state.game / changes[i].place, end) for i, end in ends.items() if changes[i].entry == entry)
 
-    def existing() -> Iterable[Path]:
+    def existing(folders: set[str]) -> Iterable[Path]:
         return filter(Path.is_dir, [state.old, *(state.game / folder for folder in sorted(folders))])
 
     for live, aside in moves(leaving, entry=True):
         disk.move(live, aside)
-    disk.sync_folders(existing())
+    disk.sync_folders(existing(entry_folders))
     for live, aside in moves(leaving, entry=False):
         disk.move(live, aside)
     between()
     for live, source in moves(arriving, entry=False):
         disk.move(source, live)
-    disk.sync_folders(existing())
+    disk.sync_folders(existing(folders))
     for live, source in moves(arriving, entry=True):
         disk.move(source, live)
-    disk.sync_folders(existing())
+    disk.sync_folders(existing(entry_folders))
 
 
 def roll_back(disk: Disk, state: State, store: Store, backups: Backups, journal: Journal) -> Recovery:

@@ -16,6 +16,7 @@ from d4r_installer.transaction.records import Entry, FileState, Receipt, digest_
 from d4r_installer.transaction.threads import parallel
 
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT
+_WORTH_ASSUMING = 16 * 1024
 
 
 class Survey:
@@ -85,7 +86,11 @@ class Survey:
 
     def read(self, paths: Iterable[str], progress: Progress = silent) -> None:
         """Hash these files in parallel, ahead of `state`."""
-        statuses = {path: self.status(path) for path in paths if self._kind(path) == "file"}
+        statuses = {
+            path: self.status(path)
+            for path in paths
+            if path not in self._states and self._kind(path) == "file"
+        }
         sizes = {path: status.st_size for path, status in statuses.items() if status}
         advance = counter(progress, "Reading the game's files", sum(sizes.values()), in_bytes=True)
 
@@ -94,6 +99,14 @@ class Survey:
             advance(sizes[path])
 
         parallel(read_one, sizes, sizes.__getitem__)
+
+    def assume(self, place: str, entry: Entry) -> None:
+        """Take a large file for ours, unread, if it still has the size and the time that we gave it."""
+        status = self.status(place) if self._kind(place) == "file" else None
+        if not (status and entry.digest) or entry.editable or entry.size < _WORTH_ASSUMING:
+            return
+        if (status.st_size, status.st_mtime_ns) == (entry.size, entry.mtime_ns):
+            self._states[place] = FileState(entry.digest, entry.size, status.st_mode & 0o777, entry.mtime_ns)
 
     def state(self, path: str) -> FileState | None:
         """None unless a plain file is at `path`."""

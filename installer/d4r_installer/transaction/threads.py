@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,24 +25,30 @@ def parallel(
 
     After an error or Ctrl-C no further item starts, and none is still running when this raises.
     """
-    numbered = sorted(enumerate(items), key=lambda pair: -weight(pair[1]))
+    waiting = deque(sorted(enumerate(items), key=lambda pair: -weight(pair[1])))
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
 
-    def work(index: int, item: Item) -> None:
-        try:
-            if not errors:
+    def work() -> None:
+        while not errors:
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
                 results[index] = function(item)
-        except BaseException as error:
-            errors.append(error)
+            except BaseException as error:
+                errors.append(error)
 
-    pool = ThreadPoolExecutor(workers or min(MAX_WORKERS, os.cpu_count() or 1))
-    with on_ctrl_c(lambda: errors.append(KeyboardInterrupt())), pool:
-        for index, item in numbered:
-            pool.submit(work, index, item)
+    # One task for each thread: a future for each small file would cost more than the file does.
+    count = min(len(waiting), workers or min(MAX_WORKERS, os.cpu_count() or 1))
+    with on_ctrl_c(lambda: errors.append(KeyboardInterrupt())), ThreadPoolExecutor(count or 1) as pool:
+        for _ in range(count - 1):
+            pool.submit(work)
+        work()
     if errors:
         raise errors[0]
-    return [results[index] for index in range(len(numbered))]
+    return [results[index] for index in range(len(results))]
 
 
 @contextmanager

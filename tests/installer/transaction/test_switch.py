@@ -1,12 +1,24 @@
 """Off and on: the game has its own files, ours wait in `.d4r`, and nothing is copied."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from d4r_base.userdirs import data_dir
 from d4r_installer import transaction
-from d4r_installer.transaction import Adopt, NothingToUndo, Remove, drift, edit, read_receipt
+from d4r_installer.transaction import (
+    Adopt,
+    NothingToUndo,
+    Put,
+    Remove,
+    drift,
+    edit,
+    from_bytes,
+    hash_file,
+    read_receipt,
+    survey,
+)
 from support.transactions import (
     HookedDisk,
     amend,
@@ -163,3 +175,15 @@ def test_leftovers_go_when_switching_off_and_an_undo_brings_them_back(game):
     assert transaction.next_undo(opened).label == transaction.plan_undo(opened).label == "off"
     undo(game)
     assert visible(game) == played
+
+
+def test_a_switch_reads_only_the_large_files_that_were_written_to_since(game, monkeypatch):
+    large = {name: Put(replace(from_bytes(name.encode() * 9000), mtime=1.7e9)) for name in ("a.bin", "b.bin")}
+    install(game, large)
+    write_tree(game, patch := {"b.bin": b"patch" * 9000})
+    read = []
+    monkeypatch.setattr(survey, "hash_file", lambda path: read.append(path.name) or hash_file(path))
+    assert switch(game, True).kept == ("b.bin",)
+    switch(game, False)
+    assert set(read) == {"b.bin"}
+    assert read_tree(game).items() >= {"a.bin": b"a.bin" * 9000, **patch}.items()
