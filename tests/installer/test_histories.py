@@ -123,6 +123,11 @@ class History:
         assert differences(contents(game.folder), game.own | folders) == []
         game.unzipped = False
 
+    def clean(self, _):
+        assert (
+            install.main(list(map(str, ("--clean", "--yes", "--cache-root", self.cache, *self.flags)))) == 0
+        )
+
     def copy(self, game):
         if len(self.games) < 3:
             folder = shutil.copytree(game.folder, self.root / f"games/copy{next(self.serial)}")
@@ -195,7 +200,7 @@ WEIGHTS = {
     History.switch: 6,
     **dict.fromkeys((History.repair, History.set, History.patch, History.unzip), 4),
     **dict.fromkeys((History.uninstall, History.copy, History.move, History.play, History.delete_data), 3),
-    **dict.fromkeys((History.delete_cache, History.delete_state, History.damage_state), 2),
+    **dict.fromkeys((History.clean, History.delete_cache, History.delete_state, History.damage_state), 2),
     History.add_anti_cheat: 1,
 }
 

@@ -12,7 +12,6 @@ import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TypeVar
 
@@ -260,6 +259,8 @@ def _side_by_side(jobs: Sequence[Callable[[Progress], None]], progress: Progress
                 failures[number] = error
             else:
                 fatal.append(error)
+
+    from multiprocessing.pool import ThreadPool  # a run that downloads nothing starts sooner without it
 
     # Unlike an executor's, this pool's threads are daemons, so Ctrl-C need not wait for a silent server.
     with ThreadPool(len(jobs)) as pool:
