@@ -47,6 +47,7 @@ from d4r_installer.transaction import (
     hash_files,
     is_damaged,
     read_receipt,
+    view_game,
 )
 from d4r_kernels.targets import Target, target_named
 from d4r_runtime import config
@@ -325,6 +326,17 @@ class Installation:
             path = (self.off and self.file(self.ini_name(ini))) or self.ini_path(ini)
             self._inis[ini] = read_small_file(path) if path.is_file() else None
         return self._inis[ini]
+
+    def wiped(self, ini: str) -> bool:
+        """Whether it is empty, has zeros in it, or is the file that we wrote, cut off inside a line."""
+        data, entry = self.ini(ini), self.entry(self.ini_name(ini))
+        if data is None or config.is_wiped(data):
+            return data is not None
+        if not (entry and entry.digest and len(data) < entry.size) or data.endswith(b"\n"):
+            return False
+        written = view_game(self.folder, self.backup_root).backup(entry.digest) or b""
+        rest = written.removeprefix(data)
+        return written.startswith(data) and rest[:1] not in b"\r\n" and b"\n" in rest.strip()
 
     def no_ini(self, ini: str) -> D4rError:
         """The error for one that is needed, and is not there."""

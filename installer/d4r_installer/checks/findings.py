@@ -148,7 +148,7 @@ RULES: dict[str, list[Rule]] = {
              "Unset the variable to let d4r.ini decide."),
     ],
     "Settings": [
-        Rule("ini.wiped", "problem", "an INI file is empty, or filled with zeros", REPAIR),
+        Rule("ini.wiped", "problem", "an INI file is empty, cut off or filled with zeros", REPAIR),
         Rule("ini.encoding", "problem", "an INI file is saved in a form that hides its settings", REPAIR),
         Rule("ini.misread", "problem", "the game would misread a line", "Correct it as the message says."),
         Rule("ini.doubtful", "note", "a line is ignored or repeated"),

@@ -27,7 +27,7 @@ def contents(have: Installation) -> Iterator[Finding]:
         data, name = have.ini(ini), have.ini_name(ini)
         if data is None:
             continue
-        if config.is_wiped(data):
+        if have.wiped(ini):
             yield finding("ini.wiped", f"{name} has lost its content, as after a crash.", name)
             continue
         for issue in issues(have, ini):
@@ -42,7 +42,7 @@ def contents(have: Installation) -> Iterator[Finding]:
 def routing(have: Installation) -> Iterator[Finding]:
     """OptiScaler's Save INI button can turn these keys back to auto."""
     data = have.ini(OPTISCALER_INI)
-    if data is None or config.is_wiped(data):
+    if data is None or have.wiped(OPTISCALER_INI):
         return
     faults = list(misrouted(have))
     yield from faults

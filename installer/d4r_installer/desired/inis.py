@@ -128,7 +128,7 @@ def finish(draft: Draft) -> None:
         if not entry and adopt is Adopt.IF_EQUAL:
             adopt = Adopt.ALWAYS if current == shipped else Adopt.NEVER
         if entry:
-            lost = current is None or config.is_wiped(current)
+            lost = current is None or have.wiped(ini)
             ours_again = lost or hash_bytes(data) == entry.digest
             edited = entry.edited or (not ours_again and holds_edits(have.receipt, name, current or b""))
         else:  # a file of the player's own is backed up whole, and comes back on an uninstall
@@ -203,7 +203,7 @@ def _readable(draft: Draft, ini: str) -> bytes | None:
     """The game's file as UTF-8. A lost one comes back as we last wrote it, or with the recorded settings."""
     have, name = draft.have, draft.have.ini_name(ini)
     current, entry = have.ini(ini), have.entry(name)
-    if current is not None and not config.is_wiped(current):
+    if current is not None and not have.wiped(ini):
         draft.summary += [f"Converted {name} to UTF-8"] if config.encoding_fault(current) else []
         return config.as_utf8(current)
     data = draft.folder.backup(entry.digest) if entry and entry.digest else None

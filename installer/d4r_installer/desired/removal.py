@@ -94,7 +94,7 @@ def edited_inis(draft: Draft) -> None:
         if not (have.entry(name) and current is not None and holds_edits(have.receipt, name, current)):
             continue
         draft.want(name, Restore(discard=True))
-        if config.is_wiped(current):
+        if have.wiped(ini):
             continue
         edited[ini] = current
         if (original := draft.folder.original(name)) and (

@@ -49,7 +49,11 @@ def test_an_install_that_cannot_restore_a_file_fails(game, home, install, packag
     assert refusal(game, "--yes") == "release.lost"
 
 
-@pytest.mark.parametrize("wipe", [lambda data: bytes(len(data)), lambda data: b""], ids=["zeros", "empty"])
+@pytest.mark.parametrize(
+    "wipe",
+    [lambda data: bytes(len(data)), lambda data: b"", lambda data: data[:20]],
+    ids=["zeros", "empty", "cut"],
+)
 def test_wiped_ini_files_come_back_with_their_settings(game, install, package, wipe):
     install(game, package(), "--prefer-accuracy")
     d4r_config(game, "set", "Menu.Scale", "1.5", "--optiscaler")
