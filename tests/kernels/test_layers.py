@@ -23,7 +23,8 @@ from d4r_runtime.network.plans import parameter_block
 from d4r_runtime.network.programs import load_program
 from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_blob, synthetic_case
-from d4r_runtime.network.tolerance import check_layer, distance
+from d4r_runtime.network.tolerance import check_layer, distance, limit
+from d4r_runtime.network.verification import build_of, judge
 from support.kernel_paths import PATHS, has_own_code, offered, simulate, slow_unless, unit_on
 from support.needs import reference_data
 
@@ -110,6 +111,18 @@ def test_the_modes_differ_and_accuracy_is_the_closer_one(layer):
     fast, accurate = (simulate(unit_on("gfx1101", layer, mode), case) for mode in MODES)
     assert distance(accurate["output"], fast["output"]).equal < 0.8
     assert error_of(accurate, expected) < 0.8 * error_of(fast, expected)
+
+
+@pytest.mark.parametrize("path", ["gfx1101", "gfx1201", "gfx1201-fp8"])
+def test_the_self_test_passes_a_healthy_cards_accuracy_mode_and_no_fast_kernel(path):
+    case = synthetic_case(M["enc2"], Tiling(32, 24, 2, 2))
+    fast, accurate = (unit_on(path, case.layer, mode) for mode in MODES)
+    build = build_of(accurate.target, "accuracy", accurate.fp8, ours=True)
+    verdict = judge(case, simulate(accurate, case), build)
+    assert verdict.ok, verdict
+    assert not judge(case, simulate(fast, case), build).ok
+    if path == "gfx1101":
+        assert not limit("M", "accuracy", vendor="NVIDIA").admits(verdict.distance)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
 // The cross-lane instructions, with each architecture's register layout.
-//
-// A matrix product accumulates in f32, in ascending order of k. Hardware may use another order.
 #pragma once
+#include "adders.h"
 #include "host.h"
 
 namespace sim {
 
-using Floats = Vector<float, 8>;
 using WaveOperands = void* const (&)[WAVE];
 
 template <class T>
@@ -47,12 +45,38 @@ struct Wmma {
     __builtin_memcpy(&b[column][first_k], &column_of_b, sizeof column_of_b);
   }
 
+  template <class Adder>
   void accumulate(WaveOperands wave) const {
+    Ints a_exponents[16][2];
+    int b_exponents[16][16];
+    for (u32 i = 0; i < 16; i++) {
+      for (u32 half = 0; half < 2; half++) {
+        a_exponents[i][half] = stored_exponent(read<Floats>(&a[i][8 * half]));
+        const Ints of_b = stored_exponent(read<Floats>(&b[i][8 * half]));
+        __builtin_memcpy(&b_exponents[i][8 * half], &of_b, sizeof of_b);
+      }
+    }
+    Floats sums[WAVE], plain[WAVE];
+    for (u32 lane = 0; lane < WAVE; lane++) sums[lane] = plain[lane] = read<Floats>(fragments(wave, lane).c);
+    // A step waits for the one before it, so the lanes go innermost and the processor overlaps them.
+    for (u32 first = 0; first < 16; first += Adder::STEP) {
+      for (u32 half = 0; half < 2; half++) {
+        for (u32 column = 0, lane = 16 * half; column < 16; column++, lane++) {
+          Products terms[Adder::STEP];
+          for (u32 i = 0, k = first; i < Adder::STEP; i++, k++) {
+            terms[i].values = read<Floats>(&a[k][8 * half]) * b[column][k];
+            terms[i].exponents = a_exponents[k][half] + b_exponents[column][k];
+            plain[lane] += terms[i].values;
+          }
+          sums[lane] = Adder::add(sums[lane], terms);
+        }
+      }
+    }
     for (u32 lane = 0; lane < WAVE; lane++) {
-      Floats sum = read<Floats>(fragments(wave, lane).c);
-      for (u32 k = 0; k < 16; k++)
-        sum = __builtin_elementwise_fma(read<Floats>(&a[k][lane / 16 * 8]), Floats(b[lane % 16][k]), sum);
-      __builtin_memcpy(fragments(wave, lane).c, &sum, sizeof sum);
+      // Integers have no infinity and no NaN, and a poisoned operand must spoil the result.
+      const Ints finite = __builtin_elementwise_abs(plain[lane]) < __builtin_inff();
+      const Floats result = finite ? sums[lane] : plain[lane];
+      __builtin_memcpy(fragments(wave, lane).c, &result, sizeof result);
     }
   }
 };
@@ -67,19 +91,19 @@ inline bool wmma_gfx11(WaveOperands wave) {
     for (u32 group = 0; group < 2; group++)
       product.set(r % 2 * 8 + r / 2, r, 8 * group, decode_f16(lower.a, group), decode_f16(lower.b, group));
   }
-  product.accumulate(wave);
+  product.accumulate<Rdna3Adder>(wave);
   return true;
 }
 
 // RDNA4: each half-wave has 8 of the k. Accumulator i is row i + 8 (lane / 16).
-template <auto decode>
+template <auto decode, class Adder>
 inline void wmma_gfx12(WaveOperands wave) {
   Wmma product;
   for (u32 lane = 0; lane < WAVE; lane++) {
     const Fragments& own = fragments(wave, lane);
     product.set(lane % 16, lane % 16, lane / 16 * 8, decode(own.a, 0), decode(own.b, 0));
   }
-  product.accumulate(wave);
+  product.accumulate<Adder>(wave);
 }
 
 // NVIDIA m16n8k16: with g = lane / 4 and t = lane % 4, a register holds k = 2 t and 2 t + 1.
@@ -112,8 +136,8 @@ inline const char* execute(Instruction instruction, WaveOperands wave) {
     case Instruction::permute: permute(wave); break;
     case Instruction::wmma_f16_gfx11:
       return wmma_gfx11(wave) ? nullptr : "the two half-waves give a matrix instruction different operands";
-    case Instruction::wmma_f16_gfx12: wmma_gfx12<decode_f16>(wave); break;
-    case Instruction::wmma_fp8_gfx12: wmma_gfx12<decode_fp8>(wave); break;
+    case Instruction::wmma_f16_gfx12: wmma_gfx12<decode_f16, Rdna4Adder>(wave); break;
+    case Instruction::wmma_fp8_gfx12: wmma_gfx12<decode_fp8, IeeeAdder>(wave); break;
     case Instruction::mma_f16_m16n8k16: mma_m16n8k16(wave); break;
     case Instruction::none:
     case Instruction::barrier:

@@ -1,5 +1,7 @@
 """Each modelled instruction against NumPy, with the lane layouts written out afresh."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -22,7 +24,7 @@ def gfx12():
 
 
 def matrices():
-    """Small integers, which every format holds and whose sums are exact in any order."""
+    """Small integers, which every format holds and whose sums any adder gets nearly exact."""
     return np.random.default_rng(1).integers(-8, 9, (3, 16, 16)).astype(np.float32)
 
 
@@ -31,7 +33,7 @@ def test_gfx11_takes_whole_rows_and_interleaves_the_result(simulated):
     operands = (a[ROW[:, 0]].astype(np.float16), b.T[ROW[:, 0]].astype(np.float16), c[2 * EIGHT + HALF, ROW])
     before = simulated.matrix_instructions()
     result = launch(simulated, probe(simulated, "instructions.hip", "-DGFX11"), "wmma", *operands)[2]
-    assert np.array_equal(result, (a @ b + c)[2 * EIGHT + HALF, ROW])
+    assert np.array_equal(result.round(), (a @ b + c)[2 * EIGHT + HALF, ROW])
     assert simulated.matrix_instructions() == before + 1
 
 
@@ -41,6 +43,63 @@ def test_gfx12_splits_operands_and_result_between_the_half_waves(gfx12, name, dt
     own = 8 * HALF + EIGHT
     result = gfx12(name, a[ROW, own].astype(dtype), b[own, ROW].astype(dtype), c[own, ROW])
     assert np.array_equal(result, (a @ b + c)[own, ROW])
+
+
+def exponent_sums(factors):
+    """Of the products that are not zero, from the exponents that f16 stores."""
+    return [sum(max(math.frexp(x)[1] - 1, -14) for x in pair) for pair in factors if all(pair)]
+
+
+def leading_bits(*values):
+    return [math.frexp(x)[1] - 1 for x in values if x]
+
+
+def rdna3_step(c, factors):
+    terms = [c, *(a * b for a, b in factors)]
+    if not any(terms):
+        return 0.0
+    unit = 2.0 ** max([e - 24 for e in exponent_sums(factors)] + [e - 26 for e in leading_bits(*terms)])
+    sign = math.copysign(1, c)
+    cut = [(math.floor(abs(term) / unit), math.copysign(1, term) == sign) for term in terms]
+    return sign * unit * sum(m if agrees else -m - 1 for m, agrees in cut)
+
+
+def rdna4_step(c, factors):
+    units, sums = [2.0 ** (max([*leading_bits(c), -126]) - 26)], []
+    for pair in (factors[:2], factors[2:]):
+        if exponents := exponent_sums(pair):
+            units.append(2.0 ** (max(exponents) - 24))
+            sums.append(sum(a * b // units[-1] for a, b in pair) * units[-1])
+    unit = max(units)
+    return sum(term // unit for term in (*sums, c * (abs(c) >= unit))) * unit
+
+
+@pytest.mark.parametrize(
+    ("target", "step", "depth"), [("gfx1101", rdna3_step, 2), ("gfx1201", rdna4_step, 4)]
+)
+def test_matrix_units_add_as_amd_measured_them(target, step, depth):
+    random = np.random.default_rng(5)
+    spread = random.normal(size=(3, 16, 16)) * 2.0 ** random.integers(-18, 4, (3, 16, 16))
+    spread *= random.random(spread.shape) < 0.8
+    a, b, c = np.float16(spread[0]), np.float16(spread[1]), np.float32(spread[2])
+    expected = c.copy()
+    for (row, column), _ in np.ndenumerate(c):
+        factors = list(zip(a[row].tolist(), b[:, column].tolist(), strict=True))
+        for k in range(0, 16, depth):
+            expected[row, column] = step(float(expected[row, column]), factors[k : k + depth])
+    assert np.mean(expected != np.float32(np.float64(a) @ np.float64(b) + c)) > 0.2
+    a[3, 7], expected[3] = np.nan, np.nan
+
+    if target == "gfx1101":
+        own, operands, defines = 2 * EIGHT + HALF, (a[ROW[:, 0]], b.T[ROW[:, 0]]), ["-DGFX11"]
+    else:
+        own = 8 * HALF + EIGHT
+        operands, defines = (a[ROW, own], b[own, ROW]), []
+    with open_device("sim", TARGETS[target]) as device:
+        result = launch(device, probe(device, "instructions.hip", *defines), "wmma", *operands, c[own, ROW])[
+            2
+        ]
+    assert np.array_equal(result, expected[own, ROW], equal_nan=True)
 
 
 def test_lanes_exchange_values(gfx12):
