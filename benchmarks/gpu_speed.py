@@ -1,9 +1,9 @@
 """Times our kernels against the same networks in PyTorch f16, on one NVIDIA GPU in one run.
 
-    python benchmarks/gpu_speed.py [--no-peer]
+    python benchmarks/gpu_speed.py [--peers K,M] [--eager]
 
 Each time is the median of one graph launch between two events, on seeded weights and tokens. The distance
-column compares whole outputs with our accuracy mode's, to show that all four compute the same network.
+column compares whole outputs with our accuracy mode's, to show that all compute the same network.
 The exit status is 1 if a target is missed.
 """
 
@@ -28,6 +28,7 @@ Size = tuple[int, int]
 SIZES: dict[Preset, Size] = {"K": (2560, 1440), "M": (1280, 720)}
 LARGER_SIZES: dict[Preset, Size] = {"K": (3840, 2160), "M": (1920, 1080)}
 LEAST_SPEED_UP: dict[Preset, float] = {"K": 2.5, "M": 1.0}
+MOST_MILLISECONDS: dict[Preset, float] = {"K": 0.18, "M": 0.334}  # on an H100 or an H200
 LONGEST_LAUNCH_MICROSECONDS = 50
 WARM_UP, REPEATS = 200, 400
 
@@ -55,12 +56,14 @@ def time_ours(device: Device, preset: Preset, mode: Mode, size: Size) -> Timing:
     return Timing(statistics.median(gpu_times[WARM_UP:]), statistics.median(host_times[WARM_UP:]), output)
 
 
-def time_peers(preset: Preset, size: Size) -> dict[str, tuple[float, Array]]:
+def time_peers(preset: Preset, size: Size, eager: bool) -> dict[str, tuple[float, Array]]:
     from torch_peer import time_peer
 
     model = synthetic_model(preset)
     plan = make_plan(model, *size)
-    forms = {"PyTorch eager": False, "torch.compile": True}
+    forms = {"torch.compile": True}
+    if eager:
+        forms["PyTorch eager"] = False
     return {form: time_peer(model, plan, synthetic_buffer(plan.tokens), how) for form, how in forms.items()}
 
 
@@ -69,12 +72,12 @@ def tokens_in(preset: Preset, size: Size) -> int:
     return columns * rows
 
 
-def report(device: Device, preset: Preset, with_peers: bool) -> bool:
+def report(device: Device, preset: Preset, with_peers: bool, eager: bool) -> bool:
     """Print one preset's figures, and return whether they meet the targets."""
     size, larger = SIZES[preset], LARGER_SIZES[preset]
     fast, accurate = (time_ours(device, preset, mode, size) for mode in MODES)
     large = time_ours(device, preset, "fast", larger)
-    peers = time_peers(preset, size) if with_peers else {}
+    peers = time_peers(preset, size, eager) if with_peers else {}
     rows = {"fast": (fast.milliseconds, fast.output), "accuracy": (accurate.milliseconds, accurate.output)}
     print(f"\n{preset} at {size[0]}x{size[1]:<9}      ms   x fast  distance")
     for name, (milliseconds, output) in (rows | peers).items():
@@ -84,6 +87,7 @@ def report(device: Device, preset: Preset, with_peers: bool) -> bool:
     growth = large.milliseconds / tokens_in(preset, larger) / (fast.milliseconds / tokens_in(preset, size))
     at_larger = f"{larger[0]}x{larger[1]} takes {large.milliseconds:.3f} ms, {growth:.2f}x as much per token"
     targets = {
+        f"fast takes {fast.milliseconds:.4f} ms": fast.milliseconds <= MOST_MILLISECONDS[preset],
         at_larger: growth <= 1,
         f"launch costs the host {fast.launch_microseconds:.1f} us": (
             fast.launch_microseconds < LONGEST_LAUNCH_MICROSECONDS
@@ -99,11 +103,13 @@ def report(device: Device, preset: Preset, with_peers: bool) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--no-peer", action="store_true", help="leave PyTorch out")
+    parser.add_argument("--peers", default="K,M", help="the presets to time in PyTorch too")
+    parser.add_argument("--no-peer", dest="peers", action="store_const", const="", help="leave PyTorch out")
+    parser.add_argument("--eager", action="store_true", help="also time PyTorch without torch.compile")
     args = parser.parse_args()
     with open_device("cuda") as device:
         print(device.name)
-        met = [report(device, preset, not args.no_peer) for preset in SIZES]
+        met = [report(device, preset, preset in args.peers, args.eager) for preset in SIZES]
     return not all(met)
 
 

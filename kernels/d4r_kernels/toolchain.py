@@ -9,6 +9,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_kernels.cache import cached
+from d4r_kernels.divergence import divergent_instructions
 from d4r_kernels.targets import Target
 from d4r_kernels.units import source_digest
 
@@ -108,6 +109,7 @@ def compile_source(source: Path, target: Target | None, defines: Sequence[str] =
         assembly = out.with_suffix(".s") if target else out
         zig("clang", *flags, "-S", source, "-o", assembly)
         if target:
+            _require_whole_waves(assembly, source, target)
             # Given the whole job, clang would look for a separate program named lld.
             linkable = out.with_suffix(".o")
             machine = ("-target", "amdgcn-amd-amdhsa", f"-mcpu={target.name}", _CODE_OBJECT_VERSION)
@@ -117,3 +119,13 @@ def compile_source(source: Path, target: Target | None, defines: Sequence[str] =
 
     key = (ZIGLANG_VERSION, source_digest(source.parent), source.name, source.read_bytes(), *flags)
     return cached(key, ".hsaco" if target else ".ptx", make).read_bytes()
+
+
+def _require_whole_waves(assembly: Path, source: Path, target: Target) -> None:
+    if found := divergent_instructions(assembly.read_text("utf-8")):
+        raise D4rError(
+            f"In {source.name} for {target.name}, the compiler put {len(found)} instructions that need every "
+            f"lane into a branch that only some lanes take. The first is {found[0]}.",
+            id="kernels.divergent",
+            remedy="Pass their result through in_every_lane before the branch.",
+        )

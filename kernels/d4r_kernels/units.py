@@ -1,6 +1,7 @@
 """One compilation of one layer: its source, its defines and how its waves divide a block."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,76 +27,82 @@ _BLOCK_TILES = 4
 
 
 class Tiling(NamedTuple):
-    """A wave works on `tiles` of a block's four token tiles, and `shares` waves divide their channels."""
+    """A wave works on `tiles` of a block's four token tiles, and `shares` waves divide their channels.
+
+    `parts` workgroups divide the block. Only our own loader can launch more than one.
+    """
 
     tiles: int
     shares: int
+    parts: int = 1
 
     @property
     def waves(self) -> int:
-        return _BLOCK_TILES // self.tiles * self.shares
+        """In one workgroup."""
+        return _BLOCK_TILES // (self.tiles * self.parts) * self.shares
 
     def __str__(self) -> str:
-        return f"{self.tiles}x{self.shares}"
+        return f"{self.tiles}x{self.shares}/{self.parts}".removesuffix("/1")
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        tiles, _, shares = text.partition("x")
-        if not (tiles.isdecimal() and shares.isdecimal()):
+        """The inverse of `str`."""
+        if not (numbers := re.fullmatch(r"(\d+)x(\d+)(?:/(\d+))?", text)):
             raise UsageError(
                 f"{text!r} is not a tiling.",
                 id="usage.tiling",
                 remedy="Write it as TILESxSHARES, such as 2x1.",
             )
-        return cls(int(tiles), int(shares))
+        return cls(*map(int, numbers.groups("1")))
 
 
 class _Choices(NamedTuple):
-    """A layer's tilings. On a Radeon, each weight is reused as often as the registers allow."""
+    """The tilings of a layer that `tune` tries with each header. The first is the default.
+
+    A Radeon's default reuses each weight as often as the registers allow, and has one part.
+    """
 
     gfx103: str  # its products are long enough to hide the loads
     gfx11: str
     gfx12: str
     nvidia: str  # the quickest on an H200
-    registers: int  # per thread, for that tiling
-    others: str  # what else `tune` tries
+    registers: int  # per thread, for NVIDIA's default
 
 
 _MOST_REGISTERS = 255
 
 _CHOICES: dict[Preset, dict[str, _Choices]] = {
     "K": {
-        "enc0": _Choices("1x1", "2x1", "2x1", "2x1", 128, "4x1 2x2"),
-        "enc1": _Choices("1x2", "2x2", "2x2", "2x1", 255, "1x1 4x1"),
-        "enc2": _Choices("1x2", "2x2", "2x2", "2x2", 168, "1x1 2x1"),
-        "enc3": _Choices("1x2", "1x2", "2x4", "2x4", 255, "1x4 2x2"),
-        "enc4": _Choices("1x4", "1x4", "2x4", "2x4", 255, "1x2 2x2"),
-        "dec5": _Choices("1x4", "1x4", "1x4", "2x4", 255, "1x2"),
-        "dec4": _Choices("1x4", "1x4", "2x4", "2x4", 255, "1x2 2x2"),
-        "dec3": _Choices("1x2", "1x2", "2x4", "2x4", 255, "2x2"),
-        "dec2": _Choices("1x2", "2x2", "2x2", "2x2", 168, "1x1 2x1"),
-        "dec1": _Choices("1x2", "2x2", "2x2", "2x1", 255, "1x1 4x2"),
-        "dec0": _Choices("1x1", "2x1", "2x1", "2x1", 128, "4x1 2x2"),
+        "enc0": _Choices("1x1 2x1", "4x1 2x1", "4x1 2x1", "4x1 2x1", 168),
+        "enc1": _Choices("1x2 2x2", "2x2 1x1", "4x2 2x1", "4x1 2x1", 255),
+        "enc2": _Choices("1x2", "2x2 1x1", "2x2 2x1", "2x2 2x1", 168),
+        "enc3": _Choices("1x2", "2x2 1x2", "2x2 2x4", "2x2 2x4", 255),
+        "enc4": _Choices("1x4", "2x4 1x4", "2x4 1x4/4", "1x4/4 2x4", 255),
+        "dec5": _Choices("1x4 1x4/4", "1x4 1x4/4", "2x4 1x4/4", "1x4/4 2x4", 255),
+        "dec4": _Choices("1x4", "2x4 1x4", "2x4 1x4/4", "1x4/4 2x4", 255),
+        "dec3": _Choices("1x2", "2x2 1x2", "2x2 2x4", "2x2 2x4", 255),
+        "dec2": _Choices("1x2", "2x2 1x1", "2x2 2x1", "2x1 2x2", 255),
+        "dec1": _Choices("1x2", "2x2 1x1", "2x2 2x1", "2x1 2x2", 255),
+        "dec0": _Choices("1x1 2x1", "4x1 2x1", "4x1 2x1", "4x1 2x1", 168),
     },
     "M": {
-        "enc1": _Choices("", "2x2", "2x1", "2x1", 168, "1x1 4x2"),
-        "enc2": _Choices("", "1x2", "2x2", "2x1", 255, "1x1"),
-        "enc3_tube": _Choices("", "1x2", "2x4", "2x2", 255, "1x1 4x4"),
-        "dec2": _Choices("", "1x2", "2x2", "2x1", 255, "1x1"),
-        "dec1": _Choices("", "2x2", "2x1", "2x1", 168, "1x1 4x2"),
+        "enc1": _Choices("", "2x2 1x1", "2x1 2x2", "2x1 2x2", 168),
+        "enc2": _Choices("", "2x2 1x2", "2x2 1x1", "2x1 2x2", 255),
+        "enc3_tube": _Choices("", "2x2 1x2", "2x2 2x4", "2x2 4x4", 255),
+        "dec2": _Choices("", "2x2 1x2", "2x2 1x1", "2x1 2x2", 255),
+        "dec1": _Choices("", "2x2 1x1", "2x1 2x2", "2x1 2x2", 168),
     },
 }
 
 
-def tilings(preset: Preset, layer: str) -> list[Tiling]:
-    """Every variant of a layer that is worth timing."""
-    row = _CHOICES[preset][layer]
-    texts = " ".join((row.gfx103, row.gfx11, row.gfx12, row.nvidia, row.others)).split()
-    return sorted(set(map(Tiling.parse, texts)))
+def tilings(preset: Preset, layer: str, target: Target | None) -> list[Tiling]:
+    """The variants of a layer that are worth timing on this GPU, with the default first."""
+    return [Tiling.parse(text) for text in getattr(_CHOICES[preset][layer], _architecture_of(target)).split()]
 
 
 def default_tiling(preset: Preset, layer: str, target: Target | None) -> Tiling:
-    return Tiling.parse(getattr(_CHOICES[preset][layer], _architecture_of(target)))
+    """The variant that a kernel set holds."""
+    return tilings(preset, layer, target)[0]
 
 
 def _architecture_of(target: Target | None) -> Architecture:
@@ -142,7 +149,7 @@ class Unit:
             raise D4rError(
                 f"There are no FP8 kernels for {gpu}.", id="kernels.no-fp8", remedy="Use its f16 set."
             )
-        if self.tiling and self.tiling not in (offered := tilings(self.preset, self.layer)):
+        if self.tiling and self.tiling not in (offered := tilings(self.preset, self.layer, self.target)):
             known = ", ".join(map(str, offered))
             raise UsageError(
                 f"{self.name} has no tiling {self.tiling}.", id="usage.tiling", remedy=f"Use one of: {known}."
@@ -173,6 +180,7 @@ class Unit:
             "FP8": int(self.fp8 and self.preset == "M"),
             "TILES": tiling.tiles,
             "SHARES": tiling.shares,
+            "PARTS": tiling.parts,
             "SOURCE": f"0x{source_digest()[:8]}",
         }
         if self.target is None:
@@ -186,9 +194,9 @@ def unit_of(code: CodeObject) -> Unit | None:
     tiles, shares = code.integer("d4r_suite_tiles"), code.integer("d4r_suite_shares")
     if not (code.target and code.mode and tiles and shares):
         return None
-    fp8 = bool(code.integer("d4r_suite_fp8"))
+    fp8, parts = bool(code.integer("d4r_suite_fp8")), code.integer("d4r_suite_parts") or 1
     for preset, names in KERNEL_NAMES.items():
         for layer, name in names.items():
             if name in code.kernels:
-                return Unit(preset, layer, code.target, code.mode, fp8, Tiling(tiles, shares))
+                return Unit(preset, layer, code.target, code.mode, fp8, Tiling(tiles, shares, parts))
     return None

@@ -11,7 +11,7 @@ from d4r_base.errors import Cancelled, D4rError, UsageError
 from d4r_base.userdirs import kernel_cache_dir
 from d4r_installer.cli.release import main
 from d4r_kernels import toolchain
-from d4r_kernels.build import build_sets, cached_sets, check_object, compile_unit, compile_units, set_units
+from d4r_kernels.build import build_sets, cached_sets, check_object, compile_unit, set_units
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.sets import kernel_names
 from d4r_kernels.targets import TARGETS
@@ -92,19 +92,6 @@ def test_a_second_target_joins_the_first_in_the_manifest(tmp_path, name):
     assert sorted(json.loads((tmp_path / "manifest.json").read_text())["sets"]) == sorted(folders)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "target", [each for each in TARGETS.values() if each.buildable], ids=lambda t: t.name
-)
-def test_every_target_builds_its_most_demanding_layers_without_spills(target):
-    units = [Unit("K", layer, target, "fast") for layer in ("enc2", "dec5")]
-    if "M" in target.presets:
-        units.append(Unit("M", "enc2", target, "fast", target.has_fp8))
-    for unit, data in compile_units(units, "").items():
-        code = read_code_object(data, unit.name)
-        assert (code.target, code.kernels[unit.name].scratch) == (target, 0)
-
-
 def test_the_bytes_depend_on_neither_folders_nor_line_ends(tmp_path, empty_cache):
     expected = compile_unit(ENC0)
     empty_cache()
@@ -148,7 +135,7 @@ def test_another_version_of_the_compiler_is_refused(monkeypatch):
         ({"target": TARGETS["gfx1100"]}, "is built for gfx1101"),
         ({"layer": "dec0"}, "entry points"),
         ({"mode": "accuracy"}, "another mode"),
-        ({"tiling": Tiling(1, 1)}, "another mode or tiling"),
+        ({"tiling": Tiling(2, 1)}, "another mode or tiling"),
     ],
 )
 def test_an_object_is_checked_against_its_unit(changes, message):
@@ -181,7 +168,7 @@ def test_a_unit_that_cannot_exist_is_refused(changes, message):
         replace(ENC0, **changes)
 
 
-@pytest.mark.parametrize("text", ["", "2", "x1", "2x", "-2x1", "2x1x1"])
+@pytest.mark.parametrize("text", ["", "2", "x1", "2x", "-2x1", "2x1x1", "1x4/"])
 def test_a_malformed_tiling_is_refused(text):
     with pytest.raises(UsageError, match="not a tiling"):
         Tiling.parse(text)

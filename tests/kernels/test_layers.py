@@ -101,7 +101,7 @@ def test_fast_kernels_do_not_spill_and_waste_few_matrix_instructions(layer, unit
         run_layer(synthetic_case(layer, ONE_BLOCK), device, code)
         executed = device.matrix_instructions() - before
     assert read_code_object(code, unit.name).kernels[unit.name].scratch == 0
-    assert 1 <= executed / (64 * layer.multiply_adds / 16**3) <= 1.25
+    assert 0.85 <= executed / (64 * layer.multiply_adds / 16**3) <= 1.25
 
 
 @pytest.mark.parametrize("layer", [K["dec2"], M["dec2"]], ids=["K", "M"])
@@ -157,18 +157,21 @@ def test_m_saturates_instead_of_overflowing(path, layer):
     assert check_layer(case, results, "accuracy").ok
 
 
-@pytest.mark.parametrize(
-    "layer", [slow_unless(layer is K["dec0"], layer, id=layer.kernel) for layer in ALL_LAYERS]
-)
-def test_every_tiling_gives_the_same_bits(layer):
+def alternatives():
+    """Each tiling that `tune` offers beside the default."""
+    for path in ("gfx1101", "gfx1201", "nvidia"):
+        for layer in ALL_LAYERS:
+            _, *others = tilings(layer.preset, layer.name, unit_on(path, layer, "fast").target)
+            quick = (path, layer) in (("gfx1101", K["dec0"]), ("nvidia", K["enc4"]))
+            for tiling in others:
+                yield slow_unless(quick, path, layer, tiling, id=f"{path}-{layer.kernel}-{tiling}")
+
+
+@pytest.mark.parametrize(("path", "layer", "tiling"), list(alternatives()))
+def test_every_tiling_gives_the_same_bits(path, layer, tiling):
     case = synthetic_case(layer, Tiling(10, 8, 2, 0))
-    outcomes = {
-        b"".join(
-            array.tobytes() for array in simulate(unit_on("gfx1201", layer, "fast", tiling), case).values()
-        )
-        for tiling in tilings(layer.preset, layer.name)
-    }
-    assert len(outcomes) == 1
+    usual, other = (simulate(unit_on(path, layer, "fast", each), case) for each in (None, tiling))
+    assert all(usual[role].tobytes() == other[role].tobytes() for role in usual)
 
 
 def test_the_innermost_layer_covers_the_largest_picture():

@@ -24,8 +24,8 @@ D4R_DEVICE void store(Stored<Part, Constant>& to, Part x, unsigned holder = lane
   to.lanes[holder] = stow(x);
 }
 template <class Part, bool Constant>
-D4R_DEVICE void store_right(Stored<Part, Constant>& to, Part x) {
-  to.lanes[lane()] = x;
+D4R_DEVICE void store_right(Stored<Part, Constant>& to, Part x, unsigned holder = lane()) {
+  to.lanes[holder] = x;
 }
 
 // A lane's values as they move to and from the layer's buffers.
@@ -42,17 +42,11 @@ D4R_DEVICE Tile make_tile(Element element) {
 
 // The tile in which every element is `function` of its row's sum, worked out in f32.
 template <class Function>
-D4R_DEVICE Tile of_row_sums(Tile x, Function function) {
-  auto values = row_sums(x);
-  D4R_EACH(run, kRuns) values[run] = Half(function(values[run]));
-  D4R_EACH(i, kRuns * kRun) x[i] = values[i / kRun];
+D4R_DEVICE Tile of_sums(Array<Half, kRuns> sums, Function function) {
+  Tile x;
+  D4R_EACH(run, kRuns) sums[run] = Half(function(sums[run]));
+  D4R_EACH(i, kRuns * kRun) x[i] = sums[i / kRun];
   return x;
-}
-
-// By a product with the identity, which is exact and cheaper than moving values between lanes.
-D4R_DEVICE Tile transpose(Tile x) {
-  const Tile identity = make_tile([](unsigned row, unsigned column) { return Half(row == column); });
-  return multiply_rounded(left(identity), right(x), Tile(0));
 }
 
 }  // namespace

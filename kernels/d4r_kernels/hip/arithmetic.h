@@ -4,7 +4,7 @@
 //   accuracy   rounded to f16 after each step    rounded to e4m3
 //   fast       f32 until the end                 f16, or e4m3 where the matrix units take FP8
 //
-// Where the matrix units round for free, fast mode lets them.
+// Where the matrix units round for free, fast mode lets them. It also rearranges formulas to save work.
 #pragma once
 
 #include "architecture.h"
@@ -40,15 +40,18 @@ D4R_DEVICE Packed pack_exact(Tile x) { return x; }
 // How many tiles deep one step of a product is.
 constexpr int kStep = kE4m3 && kAccurate ? 2 : 1;
 
-// The running sum of a product.
+// The running sum of a product. It is either `from(x, bias)` and then `result()`, or `before(start)` and then
+// `after(start)`, which leaves it to the mode when the start is added.
 template <bool Stepped>
 struct RunningSum;
 
 template <>
 struct RunningSum<false> {
   WideTile total;
-  D4R_DEVICE static RunningSum from(Tile start) { return {widen(start)}; }
+  D4R_DEVICE static RunningSum from(Tile x, Tile bias) { return {widen(x, as_wide(bias))}; }
   D4R_DEVICE Tile result() const { return narrow(total); }
+  D4R_DEVICE static RunningSum before(Tile) { return {WideTile(0)}; }
+  D4R_DEVICE Tile after(Tile start) const { return narrow(total, as_wide(start)); }  // at no cost
   template <class Operand, int Depth>
   D4R_DEVICE void step(const Array<Operand, Depth>& a, const Array<Operand, Depth>& b) {
     D4R_EACH(k, Depth) total = multiply(a[k], b[k], total);
@@ -58,14 +61,16 @@ struct RunningSum<false> {
 template <>
 struct RunningSum<true> {
   Tile total;
-  D4R_DEVICE static RunningSum from(Tile start) { return {start}; }
+  D4R_DEVICE static RunningSum from(Tile x, Tile bias) { return {x + bias}; }
   D4R_DEVICE Tile result() const { return total; }
+  D4R_DEVICE static RunningSum before(Tile start) { return {start}; }
+  D4R_DEVICE Tile after(Tile) const { return total; }
   template <class Operand, int Depth>
   D4R_DEVICE void step(const Array<Operand, Depth>& a, const Array<Operand, Depth>& b) {
     if constexpr (Depth == 1) {
       total = multiply_rounded(a[0], b[0], total);
     } else {
-      auto wide = RunningSum<false>::from(total);
+      RunningSum<false> wide{widen(total)};
       wide.step(a, b);
       total = wide.result();
     }
@@ -80,6 +85,7 @@ struct Grid {
   Array<Item, Columns> rows[Rows];
   D4R_DEVICE Array<Item, Columns>& operator[](int row) { return rows[row]; }
   D4R_DEVICE const Array<Item, Columns>& operator[](int row) const { return rows[row]; }
+  D4R_DEVICE const Array<Item, Columns>* from(int row) const { return rows + row; }
 };
 
 template <int Rows, int Columns, class Function>
@@ -111,17 +117,41 @@ struct View {
   const Item* first;
   int pitch;
   D4R_DEVICE const Item* operator[](int row) const { return first + row * pitch; }
+  D4R_DEVICE View from(int row) const { return {(*this)[row], pitch}; }
 };
 
-// A Grid holds operands that are ready; a View's are fetched as they are needed.
+// An operand is ready, or is made from a tile when it is needed.
 template <class Operand>
 D4R_DEVICE Operand as_left(const Operand& x) {
   return x;
 }
+D4R_DEVICE auto as_left(const Tile& x) { return left(x); }
 template <class Part, bool Constant>
 D4R_DEVICE auto as_left(const Stored<Part, Constant>& x) {
   return left(x);
 }
+
+// A right operand whose rows are tokens. The columns of its products are in the order of `key_of`.
+template <class Source>
+struct Keys {
+  Source source;
+};
+template <class Source>
+D4R_DEVICE auto as_right(const Source& b, int row, int k) {
+  return right(b[row][k]);
+}
+template <class Source>
+D4R_DEVICE auto as_right(const Keys<Source>& b, int row, int k) {
+  return keys(as_left(b.source[row][k]));
+}
+template <class Source>
+D4R_DEVICE Keys<Source> as_keys(const Source& source) {
+  return {source};
+}
+
+// Here the compiler would load so many operands ahead of their steps that they would spill.
+constexpr bool kCrowded = kWidth > 4 || kAccurate;
+constexpr int kTilesAhead = kOperandsAreFree ? 4 : 2;
 
 // sums += a * transpose(b), over Depth tiles in ascending order.
 template <int Depth, int Rows, int Columns, class A, class B>
@@ -132,18 +162,20 @@ D4R_DEVICE void accumulate(Grid<Sum, Rows, Columns>& sums, const A& a, const B& 
         make_grid<Rows, kDeep>([&](int row, int k) { return as_left(a[row][step * kDeep + k]); });
     D4R_EACH(column, Columns) {
       const auto weights =
-          make_grid<1, kDeep>([&](int, int k) { return right(b[column][step * kDeep + k]); });
+          make_grid<1, kDeep>([&](int, int k) { return as_right(b, column, step * kDeep + k); });
       D4R_EACH(row, Rows) sums[row][column].step(inputs[row], weights[0]);
     }
+    if (kCrowded && (step + 1) * kDeep % kTilesAhead == 0) keep_order();
   }
 }
 
 // start(row, column) + a * transpose(b).
 template <int Rows, int Columns, int Depth, class A, class B, class Start>
 D4R_DEVICE auto product(const A& a, const B& b, Start start) {
-  auto sums = make_grid<Rows, Columns>([&](int row, int column) { return Sum::from(start(row, column)); });
+  auto sums = make_grid<Rows, Columns>([&](int row, int column) { return Sum::before(start(row, column)); });
   accumulate<Depth>(sums, a, b);
-  return results(sums);
+  return make_grid<Rows, Columns>(
+      [&](int row, int column) { return sums[row][column].after(start(row, column)); });
 }
 
 template <int Rows, int Columns, int Depth, class A, class B>
@@ -164,12 +196,24 @@ D4R_DEVICE Tile tree_sum(const Tile* tiles) {
 
 D4R_DEVICE Tile fused(Tile a, Tile b, Tile c) { return __builtin_elementwise_fma(a, b, c); }
 
-// A quadratic stand-in for GELU.
-D4R_DEVICE Tile activate(Tile z) {
-  return map_pairs(z, [](Pair x) {
-    const Pair c = limit(x, 2);
-    const Pair slope = Half(0.412109375) + Half(0.0810546875) * minus_magnitude(c);
-    return x * (Half(0.5) + c * slope);
+// Fast mode's activation takes half of its argument. Weights are halved in advance, unless they are FP8.
+constexpr Half kHiddenScale = kAccurate || D4R_FP8 ? 1 : 0.5;
+
+// A quadratic stand-in for GELU, z (1/2 + c (k1 - k2 |c|)) with c = z limited to [-2, 2].
+//
+// The constants make 4 k1 - 8 k2 exactly 1. With h = z / 2 and m = |h| it is therefore also
+// h + m min(m + m max(8 k2 - 8 k2 m, 0), 1), which takes half the instructions.
+D4R_DEVICE Tile activate(Tile scaled) {
+  constexpr Half k1 = 0.412109375, k2 = 0.0810546875;
+  return map_pairs(scaled, [](Pair z) {
+    if constexpr (kAccurate) {
+      const Pair c = limit(z, 2);
+      return z * (Half(0.5) + c * (k1 + -k2 * magnitude(c)));
+    } else {
+      const Pair h = z * (Half(0.5) / kHiddenScale), m = magnitude(h);
+      const Pair bend = saturated(m, Pair(-8 * k2), Pair(8 * k2));
+      return __builtin_elementwise_fma(m, saturated(m, bend, m), h);
+    }
   });
 }
 

@@ -3,6 +3,9 @@
 // The block is four tiles of 16 tokens. A wave works on kTiles of them. When kShares is 1 it computes all
 // their channels, and activations stay in its registers. Otherwise kShares waves each compute some heads and
 // some columns, and pass them on through LDS. No sum is ever split, so every tiling gives the same bits.
+//
+// The deepest layers have too few blocks to fill a GPU. There a block can be cut into kParts workgroups,
+// each with its own kTiles. A part works out the other tiles' keys and values again for itself.
 #pragma once
 
 #include "arithmetic.h"
@@ -11,15 +14,23 @@ namespace {
 
 constexpr int kTiles = D4R_TILES;
 constexpr int kShares = D4R_SHARES;
-constexpr int kWaves = kBlockTiles / kTiles * kShares;
+constexpr int kParts = D4R_PARTS;
+constexpr int kSeenTiles = kTiles * kParts;  // a wave's own come first
+constexpr int kWaves = kBlockTiles / kSeenTiles * kShares;
 constexpr int kThreads = kWaves * kLanes;
 constexpr int kOwnWidth = (kWidth + kShares - 1) / kShares;
 constexpr int kPiecesWidth = kShares * kHeadWidth;  // one head from each share
 static_assert(kBlockTiles % kTiles == 0 && kShape.heads % kShares == 0);
+static_assert(kParts == 1 || (kSeenTiles == kBlockTiles && kShape.attention == Attention::scored));
 
 D4R_DEVICE unsigned wave() { return thread_z() % kWaves; }
 D4R_DEVICE unsigned share() { return wave() % kShares; }
-D4R_DEVICE unsigned first_tile() { return wave() / kShares * kTiles; }
+D4R_DEVICE unsigned part() { return kParts > 1 ? group_z() : 0; }
+D4R_DEVICE unsigned first_tile() { return (part() + wave() / kShares) * kTiles; }
+// Which of the block's tiles is this wave's `tile`.
+D4R_DEVICE unsigned in_block(int tile) {
+  return tile < kTiles ? first_tile() + tile : (first_tile() + tile) % kBlockTiles;
+}
 
 // Where the shares do not divide the width, the last ones step back over columns that another one owns.
 // They compute those too, which keeps branches out of the products, and do not write them.
@@ -29,7 +40,7 @@ D4R_DEVICE bool owns(int column) {
 }
 
 using Own = Grid<Tile, kTiles, kOwnWidth>;  // this wave's columns of its tokens
-using Whole = Grid<Tile, kTiles, kWidth>;
+using Seen = Grid<Tile, kSeenTiles, kOwnWidth>;
 using Piece = Grid<Tile, kTiles, kHeadWidth>;  // one head, or as much of the hidden layer
 
 struct Point {
@@ -51,7 +62,8 @@ D4R_DEVICE Point cell_at(unsigned row) { return {int(row % 2 * 2 + row / 2 % 2),
 D4R_DEVICE unsigned cell_of(Point at) { return unsigned(at.y) / 2 * 4 + (at.x & 2) + unsigned(at.x) / 4; }
 D4R_DEVICE unsigned corner_of(Point at) { return unsigned(at.y) % 2 * 2 + unsigned(at.x) % 2; }
 
-// The tokens of this lane's runs. Those outside the grid read their reflection and are never written.
+// The tokens of this lane's runs. Those outside the grid read their reflection. They are never written,
+// and neither are another part's.
 struct Tokens {
   unsigned index[kRuns];
   bool inside[kRuns];
@@ -69,12 +81,16 @@ struct Area {
 
   // The tokens of one of this wave's tiles.
   D4R_DEVICE Tokens tokens(int tile) const {
-    return locate([&](unsigned row) { return position(first_tile() + tile, row); });
+    return locate([&](unsigned row) { return position(in_block(tile), row); });
   }
 
   D4R_DEVICE Tokens cells() const {
     const Area halved{{size.x >> 1, size.y >> 1}, {origin.x >> 1, origin.y >> 1}};
-    return halved.locate([](unsigned row) { return cell_at(row); });
+    Tokens found = halved.locate([](unsigned row) { return cell_at(row); });
+    if constexpr (kParts > 1) {
+      D4R_EACH(run, kRuns) found.inside[run] &= unsigned(cell_at(run_row(run)).y) / kTiles == part();
+    }
+    return found;
   }
 
  private:
@@ -98,15 +114,22 @@ struct Area {
   }
 };
 
-// The workgroup's LDS. It holds one stage's tiles at a time.
+constexpr int kOperandWords = sizeof(Packed) / sizeof(Word) * (kOperandsAreFree ? 1 : 2);
+
+// Whether the input of attention or of the MLP is too large for registers, so that each round reads it again.
+template <int Tiles>
+constexpr bool kStaysInLds = kShares > 1 && Tiles * kWidth * kOperandWords >= 80;
+
+// The workgroup's LDS. It holds one stage's tiles at a time, and behind them such an input.
 struct Lds {
   static constexpr bool kRegroups = kShape.front == Front::expand || kShape.tail == Tail::merge;
   static constexpr int kForCells = kRegroups ? kCellWidth : 1;
   static constexpr int kForShares = kShares > 1 ? kBlockTiles * greater(kWidth, kPiecesWidth) : 1;
   static constexpr int kForValues = kShape.attention == Attention::windows ? 0 : kBlockTiles * kPiecesWidth;
-  static constexpr int kForKeys = kShape.attention == Attention::scored ? kForValues : 0;
+  static constexpr int kForStages = greater(kForCells, greater(kForShares, kForValues));
+  static constexpr int kForInput = kStaysInLds<kSeenTiles> ? kBlockTiles * kWidth : 0;
 
-  Stored<Tile> storage[greater(kForCells, greater(kForShares, kForValues + kForKeys))];
+  Stored<Tile> storage[kForStages + kForInput];
 
   // Replaces the content with what every wave's `write` stores. All waves must call it together.
   template <class Part, class Write>
@@ -119,21 +142,41 @@ struct Lds {
   }
 };
 
-// All the columns of this wave's tokens, from every share's own. Width is always kOwnWidth.
-template <int Width>
-D4R_DEVICE Whole gather(Lds& lds, const Grid<Tile, kTiles, Width>& x) {
+// Hands every share's own columns to the others, and gives all the columns of these tiles.
+template <class Part, int Tiles>
+D4R_DEVICE View<Stored<Part>> exchange(Lds& lds, const Grid<Part, Tiles, kOwnWidth>& x, unsigned start = 0) {
+  const unsigned first = start + wave() / kShares * Tiles * kWidth;
+  const auto* all = lds.publish<Part>([&](Stored<Part>* tiles) {
+    D4R_EACH(column, kOwnWidth) {
+      if (!owns(column)) continue;
+      D4R_EACH(tile, Tiles) store(tiles[first + tile * kWidth + first_column() + column], x[tile][column]);
+    }
+  });
+  return {all + first, kWidth};
+}
+
+// All the columns of these tiles.
+template <int Tiles>
+D4R_DEVICE auto gather(Lds& lds, const Grid<Tile, Tiles, kOwnWidth>& x) {
   if constexpr (kShares == 1) {
     return x;
   } else {
-    const unsigned first = first_tile() * kWidth;
-    const auto* all = lds.publish<Tile>([&](Stored<Tile>* tiles) {
-      D4R_EACH(tile, kTiles)
-        D4R_EACH(column, kOwnWidth) {
-          if (owns(column)) store(tiles[first + tile * kWidth + first_column() + column], x[tile][column]);
-        }
-    });
-    return make_grid<kTiles, kWidth>(
-        [&](int tile, int column) { return load(all[first + tile * kWidth + column]); });
+    const auto all = exchange(lds, x);
+    return make_grid<Tiles, kWidth>([&](int tile, int column) { return load(all[tile][column]); });
+  }
+}
+
+// The same as the left operand of a product, which LDS gives with no exchange between lanes.
+template <int Tiles>
+D4R_DEVICE auto gather_lefts(Lds& lds, const Grid<Tile, Tiles, kOwnWidth>& x) {
+  const auto packed = map(x, [](Tile own) { return pack(own); });
+  if constexpr (kShares == 1) {
+    return lefts(packed);
+  } else if constexpr (kStaysInLds<Tiles>) {
+    return exchange(lds, packed, Lds::kForStages * sizeof(Tile) / sizeof(Packed));
+  } else {
+    const auto all = exchange(lds, packed);
+    return make_grid<Tiles, kWidth>([&](int tile, int column) { return left(all[tile][column]); });
   }
 }
 

@@ -5,12 +5,19 @@
 
 namespace {
 
+constexpr bool kOperandsAreFree = false;
+
 template <class Source>
 D4R_DEVICE WholeRow left(const Source& x) { return whole_row(x, run_row(0)); }
 
 // The first eight lanes of a half-wave hold the rows that make that half-wave's result columns.
 template <class Source>
 D4R_DEVICE WholeRow right(const Source& x) { return whole_row(x, run_column() + lane() % kRun); }
+
+D4R_DEVICE WholeRow keys(WholeRow x) { return right(half_wave() ? x.hi : x.lo); }
+D4R_DEVICE unsigned key_of(unsigned column) { return column; }
+D4R_DEVICE unsigned lane_as_key() { return lane(); }
+D4R_DEVICE Array<Half, kRuns> key_sums(Tile x) { return row_sums(x); }
 
 // sums[i] += a . b, with b read from lane i of this half-wave. The compiler would spend an instruction on
 // each such read, so the GPU is given the form that includes it. The simulator runs the two apart.

@@ -5,6 +5,8 @@
 
 namespace {
 
+constexpr bool kOperandsAreFree = false;
+
 template <class Source>
 D4R_DEVICE WholeRow left(const Source& x) {
   return whole_row(x, run_row(0));
@@ -15,6 +17,18 @@ D4R_DEVICE WholeRow left(const Source& x) {
 template <class Source>
 D4R_DEVICE WholeRow right(const Source& x) {
   return whole_row(x, lane() % 2 * kRun + run_row(0) / 2);
+}
+
+// Rows that are not dealt out need no exchange. The lower half-wave then gets the even keys.
+D4R_DEVICE WholeRow keys(WholeRow x) { return x; }
+D4R_DEVICE unsigned key_of(unsigned column) { return column % kRun * 2 + column / kRun; }
+D4R_DEVICE unsigned lane_as_key() { return lane_holding(lane() % 2 * kRun + run_row(0) / 2); }
+
+D4R_DEVICE Array<Half, kRuns> key_sums(Tile x) {
+  const auto folded = x.lo + x.hi;
+  const Pair total = Pair((folded[0] + folded[1]) + (folded[2] + folded[3]));
+  const Pair other = bits_as<Pair>(__builtin_amdgcn_ds_bpermute(4 * (lane() ^ kSide), bits_as<int>(total)));
+  return {{total[0] + other[0]}};
 }
 
 // WMMA gives a lane one column of its result, so the transposed product leaves it one of our rows.

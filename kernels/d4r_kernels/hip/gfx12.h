@@ -5,6 +5,8 @@
 
 namespace {
 
+constexpr bool kOperandsAreFree = true;
+
 template <class Part>
 D4R_DEVICE Part left(const Part& x) {
   return x;
@@ -17,6 +19,14 @@ template <class Source>
 D4R_DEVICE auto right(const Source& x) {
   return left(x);
 }
+
+template <class Source>
+D4R_DEVICE auto keys(const Source& x) {
+  return left(x);
+}
+D4R_DEVICE unsigned key_of(unsigned column) { return column; }
+D4R_DEVICE unsigned lane_as_key() { return lane(); }
+D4R_DEVICE Array<Half, kRuns> key_sums(Tile x) { return row_sums(x); }
 
 // WMMA gives a lane one column of its result, so the transposed product leaves it one of our rows.
 D4R_DEVICE WideTile multiply(Tile a, Tile b, WideTile c) {

@@ -58,8 +58,27 @@ struct KBlob : Blob {
   D4R_DEVICE auto of_heads(unsigned which) const {
     return [this, which](unsigned k, unsigned n) {
       const unsigned index = (n / 32 * (kC / 32) + k / 32) * 3 + which;
-      return matrix_at(kQueryKeyValue + index * 2 * 32 * 32, 32, k % 32, n % 32);
+      const Half gain = kAbsorbsGain ? half_at(kAttentionGain + 2 * k) : Half(1);
+      return gain * matrix_at(kQueryKeyValue + index * 2 * 32 * 32, 32, k % 32, n % 32);
     };
+  }
+
+  D4R_DEVICE void prepare_values(Weights& weights) const {
+    const auto value = of_heads(2);
+    const auto projection = sliced(kProjection);
+    if constexpr (kProjectsValues) {
+      weights.value.fill([&](unsigned k, unsigned n) {
+        float sum = 0;
+        D4R_PRAGMA(nounroll)
+        for (unsigned i = n / kC * kC; i < (n / kC + 1) * kC; ++i) {
+          sum += float(value(k, i)) * float(projection(i, n % kC));
+        }
+        return Half(sum);
+      });
+    } else {
+      weights.value.fill(value);
+      weights.projection.matrix.fill(projection);
+    }
   }
 
   D4R_DEVICE void prepare_tail(Weights& weights) const {
@@ -85,16 +104,14 @@ struct KBlob : Blob {
       weights.query.fill(of_heads(0));
       weights.key.fill(of_heads(1));
     }
-    weights.value.fill(of_heads(2));
+    prepare_values(weights);
     weights.tables.fill([&](unsigned head, unsigned query, unsigned key) {
       const unsigned tile = query / kSide + kBlockTiles * (key / kSide);
       return table_at(kTables + head * kTableBytes + 512 * tile, query % kSide, key % kSide);
     });
-    weights.projection.matrix.fill(sliced(kProjection));
     weights.projection.bias.fill(vector(kProjectionBias));
     weights.mlp_gain.fill(vector(kMlpGain));
-    weights.mlp_in.matrix.fill(matrix(kMlpIn, kC));
-    weights.mlp_in.bias.fill(vector(kMlpInBias));
+    weights.mlp_in.fill(kHiddenScale, matrix(kMlpIn, kC), vector(kMlpInBias));
     weights.mlp_out.matrix.fill(sliced(kMlpOut));
     weights.mlp_out.bias.fill(vector(kMlpOutBias));
     prepare_tail(weights);

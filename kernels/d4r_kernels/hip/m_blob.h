@@ -75,8 +75,9 @@ struct MBlob : Blob {
         [&](unsigned k, unsigned n) { return down(head(k / 32) + kHeadBytes - kSliceBytes, 32, k % 32, n); });
     weights.projection.bias.fill(vector(kProjectionBias));
     weights.mlp_gain.fill(vector(kMlpGain));
-    weights.mlp_in.matrix.fill([&](unsigned k, unsigned n) { return down(group(n / 32), kC, k, n % 32); });
-    weights.mlp_in.bias.fill([&](unsigned n) { return half_at(group(n / 32) + kSliceBytes + n % 32 * 2); });
+    weights.mlp_in.fill(
+        kHiddenScale, [&](unsigned k, unsigned n) { return down(group(n / 32), kC, k, n % 32); },
+        [&](unsigned n) { return half_at(group(n / 32) + kSliceBytes + n % 32 * 2); });
     weights.mlp_out.matrix.fill([&](unsigned k, unsigned n) {
       return down(group(k / 32) + kGroupBytes - kSliceBytes, 32, k % 32, n);
     });

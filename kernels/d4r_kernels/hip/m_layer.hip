@@ -46,7 +46,7 @@ D4R_DEVICE unsigned offset_in_buffer(const Tokens& tokens, int run, unsigned col
 D4R_DEVICE Tile read_tile(const Byte* buffer, const Tokens& tokens, unsigned column) {
   Runs runs;
   D4R_EACH(run, kRuns) {
-    runs[run] = read_only(*reinterpret_cast<const Run*>(buffer + offset_in_buffer(tokens, run, column)));
+    runs[run] = read_only<Run>(buffer, offset_in_buffer(tokens, run, column));
   }
   const auto words = bits_as<Array<Word, 4>>(runs);
   Pairs pairs;
@@ -57,6 +57,7 @@ D4R_DEVICE Tile read_tile(const Byte* buffer, const Tokens& tokens, unsigned col
 D4R_DEVICE void write_plane(Byte* buffer, const Tokens& tokens, unsigned column, Tile first, Tile second) {
   Array<Word, 4> words;
   D4R_EACH(i, 4) words[i] = encode_e4m3(bits_as<Pairs>(first)[i], bits_as<Pairs>(second)[i]);
+  words = in_every_lane(words);
   D4R_EACH(run, kRuns) {
     auto* target = reinterpret_cast<Run*>(buffer + offset_in_buffer(tokens, run, column));
     if (tokens.inside[run]) *target = bits_as<Runs>(words)[run];
@@ -78,7 +79,7 @@ D4R_DEVICE void write_own(Lds& lds, Byte* buffer, const Area& area, const Own& y
       if (owns(plane * kPlaneWidth)) write(y, first_column(), plane * kPlaneWidth);
     }
   } else {
-    const Whole whole = gather(lds, y);  // two waves have half of one plane each
+    const auto whole = gather(lds, y);  // two waves have half of one plane each
     D4R_EACH(plane, kWidth / kPlaneWidth) {
       if (plane % kShares == share()) write(whole, 0, plane * kPlaneWidth);
     }
@@ -97,7 +98,7 @@ D4R_DEVICE Own front(Lds& lds, const MParameters& p, const Area& area, const Wei
 }
 
 D4R_DEVICE auto normalise(Lds& lds, const Own& x, const Channels<kWidth>& gain) {
-  return normalise(gather(lds, x), gain, [](Half sum) { return reciprocal_root(sum + Half(0x1p-13)); });
+  return normalise(lds, x, gain, [](Half sum) { return reciprocal_root(sum + Half(0x1p-13)); });
 }
 
 // A piecewise linear power of two: a cubic in [1.03, 1.72], whose mantissa moves up into the exponent.
@@ -111,15 +112,17 @@ D4R_DEVICE Tile score_to_weight(Tile score) {
 template <class Input>
 D4R_DEVICE Piece attend(const Input& input, const Weights& weights, unsigned column) {
   const Piece queries = product<kTiles, kHeadWidth, kWidth>(input, weights.query.from(column));
-  const Piece values = product<kTiles, kHeadWidth, kWidth>(input, weights.value.from(column));
+  const auto values = values_of(input, weights, column);
   const Tile bias = load(weights.tables.from(column / kHeadWidth)[0][0]);
-  const auto probabilities = to_probabilities(make_grid<kTiles, 1>([&](int tile, int) {
-    const auto query = make_grid<1, kHeadWidth>([&](int, int part) { return pack(queries[tile][part]); });
+  const auto scores = make_grid<kTiles, 1>([&](int tile, int) {
+    const auto query =
+        make_grid<1, kHeadWidth>([&](int, int part) { return left(pack(queries[tile][part])); });
     return score_to_weight(
-        product<1, 1, kHeadWidth>(lefts(query), query, [&](int, int) { return bias; })[0][0]);
-  }));
+        product<1, 1, kHeadWidth>(query, as_keys(query), [&](int, int) { return bias; })[0][0]);
+  });
+  const auto probabilities = lefts(to_probabilities(scores));
   return make_grid<kTiles, kHeadWidth>([&](int tile, int part) {
-    return multiply_rounded(probabilities[tile][0], right(transpose(values[tile][part])), Tile(0));
+    return multiply_rounded(probabilities[tile][0], right(values[part][tile]), Tile(0));
   });
 }
 
@@ -128,9 +131,12 @@ D4R_DEVICE void tail(Lds& lds, const Own& y, const MParameters& p, const Area& a
   write_own(lds, p.output, area, y);
   if constexpr (Kind == Tail::merge) {
     constexpr Half kTwoPi = 6.28125;
-    const Own written = map(y, [](Tile x) { return round_to_e4m3(x); });
-    merge<kPlaneWidth>(lds, written, weights, [&](unsigned column, const Tile* merged) {
-      write_plane(p.merged, area.cells(), column, limit(merged[0], kTwoPi), limit(merged[1], kTwoPi));
+    const Own kept = map(y, [](Tile x) { return round_to_e4m3(x); });
+    merge<kPlaneWidth>(lds, kept, weights, [&]<int Count>(unsigned first, const Array<Tile, Count>& x) {
+      D4R_EACH(plane, Count / kPlaneWidth) {
+        const int at = plane * kPlaneWidth;
+        write_plane(p.merged, area.cells(), first + at, limit(x[at], kTwoPi), limit(x[at + 1], kTwoPi));
+      }
     });
   }
 }

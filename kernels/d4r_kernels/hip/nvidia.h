@@ -9,6 +9,7 @@
 
 namespace {
 
+constexpr bool kOperandsAreFree = true;
 constexpr int kRuns = 2;
 constexpr int kRun = 4;
 constexpr bool kRoundingIsFree = true;  // and an f16 accumulator takes half the registers
@@ -32,6 +33,8 @@ template <bool Constant>
 D4R_DEVICE Fragment left(const Stored<Tile, Constant>& x) {
   return right(x);
 }  // it was stowed
+
+D4R_DEVICE Fragment keys(Fragment x) { return x.xzyw; }
 
 D4R_DEVICE WideTile multiply(Fragment a, Fragment b, WideTile c) {
   c.s0145 = ptx_mma_f32(a, b.lo, c.s0145);
@@ -59,6 +62,10 @@ D4R_DEVICE Array<Half, kRuns> row_sums(Tile x) {
   }
   return sums;
 }
+
+D4R_DEVICE unsigned key_of(unsigned column) { return column; }
+D4R_DEVICE unsigned lane_as_key() { return lane(); }
+D4R_DEVICE Array<Half, kRuns> key_sums(Tile x) { return row_sums(x); }
 
 D4R_DEVICE Pair decode_e4m3(Word codes) { return bits_as<Pair>(ptx_from_e4m3(codes)); }
 D4R_DEVICE Word encode_e4m3(Pair low, Pair high) {

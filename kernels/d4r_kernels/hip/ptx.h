@@ -8,19 +8,35 @@
 
 namespace {
 
+// These steer the Radeons' compiler, and do nothing here.
+template <class Value>
+D4R_DEVICE Value opaque(Value value) {
+  return value;
+}
+template <class Value>
+D4R_DEVICE Value in_every_lane(Value value) {
+  return value;
+}
 template <class Value>
 D4R_DEVICE const Value& by_pointer(const Value& global) {
   return global;
 }
+D4R_DEVICE void keep_order() {}
 
 D4R_DEVICE unsigned thread_x() { return __nvvm_read_ptx_sreg_tid_x(); }
 D4R_DEVICE unsigned thread_z() { return __nvvm_read_ptx_sreg_tid_z(); }
 D4R_DEVICE unsigned group_x() { return __nvvm_read_ptx_sreg_ctaid_x(); }
 D4R_DEVICE unsigned group_y() { return __nvvm_read_ptx_sreg_ctaid_y(); }
+D4R_DEVICE unsigned group_z() { return __nvvm_read_ptx_sreg_ctaid_z(); }
 D4R_DEVICE void barrier() { __syncthreads(); }
 D4R_DEVICE float reciprocal(float x) { return __nvvm_rcp_approx_ftz_f(x); }
 D4R_DEVICE float reciprocal_root(float x) { return __nvvm_rsqrt_approx_ftz_f(x); }
 D4R_DEVICE float power_of_two(float x) { return __nvvm_ex2_approx_ftz_f(x); }
+D4R_DEVICE Pair power_of_two(Pair x) {
+  Word power;
+  asm("ex2.approx.f16x2 %0, %1;" : "=r"(power) : "r"(bits_as<Word>(x)));
+  return bits_as<Pair>(power);
+}
 
 D4R_DEVICE Pair limit(Pair x, Half bound) {
   Word limited;
@@ -29,22 +45,45 @@ D4R_DEVICE Pair limit(Pair x, Half bound) {
       : "r"(bits_as<Word>(x)), "r"(bits_as<Word>(Pair(bound))));
   return bits_as<Pair>(limited);
 }
-D4R_DEVICE Pair minus_magnitude(Pair x) { return -__builtin_elementwise_abs(x); }
+D4R_DEVICE Pair magnitude(Pair x) { return __builtin_elementwise_abs(x); }
 
-D4R_DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+D4R_DEVICE Pair saturated(Pair a, Pair b, Pair c) {
+  Word result;
+  asm("fma.rn.sat.f16x2 %0, %1, %2, %3;"
+      : "=r"(result)
+      : "r"(bits_as<Word>(a)), "r"(bits_as<Word>(b)), "r"(bits_as<Word>(c)));
+  return bits_as<Pair>(result);
+}
+
+D4R_DEVICE void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2::evict_last [%0];" : : "l"(address));
+}
+
+#define D4R_LOAD(hint, words, address)                                       \
+  if constexpr (sizeof words == 16) {                                        \
+    asm("ld.global." hint ".v4.b32 {%0, %1, %2, %3}, [%4];"                  \
+        : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])     \
+        : "l"(address));                                                     \
+  } else {                                                                   \
+    asm("ld.global." hint ".v2.b32 {%0, %1}, [%2];"                          \
+        : "=r"(words[0]), "=r"(words[1])                                     \
+        : "l"(address));                                                     \
+  }
 
 // A load from memory that the kernel never writes, which may therefore move up past barriers and stores.
 template <class Value>
-D4R_DEVICE Value read_only(const Value& value) {
-  Array<Word, sizeof value / sizeof(Word)> w;
-  if constexpr (sizeof value == 16) {
-    asm("ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];"
-        : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-        : "l"(&value));
-  } else {
-    asm("ld.global.nc.v2.b32 {%0, %1}, [%2];" : "=r"(w[0]), "=r"(w[1]) : "l"(&value));
-  }
-  return bits_as<Value>(w);
+D4R_DEVICE Value read_only(const void* base, unsigned offset) {
+  Array<Word, sizeof(Value) / sizeof(Word)> words;
+  D4R_LOAD("nc", words, static_cast<const Byte*>(base) + offset)
+  return bits_as<Value>(words);
+}
+
+// The same for values that nothing reads again, which therefore leave the cache first.
+template <class Value>
+D4R_DEVICE Value read_once(const void* address) {
+  Array<Word, sizeof(Value) / sizeof(Word)> words;
+  D4R_LOAD("cs", words, address)
+  return bits_as<Value>(words);
 }
 
 D4R_DEVICE Vector<float, 4> ptx_mma_f32(Vector<Word, 4> a, Vector<Word, 2> b, Vector<float, 4> c) {

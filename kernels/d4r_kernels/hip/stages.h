@@ -8,38 +8,53 @@ namespace {
 // Rounding after every second instruction makes the code too long to gain from unrolling.
 constexpr int kRoundsAtOnce = kUnrollsRounds && kStep == 1 ? kHiddenWidth : 1;
 
-D4R_DEVICE Own add(const Own& a, const Own& b) {
-  return make_grid<kTiles, kOwnWidth>(
-      [&](int tile, int column) { return a[tile][column] + b[tile][column]; });
+template <int Tiles>
+D4R_DEVICE auto add(const Grid<Tile, Tiles, kOwnWidth>& a, const Grid<Tile, Tiles, kOwnWidth>& b) {
+  return make_grid<Tiles, kOwnWidth>([&](int tile, int column) { return a[tile][column] + b[tile][column]; });
 }
 
 // Scales each token by `scale` of its sum of squares, and each channel by its gain.
-template <class Scale>
-D4R_DEVICE auto normalise(const Whole& x, const Channels<kWidth>& gain, Scale scale) {
-  const Whole squares = map(x, [](Tile value) { return value * value; });
-  Array<Tile, kTiles> scales;
-  D4R_EACH(tile, kTiles) scales[tile] = of_row_sums(tree_sum<kWidth>(squares[tile].items), scale);
-  return make_grid<kTiles, kWidth>(
-      [&](int tile, int column) { return left(pack(x[tile][column] * (scales[tile] * gain[column]))); });
+template <int Tiles, class Scale>
+D4R_DEVICE auto normalise(Lds& lds, const Grid<Tile, Tiles, kOwnWidth>& x, const Channels<kWidth>& gain,
+                          Scale scale) {
+  const auto squares = gather(lds, map(x, [](Tile value) { return value * value; }));
+  Array<Tile, Tiles> scales;
+  D4R_EACH(tile, Tiles) scales[tile] = of_sums(row_sums(tree_sum<kWidth>(squares[tile].items)), scale);
+  const auto scaled = make_grid<Tiles, kOwnWidth>([&](int tile, int column) {
+    if (kAbsorbsGain) return x[tile][column] * scales[tile];
+    return x[tile][column] * (scales[tile] * gain[first_column() + column]);
+  });
+  return gather_lefts(lds, scaled);
+}
+
+// One head's values, with a row for each channel and a column for each key that this wave sees.
+template <class Input>
+D4R_DEVICE auto values_of(const Input& input, const Weights& weights, unsigned column) {
+  return product<kHeadWidth, kSeenTiles, kWidth>(weights.value.from(column), as_keys(input));
+}
+
+// This wave's columns of x + bias, as the start of a long product.
+D4R_DEVICE auto residual(const Own& x, const Channels<kWidth>& bias) {
+  return make_grid<kTiles, kOwnWidth>(
+      [&](int tile, int column) { return Sum::from(x[tile][column], bias[first_column() + column]); });
 }
 
 // Makes each row of attention weights add up to one.
-template <int Keys>
-D4R_DEVICE auto to_probabilities(const Grid<Tile, kTiles, Keys>& weights) {
+template <int Count>
+D4R_DEVICE auto to_probabilities(const Grid<Tile, kTiles, Count>& weights) {
   Array<Tile, kTiles> scales;
   D4R_EACH(tile, kTiles) {
-    scales[tile] = of_row_sums(tree_sum<Keys>(weights[tile].items), [](Half sum) { return reciprocal(sum); });
+    const auto sums = key_sums(tree_sum<Count>(weights[tile].items));
+    scales[tile] = of_sums(sums, [](Half sum) { return reciprocal(sum); });
   }
-  return make_grid<kTiles, Keys>([&](int tile, int key) { return left(weights[tile][key] * scales[tile]); });
+  return make_grid<kTiles, Count>([&](int tile, int key) { return weights[tile][key] * scales[tile]; });
 }
 
 // This wave's columns of x + bias + pieces * matrix, where `piece_at(column)` makes two columns of the input.
 // The input is never whole: each round makes one piece in each share and multiplies it in.
 template <int Inputs, class PieceAt>
 D4R_DEVICE Own add_pieces(Lds& lds, const Own& x, const Linear<Inputs, kWidth>& linear, PieceAt piece_at) {
-  auto sums = make_grid<kTiles, kOwnWidth>([&](int tile, int column) {
-    return Sum::from(x[tile][column] + linear.bias[first_column() + column]);
-  });
+  auto sums = residual(x, linear.bias);
   D4R_PRAGMA(unroll kRoundsAtOnce)
   for (int input = 0; input < Inputs; input += kPiecesWidth) {
     const auto pieces = gather_pieces(lds, piece_at(input + share() * kHeadWidth));
@@ -59,7 +74,7 @@ D4R_DEVICE Own add_mlp(Lds& lds, const Own& x, const Input& input, const Weights
 // Maps each half-resolution token to four tokens, and gives this wave its own.
 // `cells_at(column)` reads a tile of the block's half-resolution tokens.
 template <class CellsAt>
-D4R_DEVICE Own expand(Lds& lds, const Weights& weights, CellsAt cells_at) {
+D4R_DEVICE Seen expand(Lds& lds, const Weights& weights, CellsAt cells_at) {
   constexpr int kEach = kCellWidth / kWaves;
   constexpr int kAtOnce = kEach % 2 ? kEach : 2;
   static_assert(kEach * kWaves == kCellWidth);
@@ -72,42 +87,44 @@ D4R_DEVICE Own expand(Lds& lds, const Weights& weights, CellsAt cells_at) {
       D4R_EACH(column, kAtOnce) store(tiles[first + column], quantise(made[0][column]));
     }
   });
-  return make_grid<kTiles, kOwnWidth>([&](int tile, int column) {
-    const Point at = position(first_tile() + tile, run_row(0));
+  return make_grid<kSeenTiles, kOwnWidth>([&](int tile, int column) {
+    const Point at = position(in_block(tile), run_row(0));
     return load(expanded[corner_of(at) * kWidth + first_column() + column], lane_holding(cell_of(at)));
   });
 }
 
-// The fewest columns, a multiple of `unit` that divides the tail, with which the waves cover it.
+// The fewest columns, a multiple of `unit`, with which the waves cover the tail. They divide it exactly,
+// except in a block of several parts, where an idle wave costs more than a column that is computed twice.
 constexpr int merge_width(int unit) {
   int width = unit;
-  while (kTailWidth % width != 0 || width * kWaves < kTailWidth) width += unit;
+  while (width * kWaves < kTailWidth || (kParts == 1 && kTailWidth % width != 0)) width += unit;
   return width;
 }
 
-// Maps the four tokens of each cell to one. `write(column, tiles)` gets Unit tiles of the result at a time.
+// Maps the four tokens of each cell to one. `write(column, tiles)` gets this wave's, a multiple of Unit.
 template <int Unit, class Write>
 D4R_DEVICE void merge(Lds& lds, const Own& y, const Weights& weights, Write write) {
   const auto* cells = lds.publish<Packed>([&](Stored<Packed>* tiles) {
     D4R_EACH(tile, kTiles)
       D4R_EACH(column, kOwnWidth) {
-        const Point at = position(first_tile() + tile, run_row(0));
+        const Point at = position(in_block(tile), run_row(0));
         auto& target = tiles[corner_of(at) * kWidth + first_column() + column];
         if (owns(column)) store(target, pack_exact(y[tile][column]), lane_holding(cell_of(at)));
       }
   });
   constexpr int kEach = merge_width(Unit);
-  const unsigned first = wave() * kEach;
-  if (first >= kTailWidth) return;
-  auto sums =
-      make_grid<1, kEach>([&](int, int column) { return Sum::from(weights.tail.bias[first + column]); });
+  if (wave() * kEach >= kTailWidth) return;
+  const unsigned first = lesser<unsigned>(wave() * kEach, kTailWidth - kEach);
+  const auto bias = weights.tail.bias.from(first);
+  auto sums = make_grid<1, kEach>([&](int, int column) { return Sum::before(bias(0, column)); });
   D4R_PRAGMA(unroll kRoundsAtOnce)
   for (int input = 0; input < kCellWidth; input += kWidth) {
     accumulate<kWidth>(sums, View<Stored<Packed>>{cells + input, kCellWidth},
                        weights.tail.matrix.from(first, input));
   }
-  const auto merged = results(sums);
-  D4R_EACH(part, kEach / Unit) write(first + part * Unit, &merged[0][part * Unit]);
+  const auto merged =
+      make_grid<1, kEach>([&](int, int column) { return sums[0][column].after(bias(0, column)); });
+  write(first, merged[0]);
 }
 
 }  // namespace
@@ -124,4 +141,5 @@ D4R_EXPORT(d4r_suite_mode, D4R_MODE);
 D4R_EXPORT(d4r_suite_fp8, D4R_FP8);
 D4R_EXPORT(d4r_suite_tiles, D4R_TILES);
 D4R_EXPORT(d4r_suite_shares, D4R_SHARES);
+D4R_EXPORT(d4r_suite_parts, D4R_PARTS);  // only our loader knows it: the grid's depth
 D4R_EXPORT(d4r_suite_source, D4R_SOURCE);

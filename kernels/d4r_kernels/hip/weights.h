@@ -24,6 +24,22 @@ D4R_DEVICE void fill_tiles(Element element, Put put) {
   }
 }
 
+// Where a lane's run is under 16 bytes, K's fast mode interleaves the channels of each two tiles, so that one
+// access to a buffer serves both. Accuracy mode cannot, because its sums are defined in the channels' order.
+// The wide layers have too few tokens to gain.
+constexpr bool kInterleaves = !kE4m3 && !kAccurate && sizeof(Run) < 16 && kWidth <= 4;
+
+// The channel in a column of a tile, for a vector of Width tiles.
+template <int Width>
+D4R_DEVICE unsigned channel_at(unsigned tile, unsigned column) {
+  if (!kInterleaves || (Width % 2 != 0 && tile == Width - 1)) return tile * kSide + column;
+  return tile / 2 * 2 * kSide + (column / kRun * 2 + tile % 2) * kRun + column % kRun;
+}
+template <int Width>
+D4R_DEVICE unsigned channel_at(unsigned index) {
+  return channel_at<Width>(index / kSide, index % kSide);
+}
+
 // One value per channel.
 template <int Width>
 struct alignas(16) Channels {
@@ -31,7 +47,7 @@ struct alignas(16) Channels {
 
   // Sixteen of them, repeated in every row.
   D4R_DEVICE Tile operator[](unsigned column) const {
-    const Run run = read_only(*reinterpret_cast<const Run*>(values + run_column() + column * kSide));
+    const Run run = read_only<Run>(values + column * kSide, run_column() * sizeof(Half));
     Runs runs;
     D4R_EACH(index, kRuns) runs[index] = run;
     return bits_as<Tile>(runs);
@@ -45,12 +61,14 @@ struct alignas(16) Channels {
   template <class Element>
   D4R_DEVICE void fill(Element element) {
     static_assert(Width * kSide <= kPrepBlocks * kPrepThreads);
-    if (prep_thread() < Width * kSide) values[prep_thread()] = element(prep_thread());
+    if (prep_thread() < Width * kSide) values[prep_thread()] = element(channel_at<Width>(prep_thread()));
   }
 };
 
-// A linear map, stored with one row per output: the right operand of `product`.
-template <int Inputs, int Outputs>
+enum class Side { left, right };
+
+// A linear map, stored with one row per output as that operand of `product`.
+template <int Inputs, int Outputs, Side Operand = Side::right>
 struct Matrix {
   Prepared<Packed> tiles[greater(Inputs * Outputs, 1)];
 
@@ -61,9 +79,13 @@ struct Matrix {
   // `element(input, output)`
   template <class Element>
   D4R_DEVICE void fill(Element element) {
-    const auto transposed = [&](unsigned output, unsigned input) { return element(input, output); };
-    fill_tiles<Outputs, Inputs>(transposed,
-                                [&](unsigned index, Tile x) { store_right(tiles[index], pack_exact(x)); });
+    const auto transposed = [&](unsigned output, unsigned input) {
+      return element(channel_at<Inputs>(input), channel_at<Outputs>(output));
+    };
+    fill_tiles<Outputs, Inputs>(transposed, [&](unsigned index, Tile x) {
+      if constexpr (Operand == Side::left) store(tiles[index], pack_exact(x));
+      if constexpr (Operand == Side::right) store_right(tiles[index], pack_exact(x));
+    });
   }
 };
 
@@ -77,9 +99,15 @@ struct Linear {
   D4R_DEVICE auto apply(const Input& input, unsigned first) const {
     return product<Rows, Columns, Inputs>(input, matrix.from(first), bias.from(first));
   }
+
+  template <class Weight, class Bias>
+  D4R_DEVICE void fill(Half scale, Weight weight_at, Bias bias_at) {
+    matrix.fill([&](unsigned input, unsigned output) { return scale * weight_at(input, output); });
+    bias.fill([&](unsigned output) { return scale * bias_at(output); });
+  }
 };
 
-// Each head's score bias, or its fixed attention: queries down, keys across.
+// Each head's score bias, or its fixed attention: queries down, and keys across in the order of `key_of`.
 struct Tables {
   static constexpr int kSpan = kShape.attention == Attention::windows ? 1 : kBlockTiles;
   Prepared<Tile> tiles[kShape.heads * kSpan * kSpan];
@@ -92,12 +120,19 @@ struct Tables {
   template <class Element>
   D4R_DEVICE void fill(Element element) {
     constexpr unsigned kQueries = kSpan * kSide;
-    const auto stacked = [&](unsigned row, unsigned key) {
-      return element(row / kQueries, row % kQueries, key);
+    const auto stacked = [&](unsigned row, unsigned column) {
+      return element(row / kQueries, row % kQueries, column / kSide * kSide + key_of(column % kSide));
     };
     fill_tiles<kShape.heads * kSpan, kSpan>(stacked, [&](unsigned index, Tile x) { store(tiles[index], x); });
   }
 };
+
+// Fixed attention is linear, so the projection can come before it. Where that leaves the values no wider,
+// fast mode multiplies the two matrices once, in the prep kernel, and saves a product.
+constexpr bool kProjectsValues = !kAccurate && kShape.attention == Attention::fixed && kWidth == kHeadWidth;
+
+// K's fast mode also multiplies attention's gain into the matrices that follow it.
+constexpr bool kAbsorbsGain = !kAccurate && !kE4m3;
 
 // A part that the layer lacks has no width. The members are in order of use.
 struct Weights {
@@ -109,9 +144,9 @@ struct Weights {
   Channels<kWidth> attention_gain;
   Matrix<kWidth, kShape.attention == Attention::fixed ? 0 : kHeadsWidth> query;
   Matrix<kWidth, kShape.attention == Attention::scored ? kHeadsWidth : 0> key;
-  Matrix<kWidth, kHeadsWidth> value;
+  Matrix<kWidth, kHeadsWidth, Side::left> value;
   Tables tables;
-  Linear<kHeadsWidth, kWidth> projection;
+  Linear<kProjectsValues ? 0 : kHeadsWidth, kWidth> projection;
   Channels<kWidth> mlp_gain;
   Linear<kWidth, kHiddenWidth> mlp_in;
   Linear<kHiddenWidth, kWidth> mlp_out;
@@ -120,11 +155,12 @@ struct Weights {
   // A frame's activations push the weights out of the cache. Rather than miss on them one round at a time,
   // the first four blocks ask for all of them at once.
   D4R_DEVICE void warm() const {
-    constexpr unsigned kLine = 128, kBlocks = 4;
+    constexpr unsigned kLine = 128, kGroups = 4 * kParts;
     if (group_x() >= 2 || group_y() >= 2) return;
-    const unsigned thread = ((group_y() * 2 + group_x()) * kWaves + wave()) * kLanes + lane();
+    const unsigned group = (part() * 2 + group_y()) * 2 + group_x();
+    const unsigned thread = (group * kWaves + wave()) * kLanes + lane();
     D4R_PRAGMA(nounroll)
-    for (unsigned at = thread * kLine; at < sizeof *this; at += kBlocks * kThreads * kLine) {
+    for (unsigned at = thread * kLine; at < sizeof *this; at += kGroups * kThreads * kLine) {
       prefetch(reinterpret_cast<const Byte*>(this) + at);
     }
   }

@@ -156,6 +156,7 @@ inline usize imported(const char* name) {
       {"__asan_store16_noabort", usize(check_fixed<store, 16>)},
       {"__asan_storeN_noabort", usize(check_any<store>)},
       {"__asan_handle_no_return", usize(nothing)},
+      {"__ubsan_handle_alignment_assumption_abort", usize(misaligned)},
       {"__ubsan_handle_type_mismatch_v1_abort", usize(misaligned)},
   };
   for (const auto& row : table)

@@ -85,6 +85,7 @@ inline Vector<float, 2> unpack_fp8(u32 packed, bool high_word) {
 #define __builtin_amdgcn_workgroup_id_y() SIM_COORDINATE(group, y)
 #define __builtin_amdgcn_workgroup_id_z() SIM_COORDINATE(group, z)
 #define __builtin_amdgcn_fence(...) ((void)0)
+#define __builtin_amdgcn_sched_barrier(mask) ((void)0)
 #define __builtin_amdgcn_s_barrier() d4r_sim_execute(sim::Instruction::barrier, nullptr)
 #define __builtin_amdgcn_wave_barrier() d4r_sim_execute(sim::Instruction::wave_barrier, nullptr)
 #define __builtin_amdgcn_readfirstlane(value) int(value)  // right for wave-uniform values alone

@@ -82,6 +82,8 @@ inline float exp2(float x) {
   return float(series * __builtin_bit_cast(double, u64(1023 + int(whole)) << 52));
 }
 
+inline Vector<half, 2> exp2_of_pair(Vector<half, 2> x) { return {half(exp2(x[0])), half(exp2(x[1]))}; }
+
 // Rounds to nearest, ties to even. What rounds above 448 becomes NaN, as on RDNA4.
 inline u32 encode_e4m3(float x) {
   const u32 bits = __builtin_bit_cast(u32, x), sign = bits >> 24 & 0x80, magnitude = bits & 0x7FFFFFFF;
@@ -100,4 +102,5 @@ inline u32 narrow_pair(Vector<float, 2> pair) { return __builtin_bit_cast(u32, c
 
 #define __builtin_elementwise_minnum sim::minimum
 #define __builtin_elementwise_maxnum sim::maximum
+#define __builtin_elementwise_exp2 sim::exp2_of_pair
 #define __builtin_elementwise_fma sim::fused_multiply_add

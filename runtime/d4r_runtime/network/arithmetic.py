@@ -81,9 +81,17 @@ class Rules:
 
     def activate(self, values: Array) -> Array:
         """A piecewise polynomial close to GELU."""
+        if self.arithmetic in ("fast", "fast-fp8"):
+            return self._activate_fast(values / 2)
         limited = values.clip(-2, 2)
         slope = self.round(ACTIVATION_OFFSET - self.round(ACTIVATION_SLOPE * np.abs(limited)))
         return self.round(values * self.round(0.5 + self.round(limited * slope)))
+
+    def _activate_fast(self, halves: Array) -> Array:
+        """The same polynomial, in the three fused steps of our fast kernels."""
+        size = np.abs(halves)
+        bend = self.round(8 * ACTIVATION_SLOPE * (1 - size)).clip(0, 1)
+        return self.round(halves + size * self.round(size + size * bend).clip(0, 1))
 
     @property
     def _is_inner_k(self) -> bool:

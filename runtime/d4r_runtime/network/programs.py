@@ -30,8 +30,9 @@ _SPLIT_DEC5_BLOCKS = 64
 class _Part(NamedTuple):
     name: str
     function: int
-    grid: Dim3 | None  # None: one workgroup for each block of tokens
+    grid: Dim3 | None  # None: `depth` workgroups for each block of tokens
     block: Dim3
+    depth: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,7 @@ class Program:
 
 
 def _node(part: _Part, tiling: Tiling, parameters: bytes) -> Node:
-    return Node(part.name, part.function, part.grid or (*tiling.grid, 1), part.block, parameters)
+    return Node(part.name, part.function, part.grid or (*tiling.grid, part.depth), part.block, parameters)
 
 
 def model_kernels(directory: Path, preset: Preset, folder: str = "hip") -> dict[str, bytes]:
@@ -132,7 +133,8 @@ def load_program(stack: ExitStack, device: Device, name: str, code: bytes) -> Pr
     if posts and not setting("grid_x"):
         raise refusal("has post kernels and no d4r_grid_x")
     fixed_grid = (setting("grid_x"), setting("grid_y", 1), 1) if posts else None
-    first = _Part(name, main, fixed_grid, (_WAVE, 1, setting("block_z", _DEFAULT_WAVES)))
+    block = (_WAVE, 1, setting("block_z", _DEFAULT_WAVES))
+    first = _Part(name, main, fixed_grid, block, setting("suite_parts", 1))
     return Program(prep, (first, *posts))
 
 

@@ -13,7 +13,7 @@ from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import cache_dir
 from d4r_kernels.sets import KERNEL_NAMES
-from d4r_kernels.targets import Preset
+from d4r_kernels.targets import Preset, Target
 from d4r_kernels.units import Tiling, source_digest, tilings
 from d4r_runtime.driver.device import Device
 from d4r_runtime.network.cases import Case
@@ -55,13 +55,13 @@ def tuning_file() -> Path:
     return cache_dir() / "tuning.json"
 
 
-def recall(key: str, preset: Preset) -> dict[str, Tiling]:
+def recall(key: str, preset: Preset, target: Target | None) -> dict[str, Tiling]:
     """The tilings that were found fastest, by layer. One that is no longer offered is left out."""
     remembered = _read().get(key, {})
     return {
         layer: tiling
         for layer in remembered.keys() & KERNEL_NAMES[preset].keys()
-        for tiling in tilings(preset, layer)
+        for tiling in tilings(preset, layer, target)
         if str(tiling) == remembered[layer]
     }
 

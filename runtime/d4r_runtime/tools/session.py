@@ -54,7 +54,7 @@ class Code:
 
     def data(self) -> dict[str, Any]:
         place = str(self.directory) if self.directory else None
-        mode, fp8, _ = self.build
+        mode, fp8 = self.build.mode, self.build.fp8
         return {"mode": mode, "fp8": fp8, "origin": self.origin, "directory": place, "tuned": self.tuned}
 
 
@@ -129,7 +129,8 @@ class Session:
         )
         accuracy = choice.prefer_accuracy if self.options.accuracy is None else self.options.accuracy
         fp8 = choice.native_fp8 if self.options.fp8 is None else self.options.fp8
-        return Build("accuracy" if accuracy else "fast", fp8 and bool(self.target and self.target.has_fp8))
+        fp8 = fp8 and bool(self.target and self.target.has_fp8)
+        return build_of(self.target, "accuracy" if accuracy else "fast", fp8, ours=True)
 
     def code(
         self,
@@ -162,7 +163,7 @@ class Session:
     def _tuned(self, code: Code, plan: Plan) -> Code:
         if self.options.untuned or not (self.device and compiler_available()):
             return code
-        if not (fastest := recall(tuning_key(self.device, plan, code.build), plan.preset)):
+        if not (fastest := recall(tuning_key(self.device, plan, code.build), plan.preset, self.target)):
             return code
         return replace(
             code, kernels={**code.kernels, **self.compile(plan.preset, fastest, code.build)}, tuned=True

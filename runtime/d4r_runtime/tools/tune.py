@@ -88,7 +88,7 @@ def _run_trials(
             preset, step.layer.name, session.target, build.mode, build.fp8, tiling
         )
         for step in steps
-        for tiling in tilings(preset, step.layer.name)
+        for tiling in tilings(preset, step.layer.name, session.target)
     }
     codes = compile_units(list(units.values()), "Building variants", session.progress)
     session.device.prepare(codes.values(), session.progress)
@@ -101,7 +101,7 @@ def _run_trials(
         }
         case = Case(step.layer, step.tiling, work.model.entries[step.index].blob, inputs)
         trials[name] = {}
-        for tiling in tilings(preset, name):
+        for tiling in tilings(preset, name, session.target):
             trials[name][tiling] = try_variant(
                 case, session.device, codes[units[name, tiling]], build, repeats
             )

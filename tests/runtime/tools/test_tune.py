@@ -19,7 +19,7 @@ from support.trees import write_tree
 
 TUNE = ("tune", "--backend", "sim", "--preset", "M", "--size", "32x32", "--layers", "ENC1")
 OPTIONS = Options(backend="sim", preset="M", size=(32, 32))
-OFFERED = tilings("M", "enc1")
+OFFERED = tilings("M", "enc1", GFX1101)
 UNUSUAL = next(tiling for tiling in OFFERED if tiling != default_tiling("M", "enc1", GFX1101))
 
 
@@ -74,7 +74,12 @@ def test_the_cache_is_bounded_and_drops_what_was_written_longest_ago():
     for key in (*range(MAX_ENTRIES), 0, "one more"):
         remember(str(key), {"enc1": UNUSUAL})
     assert len(json.loads(tuning_file().read_text())["entries"]) == MAX_ENTRIES
-    assert [bool(recall(key, "M")) for key in ("0", "1", "2", "one more")] == [True, False, True, True]
+    assert [bool(recall(key, "M", GFX1101)) for key in ("0", "1", "2", "one more")] == [
+        True,
+        False,
+        True,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -91,9 +96,9 @@ def test_the_cache_is_bounded_and_drops_what_was_written_longest_ago():
 )
 def test_a_damaged_cache_is_an_empty_one(content):
     write_tree(tuning_file().parent, {tuning_file().name: content})
-    assert recall("key", "M") == {}
+    assert recall("key", "M", GFX1101) == {}
     remember("key", {"enc1": UNUSUAL})
-    assert recall("key", "M") == {"enc1": UNUSUAL}
+    assert recall("key", "M", GFX1101) == {"enc1": UNUSUAL}
 
 
 def test_a_newer_cache_is_refused_and_kept():
