@@ -33,6 +33,8 @@ _IN_A_CACHE = (
 _IN_OUR_CACHE = (
     "games.json",
     "tuning.json",
+    f"self-tests/{_HEX * 16}.json",
+    "self-tests/",
     "frozen.lock",
     "frozen/*/programs.*",
     "frozen/*/",

@@ -25,6 +25,7 @@ from d4r_installer.report.redaction import redactor
 from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_installer.transaction import hash_file, parallel
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL, BOOT_LOG, LOG
+from d4r_runtime.tools.selftest import last_result
 
 FORMAT = 1
 ADVICE = "It holds only what is known to be harmless, and no user name, account id or launch option."
@@ -56,6 +57,8 @@ def write_report(
         "check.json": _json({"ok": healthy(findings), "findings": [asdict(found) for found in findings]}),
         "system.json": _json(_system(install, sieve)),
     }
+    if self_test := last_result(install.folder):
+        members["self-test.json"] = _json(sieve.document(self_test))
     with suppress(D4rError):  # an unreadable receipt is among the findings
         members["files.sha256.txt"] = _hashes(install, sieve)
         members |= dict(_texts(install, sieve))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from d4r_installer.checks.findings import RULES, Finding
 from d4r_runtime import config
@@ -57,6 +58,14 @@ class Sieve:
         text = _ADDRESS.sub(LEFT_OUT, _ARGUMENTS.sub(rf"\1 {LEFT_OUT}", text))
         text = _ASSIGNMENT.sub(_listed_assignment, text)
         return _WORD.sub(_listed_word, self._redact(text))
+
+    def document(self, value: Any) -> Any:
+        """JSON whose keys and strings are all free text."""
+        if isinstance(value, dict):
+            return {self.text(key): self.document(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.document(each) for each in value]
+        return self.text(value) if isinstance(value, str) else value
 
     def finding(self, found: Finding) -> Finding:
         """Its remedy is always the rule's, since a more exact one may spell out a launch line."""

@@ -4,12 +4,12 @@ import argparse
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from d4r_base.errors import UsageError
-from d4r_base.progress import Progress, counter
+from d4r_base.progress import Progress, counter, silent
 from d4r_runtime.engine.temporal.frames import GameExposure
 from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.tools.console import Reply, warn
@@ -51,6 +51,31 @@ def spread(samples: Sequence[float]) -> Spread:
     return Spread(*np.percentile(samples, (50, 10, 90)).tolist())
 
 
+class Timing(NamedTuple):
+    """A network's evaluations, in milliseconds, and its launch call and kernels, in microseconds."""
+
+    repeats: int
+    device: Spread
+    end_to_end: Spread
+    launch: Spread
+    layers: list[tuple[str, float]]
+
+    def layers_data(self) -> list[dict[str, Any]]:
+        """The kernels' times, as JSON gives them."""
+        return [{"kernel": name, "microseconds": micro} for name, micro in self.layers]
+
+
+def time_network(
+    network: Network, on_gpu: bool, repeats: int | None = None, progress: Progress = silent
+) -> Timing:
+    """Warm up, time whole evaluations, and then time each kernel of phase 0 alone."""
+    repeats = repeats or (200 if on_gpu else 3)
+    _warm_up(network, _GPU_WARM_UP_SECONDS * on_gpu)
+    spreads = _measure(network, repeats, progress)
+    times = network.node_microseconds(0, _LAYER_TRIALS if on_gpu else 1)
+    return Timing(repeats, *spreads, list(zip(network.node_names(0), times, strict=True)))
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network_flags(parser)
     parser.add_argument(
@@ -70,14 +95,12 @@ def act(arguments: argparse.Namespace) -> Reply:
     with show_progress() as progress, open_session(arguments, progress) as session:
         work = choose_workload(session.options, session.on_gpu)
         network, code = open_network(session, work)
-        repeats = arguments.repeats or (200 if session.on_gpu else 3)
-        _warm_up(network, _GPU_WARM_UP_SECONDS * session.on_gpu)
+        timing = time_network(network, session.on_gpu, arguments.repeats, progress)
         show_diagnostics(diagnostics(network))
-        device, end_to_end, launch = _measure(network, repeats, progress)
-        times = network.node_microseconds(0, _LAYER_TRIALS if session.on_gpu else 1)
-        layers = list(zip(network.node_names(0), times, strict=True))
         data = session.data() | work.data() | (code.data() if code else {})
         lines = [f"{work}, with {session.describe()}", *([f"Kernels: {code}"] if code else [])]
+    repeats, device, end_to_end, launch, layers = timing
+    total = sum(micro for _, micro in layers)
     rate = 2 * work.plan.multiply_adds / device.median / 1e9
     lines += [
         f"Median of {repeats} (10th to 90th percentile):",
@@ -85,11 +108,11 @@ def act(arguments: argparse.Namespace) -> Reply:
         f"  end to end, ms  {end_to_end}",
         f"  launch call, us {launch}",
         "Each kernel alone, in phase 0, with its launch overhead:",
-        *(f"  {name:30}{micro:12.1f} us {micro / sum(times):6.1%}" for name, micro in layers),
+        *(f"  {name:30}{micro:12.1f} us {micro / total:6.1%}" for name, micro in layers),
     ]
     data |= {"repeats": repeats, "tokens": work.plan.tokens.columns * work.plan.tokens.rows, "tflops": rate}
     data |= {"gpu_ms": device._asdict(), "end_to_end_ms": end_to_end._asdict(), "launch_us": launch._asdict()}
-    data["layers"] = [{"kernel": name, "microseconds": micro} for name, micro in layers]
+    data["layers"] = timing.layers_data()
     return Reply("\n".join(lines), data)
 
 

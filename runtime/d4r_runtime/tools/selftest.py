@@ -4,15 +4,22 @@ Whatever touches a driver runs in a child process, so a crash or a hang there be
 """
 
 import argparse
+import hashlib
+import json
 import os
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_base.progress import Progress, counter, silent
+from d4r_base.userdirs import cache_dir
+from d4r_base.version import __version__
 from d4r_kernels.targets import Preset
 from d4r_runtime.child import ChildFailed, call_in_child
 from d4r_runtime.engine import handover
@@ -29,12 +36,14 @@ from d4r_runtime.network.plans import make_plan, plan_for_grid
 from d4r_runtime.network.verification import Build, Proof, prove
 from d4r_runtime.tools.console import Reply
 from d4r_runtime.tools.engines import choose_model, open_engine
+from d4r_runtime.tools.kernel_times import ORIGINS, describe_times, time_set
 from d4r_runtime.tools.layer import distance_data
 from d4r_runtime.tools.options import Backend, Options, add_network_flags, number_from
 from d4r_runtime.tools.progress_bars import show_progress
 from d4r_runtime.tools.session import Session, open_session
 from d4r_runtime.tools.workload import choose_workload, diagnostics, open_network, show_diagnostics
 
+_RECORD_VERSION = 1
 _GPU_ROUNDS = 10
 _BASE_SECONDS = 180
 _SECONDS_PER_LAUNCH = {True: 0.5, False: 300}  # by whether a GPU runs it
@@ -115,7 +124,12 @@ def run_self_test(options: Options, depth: Depth, progress: Progress = silent) -
             _test_preset(session, replace(options, backend=session.backend, preset=preset), depth)
             for preset in ([options.preset] if options.preset or options.model else offered)
         ]
-    findings = list(dict.fromkeys(finding for result in results for finding in result["findings"]))
+        findings = list(dict.fromkeys(finding for result in results for finding in result["findings"]))
+        # Last of all, so that kernels which the game does not use cannot disturb the test of those it does.
+        if session.backend in ("hip", "sim") and session.install and session.install.kind and not findings:
+            for result in results:
+                chosen_options = replace(options, backend=session.backend, preset=result["preset"])
+                result["times"] = _time_sets(session, chosen_options, depth)
     ran_on = next((result["ran_on"] for result in results if "ran_on" in result), None)
     lines += [line for result in results for line in _report(result)]
     lines += [f"Problem: {finding}" for finding in findings]
@@ -129,7 +143,42 @@ def run_self_test(options: Options, depth: Depth, progress: Progress = silent) -
         "findings": findings,
         "notes": notes,
     }
+    if session.install:
+        _record(session.install.folder, {"ok": not findings, **data})
     return Reply("\n".join(lines), data, ok=not findings)
+
+
+def last_result(game: Path) -> Result | None:
+    """The JSON of the last self-test of the game in this exe folder, with its date."""
+    with suppress(OSError, ValueError, RecursionError):
+        record = json.loads(_record_path(game).read_bytes())
+        if isinstance(record, dict) and record.get("version") == _RECORD_VERSION:
+            return record
+    return None
+
+
+def _record(game: Path, result: Result) -> None:
+    header = {"version": _RECORD_VERSION, "suite": __version__, "date": time.strftime("%Y-%m-%d")}
+    with suppress(OSError):  # the result is shown all the same
+        write_atomically(_record_path(game), json.dumps(header | result).encode(), durable=False)
+
+
+def _record_path(game: Path) -> Path:
+    name = hashlib.sha256(os.fsencode(os.path.normcase(game.resolve()))).hexdigest()[:16]
+    return cache_dir() / "self-tests" / f"{name}.json"
+
+
+def _time_sets(session: Session, options: Options, depth: Depth) -> Result:
+    advance = counter(session.progress, f"Timing {options.preset}'s kernels", len(ORIGINS))
+    timeout = depth.timeout or _BASE_SECONDS + _SECONDS_PER_LAUNCH[session.on_gpu]
+    times: Result = {}
+    for origin in ORIGINS:
+        try:
+            times[origin] = call_in_child(time_set, asdict(options), origin, timeout=timeout)
+        except D4rError as error:
+            times[origin] = {"error": str(error)}
+        advance(1)
+    return times
 
 
 def _test_preset(session: Session, options: Options, depth: Depth) -> Result:
@@ -260,6 +309,7 @@ def _report(result: Result) -> list[str]:
         lines.insert(1, f"  {result['kernels']}")
     if launches := result["launches"]:
         lines.append(f"  {launches - result['mismatches']} of {launches} repeat launches are identical")
+    lines += [f"  {line}" for line in describe_times(result.get("times", {}))]
     if "handover" in result:
         lines.append(f"  Vulkan hand-over: {result['handover']}")
     if engine := result.get("engine"):

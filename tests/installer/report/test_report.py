@@ -10,6 +10,7 @@ from d4r_base.errors import D4rError
 from d4r_installer.report import write_report
 from d4r_installer.report.harmless import Sieve
 from d4r_installer.report.redaction import redactor
+from d4r_runtime.tools import selftest
 from support.checking import installed
 from support.commands import d4r_install, make_game
 from support.launchers import Steam
@@ -155,3 +156,17 @@ def test_what_a_maintainer_needs_of_a_log_stays(line):
 )
 def test_a_word_of_no_listed_shape_is_left_out(secret):
     assert Sieve(str).text(f"joined {secret}, then") in ("joined <left out>, then", "joined <left out> then")
+
+
+def test_the_report_carries_the_game_s_last_self_test(player, vendor, monkeypatch):
+    game = installed(player, vendor)
+    layers = [{"kernel": "dltss_pwin_enc0_layer", "microseconds": 310.5}]
+    tested = {"ran_on": "AMD Radeon RX 7700 XT (gfx1101) through HIP", "preset": "K", "findings": []}
+    times = {"release": {"mode": "fast", "fp8": False, "milliseconds": 1.35, "layers": layers}}
+    monkeypatch.setattr(selftest, "_time_sets", lambda *_: times)
+    monkeypatch.setattr(selftest, "_test_preset", lambda *_: {**tested, "workload": str(player / "model")})
+    selftest.self_test(game, gfx="gfx1101", preset="K")
+
+    carried = json.loads(members(write_report(game, player))["self-test.json"])
+    assert carried["ok"]
+    assert carried["presets"] == [{**tested, "times": times, "workload": f"<home>{os.sep}model"}]

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -6,7 +7,7 @@ from d4r_kernels.build import code_objects
 from d4r_kernels.toolchain import zig
 from d4r_runtime.network.hipnet import model_bytes, model_from_blobs
 from d4r_runtime.network.synthetic import synthetic_model
-from d4r_runtime.tools.selftest import self_test
+from d4r_runtime.tools.selftest import last_result, self_test
 from support.elf import gpu_object
 from support.machines import plug_in
 from support.simulator import GFX1101
@@ -60,6 +61,22 @@ def test_a_game_s_selected_set_is_what_runs(d4r_run, game, monkeypatch):
     assert "20 of 20 layer results match" in ran.out
     assert "2 of 2 repeat launches are identical" in ran.out
     assert "repeat check: 0 of 8 launches differed" in ran.err
+
+
+def test_a_release_s_kernels_and_ours_are_timed_side_by_side_and_the_result_is_kept(d4r_run, game):
+    write_tree(game, dict.fromkeys(("d4r/nvngx.dll", "d4r/zluda/libcuda.so"), b""))
+    shutil.copytree(game / "d4r/runtime/kernels", game / "d4r/kernels")
+    assert last_result(game) is None
+    command = ("selftest", "--game", game, "--backend", "sim", *SMALL_M)
+    out = d4r_run(*command).out
+    times = last_result(game)["presets"][0]["times"]
+    ours, theirs = times["bundled"]["milliseconds"], times["release"]["milliseconds"]
+    assert f"d4r-suite's kernels (fast): {ours:.3f} ms, {ours / theirs:.2f} times the release's" in out
+    assert [len(each["layers"]) for each in times.values()] == [10, 10]
+
+    (game / "d4r/runtime/kernels/gfx1101/rrlite_enc2_4x4.hsaco").unlink()
+    assert "Time of d4r-suite's kernels: not measured" in d4r_run(*command).out
+    assert last_result(game)["ok"]
 
 
 def test_a_release_s_kernels_are_not_passed_off_as_simulated(d4r_run, game):
