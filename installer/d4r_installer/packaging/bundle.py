@@ -43,10 +43,14 @@ _STANDARD_LIBRARY = sys.stdlib_module_names - {
     *("lib2to3", "ensurepip", "venv", "distutils", "curses", "_curses", "_curses_panel", "readline", "nis"),
 }
 
+_FROM_C = ("isal.igzip_lib",)
+
 # d4r-run is analysed apart, so that its copy for games holds only what that one program loads.
 _STARTS = (
-    Start("start_installer.py", ("d4r-install",), PACKAGES, unseen=("isal.igzip_lib",)),
-    Start("start_runtime.py", ("d4r-run",), PACKAGES[:-1], runtime=True, without=("tkinter",)),
+    Start("start_installer.py", ("d4r-install",), PACKAGES, unseen=_FROM_C),
+    Start(
+        "start_runtime.py", ("d4r-run",), PACKAGES[:-1], runtime=True, unseen=_FROM_C, without=("tkinter",)
+    ),
     Start("start_forwarder.py", ("d4r-config", "d4r-release", "d4r-window")),
     Start(
         "start_python.py",

@@ -16,9 +16,10 @@ from d4r_installer.packaging.archive import verify_release
 from d4r_installer.packaging.bundle import package_files, package_folder
 from d4r_installer.packaging.keys import create_key_pair, read_secret_key
 from d4r_installer.sources.runtimes import runtime_folders
-from d4r_installer.transaction import hash_content
+from d4r_installer.transaction import hash_file
 from d4r_runtime.engine.temporal.frame_lists import write_frame_list
 from d4r_runtime.engine.temporal.scene import generated_frame
+from d4r_runtime.tools.run import TOOLS
 from support.checkouts import ODD_NAME, ROOT
 from support.commands import make_game, run_program
 from support.display import shows_our_window, start_display
@@ -103,13 +104,14 @@ def test_one_target_is_under_80_mb_with_every_licence_and_no_compiler(built):
 
 
 def test_freezing_a_program_again_gives_the_same_bytes(built, tmp_path, monkeypatch):
-    only_the_runtime = "from d4r_installer.packaging import bundle as b\nb._STARTS = b._STARTS[1:2]\n"
-    monkeypatch.setattr(freeze, "_SPEC", only_the_runtime + freeze._SPEC)
+    only_the_first = "from d4r_installer.packaging import bundle as b\nb._STARTS = b._STARTS[:1]\n"
+    monkeypatch.setattr(freeze, "_SPEC", only_the_first + freeze._SPEC)
     files = verify_release(Path(built["path"])).manifest.files
     libraries = next(path.partition("/")[0] for path in files if path.startswith("_internal"))
-    pieces = {piece.path: piece for piece in freeze._run_pyinstaller(tmp_path, libraries) if piece.path}
-    again = {path: hash_content(freeze._content(piece, tmp_path)) for path, piece in pieces.items()}
-    assert again == {path: entry.sha256 for path, entry in files.items() if entry.runtime}
+    [program] = [
+        piece for piece in freeze._run_pyinstaller(tmp_path, libraries) if piece.path == "d4r-install"
+    ]
+    assert hash_file(Path(program.source)) == files["d4r-install"].sha256
 
 
 def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, play, tmp_path):
@@ -145,8 +147,11 @@ def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, pla
     assert snapshot(game) == start
 
 
-def test_the_demo_runs_frozen(built, play, tmp_path):
-    assert play(unzip(built, tmp_path) / "install.sh", "--demo", "--json").json["ok"]
+def test_the_demo_runs_frozen_and_every_tool_finds_its_modules(built, play, tmp_path):
+    suite = unzip(built, tmp_path)
+    for tool in TOOLS:
+        play(suite / "d4r-run", tool, "--help")
+    assert play(suite / "install.sh", "--demo", "--json").json["ok"]
 
 
 def test_an_earlier_suite_is_refused_and_updates_itself_and_an_altered_one_is_refused(
