@@ -113,7 +113,8 @@ _ROWS = (
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
-        routing={"Plugins.LoadAsiPlugins": "true"},  # the add-on's own setup writes the rest
+        # The add-on's own setup writes the rest.
+        routing={"Plugins.LoadAsiPlugins": "true", "fakenvapi.UseFakenvapi": "false"},
         addon=True,
     ),
     Kind(

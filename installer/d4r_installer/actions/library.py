@@ -17,7 +17,7 @@ from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import Installation
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases import published
-from d4r_installer.sources.releases.listing import Need, refresh_listing
+from d4r_installer.sources.releases.listing import Answers, Need, refresh_listing, sharing
 from d4r_installer.sources.releases.release import open_release, unpacked_release
 from d4r_installer.sources.releases.shelf import shelved
 from d4r_installer.sources.releases.versions import compare_versions, is_version_name
@@ -120,6 +120,7 @@ def on_each(
 ) -> Iterator[Turn[T]]:
     """A failure is that game's outcome. Only cancelling stops the rest."""
     seen = set()
+    answers: Answers = {}
     for given in games:
         name, folder = Path(str(given)).name, Path(str(given))
         try:
@@ -128,7 +129,8 @@ def on_each(
             if folder in seen:
                 continue  # named twice, which must not undo twice
             seen.add(folder)
-            outcome: T | D4rError | OSError = act(game)
+            with sharing(answers):
+                outcome: T | D4rError | OSError = act(game)
         except Cancelled:
             raise
         except (D4rError, OSError) as error:

@@ -13,23 +13,11 @@ from d4r_installer.actions.table import UNINSTALL
 from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.options import Options
 from d4r_installer.games import ledger
-from d4r_installer.sources.downloads.cache import Cache
-from d4r_installer.sources.downloads.folder import RECORD
 
 _HEX = "[0-9a-f]"
 
 # A player can name any of these folders, so only names that we give are deleted. A slash ends a folder's
 # name, and such a folder goes only if it is empty by then.
-_IN_A_CACHE = (
-    f"locks/{_HEX * 64}",
-    "locks/",
-    "partial/",
-    "sha256/",
-    "releases/",
-    "listings/",
-    "models/",
-    RECORD,
-)
 _IN_OUR_CACHE = (
     "games.json",
     "tuning.json",
@@ -93,9 +81,6 @@ def purge(options: Options, player: Player) -> Purge:
         return Purge(turns, sum(item.size for item in storage.disk_use(options)), warnings)
 
     freed = sum(item.size for item in storage.clean(options, player.progress, everything=True))
-    for cache in (Cache(options.cache_root), Cache()):
-        if not cache.made():
-            _delete(cache.root, _IN_A_CACHE)
     launch_options.apply_waiting(player)
     if ledger.waiting():
         warnings.append("Launch options still wait for their launcher to close. Then purge once more.")

@@ -96,6 +96,8 @@ def clean(
             unneeded = not item.games if everything else not item.needed
             if unneeded and item.path and (options.dry_run or cache.discard(item.path)):
                 freed.append(item)
+        if everything and not options.dry_run:
+            cache.vacate()
     for item in _folders(needs):
         if not item.needed and item.path and (options.dry_run or _remove(item.path)):
             freed.append(item)

@@ -175,6 +175,8 @@ RULES: dict[str, list[Rule]] = {
              "Set Hooks.UseNtdllHooks=false."),
         Rule("addon.wrong-folder", "problem", "the add-on is not where OptiScaler looks for it", REPAIR),
         Rule("addon.setup-pending", "note", "the add-on's own setup has not run", _RUN_SETUP),
+        Rule("addon.setup-blocked", "problem", "that setup refuses an INI file that repeats itself",
+             "Keep one of the two, then start the game once and quit it."),
         Rule("addon.setup-undone", "problem", "what that setup did is no longer in place", _RUN_SETUP),
     ],
     "The game": [

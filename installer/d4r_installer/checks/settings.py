@@ -1,5 +1,6 @@
 """Both INI files as the game reads them, OptiScaler's optional features, and the add-on's own setup."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 
 from d4r_base.paths import find, from_windows
@@ -142,10 +143,22 @@ def addon_setup(have: Installation) -> Iterator[Finding]:
         faults.append("Libraries.NvngxPath does not name d4r.asi")
     if _word(have, "Hooks.HookOriginalNvngxOnly") != "true":
         faults.append("Hooks.HookOriginalNvngxOnly is not true")
-    if faults and not have.find(ADDON_STATUS) and not find(have.folder, ADDON_CORE):
+    if faults and (repeated := _repeated(have.ini(OPTISCALER_INI) or b"")):
+        message = f"OptiScaler.ini has {repeated} twice, so the add-on's setup refuses to run."
+        yield finding("addon.setup-blocked", message, have.ini_name(OPTISCALER_INI))
+    elif faults and not have.find(ADDON_STATUS) and not find(have.folder, ADDON_CORE):
         yield finding("addon.setup-pending", "The add-on has not set itself up yet.")
     elif faults:
         yield finding("addon.setup-undone", f"{'; '.join(faults)}.", have.ini_name(OPTISCALER_INI))
+
+
+def _repeated(data: bytes) -> str | None:
+    """The first section or key that a file repeats."""
+    lines = config.Ini.parse(config.as_utf8(data)).lines
+    names = [f"[{line.section}]" for line in lines if line.role == "section"]
+    names += [line.name for line in lines if line.identity]
+    counts = Counter(map(config.fold, names))
+    return next((name for name in names if counts[config.fold(name)] > 1), None)
 
 
 def _repair_or(have: Installation, ini: str, by_hand: str) -> str:

@@ -1,5 +1,6 @@
 """The two INI files: the release's, merged with the player's, with the settings written in."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 
 from d4r_base.errors import D4rError, UsageError
@@ -12,7 +13,10 @@ from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import INIS
 from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
 from d4r_runtime import config
-from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect
+from d4r_runtime.kinds import HOST_SYSTEM, INI, KINDS, OPTISCALER_INI, Dialect
+
+_ROUTE = "Libraries.NvngxPath"
+_HIP_INSTALLER = "install-dependencies.py"
 
 
 def renew(draft: Draft) -> None:
@@ -54,6 +58,8 @@ def route(draft: Draft) -> None:
     dropped = {key: config.get_value(shipped or b"", key) for key in before if key not in after}
     added = {key: value for key, value in after.items() if before.get(key) != value}
     draft.inis[OPTISCALER_INI] = config.set_values(data, dropped | routing | added)
+    if kind and kind.layout_keys and HOST_SYSTEM == "windows":
+        _spell_out_paths(draft, (_ROUTE, *kind.layout_keys))
 
 
 def add_favourites(draft: Draft) -> None:
@@ -151,6 +157,19 @@ def unlisted(key: str, ini: config.Ini) -> tuple[str, str]:
         f"OptiScaler.ini does not list {key}.",
         f"Did you mean {guess}?" if guess else "Check its spelling.",
     )
+
+
+def _spell_out_paths(draft: Draft, keys: Iterable[str]) -> None:
+    """Some builds of OptiScaler take no relative path. The installer of such a release writes full ones."""
+    script = draft.release.read(_HIP_INSTALLER) if draft.release else draft.have.read(_HIP_INSTALLER)
+    if b"NvngxFeaturePath" not in (script or b""):
+        return
+    for key in keys:
+        if written := config.get_value(draft.inis[OPTISCALER_INI], key):
+            with contextlib.suppress(UsageError):  # no INI file can hold a folder such as "Game #2"
+                draft.inis[OPTISCALER_INI] = config.set_values(
+                    draft.inis[OPTISCALER_INI], {key: str(draft.root / written)}
+                )
 
 
 def _fitting(

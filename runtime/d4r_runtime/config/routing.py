@@ -9,6 +9,7 @@ from d4r_runtime.config.ini import Ini, Line, fold
 from d4r_runtime.kinds import INI, Kind
 
 _NGX_PATH = "Libraries.NvngxPath"
+_VERSION_10 = "d4r/source/optiscaler.json"
 _LIBRARY_PATH = "Libraries.OptiDllPath"
 _FRAME_GENERATION_ROUTE = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll"
 
@@ -32,13 +33,16 @@ def routing_faults(data: bytes, kind: Kind, root: Path, shipped: bytes | None = 
         as_released = release and name != _NGX_PATH and release.get(name) in (None, ini.get(name))
         if not (right or as_released):
             faults[name] = _usual_route(root, wanted) if name == _NGX_PATH else wanted
+    if not shipped and find(root, _VERSION_10):
+        shipped = b"[Libraries]\nOptiDllPath=OptiScaler"  # unpacking may have spared an older file
     for name, wanted in moved_folders(data, kind, root, shipped).items():
         # A folder of the player's own will do. `d4r` is where older releases kept these files.
         written = ini.get(name) or "auto"
         if fold(written) == "auto":
             works = name == _LIBRARY_PATH and wanted == "OptiScaler"
         else:
-            works = from_windows(root, written).is_dir() and not _names(written, "d4r", root)
+            in_a_copy = fold(written).endswith(f"\\{fold(wanted)}")
+            works = from_windows(root, written).is_dir() and not (in_a_copy or _names(written, "d4r", root))
         if not works:
             faults[name] = wanted
     return faults

@@ -27,6 +27,7 @@ RECORD = "d4r-suite-cache-1.json"
 
 UNFINISHED = "unfinished"
 
+_FOLDERS = ("sha256", "partial", "locks")
 _INSIDE = re.compile(r"[\w+-][\w.+-]*(/[\w+-][\w.+-]*)*", re.ASCII)
 
 
@@ -78,10 +79,23 @@ class CacheFolder:
                 entries.pop(name, None)
         except OSError:
             return False
-        if name.count("/") > 1:
-            with contextlib.suppress(OSError):
-                path.parent.rmdir()
+        with contextlib.suppress(OSError):
+            for folder in Path(name).parents[:-1]:
+                if folder.name not in _FOLDERS:
+                    (self.root / folder).rmdir()
         return True
+
+    def vacate(self) -> None:
+        """Once nothing of ours is left, take the record, the locks and our empty folders away too."""
+        if self.made() or not (self.root / RECORD).exists():
+            return
+        with contextlib.suppress(OSError):
+            for lock in self.root.glob(f"locks/{'[0-9a-f]' * 64}"):
+                lock.unlink()
+            (self.root / RECORD).unlink()
+        for folder in _FOLDERS:
+            with contextlib.suppress(OSError):
+                (self.root / folder).rmdir()
 
     @contextlib.contextmanager
     def reserve(self, key: str, progress: Progress = silent) -> Iterator[Path]:
@@ -98,7 +112,7 @@ class CacheFolder:
     def _lock(self, key: str) -> "BaseFileLock":
         """Locks and drafts are named by a hash, as no file of a player's is."""
         try:
-            for name in ("sha256", "partial", "locks"):
+            for name in _FOLDERS:
                 (self.root / name).mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise D4rError(

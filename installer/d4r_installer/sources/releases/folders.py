@@ -86,10 +86,10 @@ def select_in_game(
             return True
         if PACKAGE in manifests or membership.is_leftover(name):
             return False
-        unlisted_optiscaler = (
-            OPTISCALER not in manifests and not kind.addon and membership.is_optiscalers(name)
-        )
-        return unlisted_optiscaler or membership.is_own(name)
+        if OPTISCALER in manifests or kind.addon or not membership.is_optiscalers(name):
+            return membership.is_own(name)
+        # Early packages have no OptiScaler folder, so one that is there may be the player's own.
+        return "/" not in name or package_time in (None, (root / name).lstat().st_mtime)
 
     proxies = (name for proxy in PROXY_NAMES for name in names if name.lower() == proxy.lower())
     proxy = next((name for name in proxies if is_copy_of(DEFAULT_PROXY, name)), None)

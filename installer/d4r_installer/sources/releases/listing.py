@@ -7,7 +7,8 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -104,6 +105,12 @@ class Publication:
         return (system, bool(words & _ADDON)) == (need.system, need.addon) and fits_gpu(name, need.target)
 
 
+Answers = dict[bool, tuple[Publication, ...] | D4rError]
+"""What the endpoints for full releases and for nightlies have said."""
+
+_answers: ContextVar[Answers] = ContextVar("answers")
+
+
 def endpoint(nightly: bool = False) -> str:
     """The address of the list. `D4R_RELEASES_URL` and `D4R_NIGHTLY_URL` name a mirror."""
     releases = os.environ.get("D4R_RELEASES_URL") or ENDPOINT
@@ -113,20 +120,26 @@ def endpoint(nightly: bool = False) -> str:
 
 
 def refresh_listing(cache: Cache, nightly: bool = False) -> tuple[Publication, ...]:
-    """Ask the endpoint for every page, and keep the answer. The best release comes first."""
-    rows: list[dict[str, Any]] = []
-    url: str | None = endpoint(nightly)
-    asked: set[str] = set()
-    while url and url not in asked and len(asked) < MAX_PAGES:
-        asked.add(url)
-        data, following = _read(url, "application/vnd.github+json")
-        rows += map(_essentials, _objects(parse_json(data, printable(f"The answer of {url}"), BY_HAND)))
-        url = following
-    data = json.dumps(rows).encode()
-    with contextlib.suppress(OSError, D4rError):  # a cache that cannot be written costs only the hint
-        cache.claim(_kept_at(cache, nightly), LISTING, "The list of releases")
-        write_atomically(_kept_at(cache, nightly), data, durable=False)
-    return _parse(data, nightly)
+    """Ask the endpoint, and keep the answer in the cache. The best release comes first."""
+    answers = _answers.get({})
+    if nightly not in answers:
+        try:
+            answers[nightly] = _ask(cache, nightly)
+        except D4rError as error:
+            answers[nightly] = error
+    if isinstance(answer := answers[nightly], D4rError):
+        raise answer
+    return answer
+
+
+@contextlib.contextmanager
+def sharing(answers: Answers) -> Iterator[None]:
+    """Blocks that share one dictionary ask each endpoint once. GitHub allows 60 requests an hour."""
+    token = _answers.set(answers)
+    try:
+        yield
+    finally:
+        _answers.reset(token)
 
 
 def cached_listing(cache: Cache, nightly: bool = False) -> tuple[Publication, ...]:
@@ -149,6 +162,22 @@ def fits_gpu(name: str, target: str | None) -> bool:
         return True
     family = TARGETS[target].family.lower()
     return any(target.startswith(word.rstrip("x")) or family.startswith(word) for word in named)
+
+
+def _ask(cache: Cache, nightly: bool) -> tuple[Publication, ...]:
+    rows: list[dict[str, Any]] = []
+    url: str | None = endpoint(nightly)
+    asked: set[str] = set()
+    while url and url not in asked and len(asked) < MAX_PAGES:
+        asked.add(url)
+        data, following = _read(url, "application/vnd.github+json")
+        rows += map(_essentials, _objects(parse_json(data, printable(f"The answer of {url}"), BY_HAND)))
+        url = following
+    data = json.dumps(rows).encode()
+    with contextlib.suppress(OSError, D4rError):  # a cache that cannot be written costs only the hint
+        cache.claim(_kept_at(cache, nightly), LISTING, "The list of releases")
+        write_atomically(_kept_at(cache, nightly), data, durable=False)
+    return _parse(data, nightly)
 
 
 def _rank(name: str, need: Need) -> tuple[bool, bool, bool, int]:

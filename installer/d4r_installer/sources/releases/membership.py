@@ -54,7 +54,7 @@ _OWN = _patterns(
     "d4r/tools/* d4r/fg/dlssg/* d4r/licenses/* d4r/source/*"
 )
 
-# OptiScaler's files, in packages that are older than the manifest of them.
+# OptiScaler's files, for a package that has no list of them.
 _OPTISCALER = _patterns(
     "optiscaler.ini optiscaler/d3d12_optiscaler/d3d12core.dll optiscaler/streamlined_fetcher_windows.bat "
     "optiscaler/amd_fidelityfx_*.dll optiscaler/dlssg_to_fsr3_amd_is_better.dll optiscaler/libxe*.dll"
@@ -66,6 +66,9 @@ _SHARED: Mapping[str, tuple[bytes, ...]] = {
     DEFAULT_PROXY: OPTISCALER_WORDS,
     "d3d12.dll": (b"vkd3d",),
     "d3d12core.dll": (b"vkd3d",),
+    # NVIDIA's, which early releases brought, and which players add to later ones.
+    "d4r/nvngx_dlss.dll": (),
+    "d4r/ngx/_nvngx.dll": (),
     "amd_fidelityfx_dx12.dll": (),
     "amd_fidelityfx_upscaler_dx12.dll": (),
     **dict.fromkeys(

@@ -201,23 +201,25 @@ def _need_of(origin: Origin, target: str | None = None) -> Need | None:
 def _listed_as(
     listing: Iterable[Publication], origin: Origin, need: Need
 ) -> tuple[Publication, Upload] | None:
-    """Where an installed zip is in the list. It is known by its hash, or else by its size or version."""
-    named_by_hash = re.search(r"published-([0-9a-f]{16})", origin.get("source", ""))
-    known = origin.get("sha256") or (named_by_hash[1] if named_by_hash else "")
+    """Where an installed zip is in the list."""
+    name = Path(origin.get("source", "")).name
     for release in listing:
-        for upload in release.zips_for(replace(need, target=None)):
-            if known and upload.sha256:
-                same = upload.sha256.startswith(known)
-            elif "size" in origin:
-                same = origin["size"] == str(upload.size)
-            else:
-                named = Path(origin.get("source", "")).name == upload.name
-                same = named or (
-                    release.version == origin.get("version") and upload == release.zips_for(need)[0]
-                )
-            if same:
+        uploads = release.zips_for(replace(need, target=None))
+        for upload in sorted(uploads, key=lambda upload: upload.name != name):
+            if _is_same(origin, release, upload):
                 return release, upload
     return None
+
+
+def _is_same(origin: Origin, release: Publication, upload: Upload) -> bool:
+    """0.1.0 recorded neither hash nor size, but named a download's folder by the start of its hash."""
+    source = Path(origin.get("source", ""))
+    known = origin.get("sha256") or source.parent.name.partition("published-")[2]
+    if known and upload.sha256:
+        return upload.sha256.startswith(known)
+    if "size" in origin:
+        return origin["size"] == str(upload.size)
+    return source.name == upload.name or origin.get("version") == release.version
 
 
 def _suiting(cache: Cache, need: Need) -> list[Shelved]:
@@ -236,7 +238,8 @@ def _best_at_hand(cache: Cache, need: Need, version: str | None) -> Path | None:
     if version:
         entries = [entry for entry in entries if compare_versions(entry.version, version) == 0]
     else:
-        entries = [e for e in entries if "sha256" in e.origin and follows_nightlies(e.origin) == need.nightly]
+        entries = [entry for entry in entries if "sha256" in entry.origin]
+        entries = [entry for entry in entries if follows_nightlies(entry.origin) == need.nightly]
     entries.sort(key=lambda entry: ("sha256" in entry.origin, entry.origin.get("date", "")), reverse=True)
     entries.sort(key=cmp_to_key(lambda a, b: compare_versions(b.version, a.version) or 0))
     return next((entry.path for entry in entries if shelf.is_whole(entry.path, entry.origin)), None)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import sys
 
 import pytest
@@ -205,3 +206,40 @@ def test_a_path_that_is_too_long_for_the_shim_is_a_problem(tmp_path, install, pa
     game = make_game(tmp_path / ("x" * 120) / ("y" * 120))
     install(game, package())
     assert "file.path-too-long" in findings(game, code=1)
+
+
+def test_an_early_release_by_hand_is_adopted_with_its_own_dlls(game, vendor, install):
+    before, own = contents(game), {"d4r/ngx/_nvngx.dll": b"MZ the core of another driver"}
+    make_package(game, version="0.1.3", tamper=early_files("0.1.3") | own)
+    install(game)
+    assert not vendor.requests
+    d4r_install(game, "--uninstall")
+    assert contents(game) == before
+
+
+def test_an_old_ini_that_unpacking_spared_is_put_right(game, vendor, install):
+    make_package(game, vendor=vendor)
+    edit_optiscaler(game, {"Libraries.OptiDllPath": "d4r"})
+    install(game)
+    assert optiscaler(game, "Libraries.OptiDllPath") == "OptiScaler"
+
+
+def test_what_keeps_the_add_on_from_working_in_a_stock_optiscaler_is_seen_to(tmp_path, install, package):
+    game = make_game(tmp_path / "Game", "A", V10_FOLDER)
+    edit_optiscaler(game, {"fakenvapi.UseFakenvapi": "auto"})
+    install(game, package("A"))
+    assert optiscaler(game, "fakenvapi.UseFakenvapi") == "false"
+    with (game / "OptiScaler.ini").open("ab") as ini:
+        ini.write(b"[plugins]\r\n")
+    assert "[Plugins] twice" in findings(game, code=1)["addon.setup-blocked"]["message"]
+
+
+@pytest.mark.skipif(os.name != "nt", reason="the paths are Windows' own")
+def test_a_release_whose_installer_writes_full_paths_gets_them_also_in_a_copy(game, install, package):
+    install(game, package("WH", files={"install-dependencies.py": b"KEYS = ['NvngxFeaturePath']"}))
+    copy = shutil.copytree(game, game.with_name("Copy"))
+    assert "optiscaler.routing" in findings(copy, code=1)
+    d4r_install(copy, "--repair")
+    for folder in (game, copy):
+        assert optiscaler(folder, "Libraries.NvngxPath") == str(folder / "d4r")
+        assert optiscaler(folder, "Libraries.NvngxDlssPath") == str(folder / "d4r/dlss")

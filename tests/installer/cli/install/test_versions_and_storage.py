@@ -155,3 +155,9 @@ def test_a_game_that_is_out_of_reach_keeps_its_share_until_it_is_forgotten(game,
     assert stored_zips() == {"d4r 0.1.5": [str(game)]}
     assert d4r_install(game, "--clean", "--json").json["freed"] > 0
     assert not any(item["games"] for item in d4r_install("--disk-use", "--json").json["items"])
+
+
+def test_many_games_share_one_listing_and_one_download(game, tmp_path, vendor, install, publish):
+    publish("0.1.5")
+    install(game, None, make_game(tmp_path / "Other"))
+    assert [request.path for request in vendor.requests].count("/releases") == len(zips_fetched(vendor)) == 1

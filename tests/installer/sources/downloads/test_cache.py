@@ -247,8 +247,8 @@ def test_only_what_the_record_lists_is_discarded(cache, pins, tmp_path):
     assert sum(made.size for made in cache.made()) == sum(map(len, DLLS.values())) + len(b"ours")
     assert not any(cache.discard(cache.root / name) for name in [*theirs, "../outside"])
     assert all(cache.discard(made.path) for made in cache.made())
-    assert held(cache) == {b"a layer", b"1"}
-    assert (cache.root / "locks/models").read_bytes() == b"2"
+    cache.vacate()
+    assert {name: data for name, data in contents(cache.root).items() if data is not None} == theirs
 
 
 def test_a_draft_that_is_being_written_is_not_discarded(cache):
