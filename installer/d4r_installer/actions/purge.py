@@ -7,7 +7,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import cache_dir, data_dir
-from d4r_installer.actions import gates, launch_options, library, storage
+from d4r_installer.actions import desktop, gates, launch_options, library, storage
 from d4r_installer.actions.runner import Result, perform
 from d4r_installer.actions.table import UNINSTALL
 from d4r_installer.desired.draft import Player, Proposal
@@ -82,6 +82,10 @@ def purge(options: Options, player: Player) -> Purge:
 
     freed = sum(item.size for item in storage.clean(options, player.progress, everything=True))
     launch_options.apply_waiting(player)
+    try:
+        desktop.remove_shortcuts()
+    except D4rError as error:
+        warnings.append(str(error))
     if ledger.waiting():
         warnings.append("Launch options still wait for their launcher to close. Then purge once more.")
     else:

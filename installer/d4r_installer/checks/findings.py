@@ -57,7 +57,7 @@ RULES: dict[str, list[Rule]] = {
         Rule("transaction.unfinished", "problem", "a change was interrupted", RECOVER),
         Rule("transaction.unreadable", "problem", "the receipt is damaged, or from a newer version", RECOVER),
         Rule("backup.missing", "note", "the backup of one of the game's files is gone",
-             "Bring the backup folder back, or name it with --backup-root."),
+             "Bring the backup folder back, or name the place that it has moved to."),
         Rule("check.unreadable", "problem", "a check could not read a file; the others still ran",
              "Give yourself access to it, then check again."),
     ],

@@ -1,4 +1,7 @@
-"""`d4r-install --gui`: a window over the same functions that the commands call."""
+"""`d4r-install --gui`: a window over the same functions that the commands call.
+
+`library` holds what is known and `jobs` changes it. The pages turn both into `rows`, which `sheet` draws.
+"""
 
 from d4r_base.errors import D4rError
 from d4r_installer.desired.options import Options
@@ -18,16 +21,13 @@ def open_window(game: str | None, options: Options) -> None:
             remedy=f"Install python3-tk. {_INSTEAD}",
         ) from None
     from d4r_installer.window.app import App
-    from d4r_installer.window.theme import themed_root
 
-    added = [as_game(game).root] if game else []
     try:
-        root = themed_root()
+        app = App(as_game(game).root if game else None, options)
     except tkinter.TclError as error:
         raise D4rError(
             f"The window cannot open ({error}).",
             id="window.no-display",
             remedy=f"Start it from a desktop. {_INSTEAD}",
         ) from None
-    App(root, added, options)
-    root.mainloop()
+    app.root.mainloop()

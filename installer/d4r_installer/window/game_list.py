@@ -1,79 +1,175 @@
-"""The searchable list of games."""
+"""The table of games. It draws only the rows in view, so its speed does not depend on their number."""
 
 import tkinter as tk
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from tkinter import ttk
+from tkinter import font, ttk
 
-from d4r_installer.games.game import mentions
-from d4r_installer.window.standing import Standing, State
-from d4r_installer.window.theme import COLOURS, pixels
+from d4r_installer.window.covers import Covers
+from d4r_installer.window.library import Card
+from d4r_installer.window.sheet import Scrolled, has_focus
+from d4r_installer.window.theme import BODY, COLOURS, FOCUSED, SELECTED, SMALL, pixels
 
-STATE_STYLES = {
-    State.NOT_INSTALLED: "quiet",
-    State.ANTI_CHEAT: "bad",
-    State.UNCHECKED: "plain",
-    State.HEALTHY: "good",
-    State.NEEDS_REPAIR: "bad",
-    State.UPDATE_AVAILABLE: "warning",
+_ROW, _BOX, _COVER, _COVER_LEFT, _NAME_LEFT = 56, 16, 32, 40, 84
+_SHIFT, _CONTROL = 1, 4
+
+# Each column's distance from the right edge, and its text. The name takes what they leave.
+COLUMNS: dict[str, tuple[int, Callable[[Card], str]]] = {
+    "Launcher": (344, lambda card: card.launcher),
+    "DLSS": (258, lambda card: "Yes" * card.overview.game.dlss),
+    "d4r": (206, lambda card: (card.overview.choices and card.overview.choices.version) or ""),
+    "State": (130, lambda card: card.state[0]),
 }
 
 
-class GameList(ttk.Frame):
-    def __init__(self, parent: tk.Misc, on_select: Callable[[], None]) -> None:
+class GameList(Scrolled):
+    """The games that are ticked are selected, or else the one under the cursor."""
+
+    def __init__(self, parent: tk.Misc, covers: Covers, changed: Callable[[], None]) -> None:
         super().__init__(parent)
-        self._games: dict[str, Standing] = {}  # by root folder, which is also each row's id
-        self._on_select = on_select
-        self.selected: Standing | None = None
+        self.cards: list[Card] = []
+        self.ticked: set[Path] = set()
+        self.cursor: Path | None = None
+        self.empty = ""  # what it says without a game
+        self._covers, self._changed = covers, changed
+        self._order: str | None = None
+        self._row = pixels(self, _ROW)
+        self._font = font.nametofont(BODY, self)
 
-        gap = pixels(self, 8)
-        ttk.Label(self, text="Search").grid(row=0, column=0, padx=(0, gap))
-        self.search = ttk.Entry(self)
-        self.search.grid(row=0, column=1, columnspan=2, sticky="ew")
-        self.search.bind("<KeyRelease>", lambda _: self._fill())
+        self.headings = ttk.Frame(parent, height=pixels(self, 28))
+        for title in ("Game", *COLUMNS):
+            heading = ttk.Label(self.headings, text=title, style="quiet.TLabel", cursor="hand2")
+            heading.bind("<Button-1>", partial(self._sort_by, title))
+            if title in COLUMNS:
+                heading.place(relx=1, x=-pixels(self, COLUMNS[title][0]) - self.bar_width, y=pixels(self, 4))
+            else:
+                heading.place(x=pixels(self, _COVER_LEFT), y=pixels(self, 4))
 
-        self.tree = ttk.Treeview(self, columns=("state",), selectmode="browse")
-        self.tree.heading("#0", text="Game", anchor="w")
-        self.tree.heading("state", text="State", anchor="w")
-        self.tree.column("#0", width=pixels(self, 240))
-        self.tree.column("state", width=pixels(self, 135), stretch=False)
-        for style, colour in COLOURS.items():
-            self.tree.tag_configure(style, foreground=colour)
-        bar = ttk.Scrollbar(self, command=self.tree.yview)
-        self.tree.configure(yscrollcommand=bar.set)
-        self.tree.grid(row=1, column=0, columnspan=2, sticky="nsew", pady=gap)
-        bar.grid(row=1, column=2, sticky="ns", pady=gap)
-        self.tree.bind("<<TreeviewSelect>>", lambda _: self._follow_selection())
-        self.search.bind("<Down>", lambda _: self.tree.focus_set())
-        self.rowconfigure(1, weight=1)
-        self.columnconfigure(1, weight=1)
+        self.canvas.configure(takefocus=1)
+        for key, rows in {"Up": -1, "Down": 1, "Prior": -8, "Next": 8, "Home": -99999, "End": 99999}.items():
+            self.canvas.bind(f"<{key}>", partial(self._step, rows))
+        for key in ("<Left>", "<space>"):
+            self.canvas.bind(key, self._tick_here)
+        self.canvas.bind("<Control-a>", lambda _: self.tick(card.root for card in self.cards))
+        self.canvas.bind("<Button-1>", self._click)
+        for event in ("<Configure>", "<FocusIn>", "<FocusOut>"):
+            self.canvas.bind(event, lambda _: self._draw(), add=True)
 
-    def show(self, games: Iterable[Standing], prefer: Path | None = None) -> None:
-        """`prefer` selects the game in that folder, in place of the one that is selected."""
-        self._games = {str(game.root): game for game in games}
-        wanted = (game for game in self._games.values() if prefer and prefer.is_relative_to(game.root))
-        self._fill(next(wanted, None))
+    @property
+    def selected(self) -> list[Card]:
+        """What the buttons act on. A game that the search hides is never among them."""
+        ticked = [card for card in self.cards if card.root in self.ticked]
+        return ticked or [card for card in self.cards if card.root == self.cursor]
 
-    def change(self, game: Standing) -> None:
-        self.show((self._games | {str(game.root): game}).values())
+    def show(self, cards: Iterable[Card]) -> None:
+        """The cursor stays on its game, if that is still there."""
+        self.cards = sorted(cards, key=lambda card: card.name.casefold())
+        if self._order in COLUMNS:
+            text = COLUMNS[self._order][1]
+            self.cards.sort(key=lambda card: (not text(card), text(card)))
+        roots = [card.root for card in self.cards]
+        self.ticked &= set(roots)
+        if roots and self.cursor not in roots:
+            self.cursor = roots[0]
+            self.canvas.yview_moveto(0)
+        self.hold(len(self.cards) * self._row)
+        self._draw()
 
-    def _fill(self, prefer: Standing | None = None) -> None:
-        words, current = self.search.get().strip(), prefer or self.selected
-        self.tree.delete(*self.tree.get_children())
-        for row, game in self._games.items():
-            if not words or mentions(game.name, words):
-                self.tree.insert(
-                    "", "end", row, text=game.name, values=[game.state], tags=STATE_STYLES[game.state]
-                )
-        if rows := self.tree.get_children():
-            row = str(current.root) if current and str(current.root) in rows else rows[0]
-            self.tree.selection_set([row])
-            self.tree.focus(row)
-            self.tree.see(row)
-        self._follow_selection()
+    def tick(self, roots: Iterable[Path]) -> None:
+        """Tick these, and no others."""
+        self.ticked = set(roots)
+        self._changed()
 
-    def _follow_selection(self) -> None:
-        selected = next((self._games[row] for row in self.tree.selection()), None)
-        if selected != self.selected or not selected:
-            self.selected = selected
-            self._on_select()
+    def go_to(self, root: Path) -> None:
+        """Put the cursor on a game that is listed."""
+        self.cursor = root
+        self.reveal(self._index * self._row, (self._index + 1) * self._row)
+        self._changed()
+
+    @property
+    def _index(self) -> int:
+        return next((index for index, card in enumerate(self.cards) if card.root == self.cursor), 0)
+
+    def _sort_by(self, title: str, _: object) -> None:
+        self._order = title
+        self._changed()
+
+    def _step(self, rows: int, _: object) -> str | None:
+        """Up from the first row leaves the list."""
+        if not self.cards or (rows == -1 and self._index == 0):
+            return None
+        self.go_to(self.cards[max(0, min(len(self.cards) - 1, self._index + rows))].root)
+        return "break"
+
+    def _tick_here(self, _: object) -> str:
+        self.tick(self.ticked ^ {self.cursor} if self.cursor else ())
+        return "break"
+
+    def _click(self, event: "tk.Event[tk.Canvas]") -> None:
+        self.canvas.focus_set()
+        index, keys = (self.top + event.y) // self._row, int(event.state)
+        if index >= len(self.cards):
+            return
+        root = self.cards[index].root
+        if keys & _SHIFT:
+            first, last = sorted((index, self._index))
+            self.ticked |= {card.root for card in self.cards[first : last + 1]}
+        elif keys & _CONTROL:
+            self.ticked = {card.root for card in self.selected} ^ {root}
+        elif event.x < pixels(self, _COVER_LEFT):
+            self.ticked ^= {root}
+        else:
+            self.ticked = set()
+        self.go_to(root)
+
+    def _scrolled(self, first: float, last: float) -> None:
+        super()._scrolled(first, last)
+        self._draw()
+
+    def _draw(self) -> None:
+        canvas = self.canvas
+        canvas.delete("all")
+        first = self.top // self._row
+        shown = self.cards[first : first + canvas.winfo_height() // self._row + 2]
+        for index, card in enumerate(shown, first):
+            self._draw_row(card, index * self._row)
+        if not shown:
+            middle = canvas.winfo_width() // 2
+            canvas.create_text(
+                middle, 2 * self._row, text=self.empty, fill=COLOURS["quiet"], font=BODY, justify="center"
+            )
+
+    def _draw_row(self, card: Card, top: int) -> None:
+        canvas, px = self.canvas, partial(pixels, self)
+        right, middle = canvas.winfo_width(), top + self._row // 2
+        ticked, accent = card.root in self.ticked, COLOURS["accent"]
+        if card.root == self.cursor and has_focus(canvas):
+            canvas.create_rectangle(0, top + 1, right - 1, top + self._row - 1, fill=FOCUSED, outline=accent)
+        elif ticked or (card.root == self.cursor and not self.ticked):
+            canvas.create_rectangle(0, top + 1, right, top + self._row - 1, fill=SELECTED, width=0)
+
+        x, y, side = px(12), middle - px(_BOX) // 2, px(_BOX)
+        canvas.create_rectangle(x, y, x + side, y + side, fill=accent * ticked, outline="#6a6a6a")
+        if ticked:
+            tick = [
+                (x + side * across, y + side * down)
+                for across, down in ((0.2, 0.5), (0.42, 0.75), (0.82, 0.27))
+            ]
+            canvas.create_line(tick, fill="black", width=px(2))
+        canvas.create_image(px(_COVER_LEFT), middle, image=self._covers.of(card, px(_COVER)), anchor="w")
+
+        word, style = card.state
+        write = partial(canvas.create_text, anchor="w", font=SMALL, fill=COLOURS["quiet"])
+        room = right - px(COLUMNS["Launcher"][0] + _NAME_LEFT + 12)
+        write(px(_NAME_LEFT), middle, text=self._fitted(card.name, room), font=BODY, fill=COLOURS["plain"])
+        for title in ("Launcher", "DLSS", "d4r"):
+            offset, text = COLUMNS[title]
+            write(right - px(offset), middle, text=self._fitted(text(card), px(84)))
+        write(right - px(COLUMNS["State"][0]), middle, text=word, font=BODY, fill=COLOURS[style])
+
+    def _fitted(self, text: str, room: int) -> str:
+        text = " ".join(text.split())
+        if (width := self._font.measure(text)) <= room:
+            return text
+        return text[: max(1, len(text) * room // width - 2)].rstrip() + "…"

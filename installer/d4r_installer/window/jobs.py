@@ -1,80 +1,209 @@
-"""What the buttons do. Each job runs off the window's thread and returns the page to show."""
+"""What the buttons do. A job runs in the worker's thread, and leaves news for the pages to show."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from d4r_base.progress import Progress
-from d4r_installer.actions import library, table
-from d4r_installer.actions.runner import perform
+from d4r_base.errors import Cancelled
+from d4r_base.progress import Progress, Step
+from d4r_installer.actions import table
+from d4r_installer.actions.library import asking_once
+from d4r_installer.actions.runner import Result, perform
+from d4r_installer.cli.replies import plan_lines
 from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.options import Options
-from d4r_installer.desired.release import LeftAlone
+from d4r_installer.games.game import Game
 from d4r_installer.games.locate import as_game
-from d4r_installer.report import ADVICE, write_report
-from d4r_installer.window.pages import Line, Page, proposal_page, result_page
-from d4r_runtime.tools.console import explain, use_one_blas_thread
+from d4r_installer.window.library import Card, Library
+from d4r_installer.window.rows import Dialog, Row, button, lines
+from d4r_installer.window.worker import Worker
+
+Outcome = Result | list[Row] | Exception
 
 
 @dataclass(frozen=True, slots=True)
+class Request:
+    """An action, with the fields of `Options` that it sets. One that is `previewed` always asks first."""
+
+    verb: str
+    action: table.Action
+    asked: Mapping[str, Any] = field(default_factory=dict)
+    previewed: bool = True
+    final: bool = False  # it cannot be undone, so Enter alone must not agree to it
+
+    def given(self, **more: Any) -> "Request":
+        """The same, with more options."""
+        return replace(self, asked={**self.asked, **more})
+
+
+INSTALL = Request("Install", table.INSTALL)
+UPDATE = Request("Update", table.INSTALL, {"all": True})
+REPAIR = Request("Repair", table.REPAIR)
+UNDO = Request("Undo", table.UNDO)
+UNINSTALL = Request("Uninstall", table.UNINSTALL)
+CONFIGURE = Request("Go on", table.CONFIGURE, previewed=False)
+PURGE = Request("Purge", table.UNINSTALL, previewed=False, final=True)
+SWITCH = {True: replace(CONFIGURE, action=table.ON), False: replace(CONFIGURE, action=table.OFF)}
+HOLD = {True: replace(CONFIGURE, action=table.HOLD), False: replace(CONFIGURE, action=table.UNHOLD)}
+
+
+class News(NamedTuple):
+    """What came of the last job, and the request that could be tried again."""
+
+    outcome: Outcome
+    request: Request | None = None
+
+
 class Jobs:
-    options: Options
-    progress: Progress
-    ask: Callable[[Page, Sequence[str]], int]
-    """Shows a page with a button for each answer. Raises `Cancelled` if the player takes none."""
+    """Call these from the window's thread. While one job runs, no other starts."""
 
-    def install(self, folder: Path) -> Page:
-        return self._perform(table.INSTALL, folder, self.options, "Go on")
+    def __init__(self, worker: Worker, library: Library) -> None:
+        self.worker, self.library = worker, library
+        self.news: dict[Path | str, News] = {}  # by a game's root, or by a page's name
+        self.dialog: Dialog | None = None
+        self.planned: dict[Path, dict[str, str]] = {}  # the settings for games that have no d4r yet
 
-    def update(self, folder: Path) -> Page:
-        try:
-            return self._perform(table.INSTALL, folder, replace(self.options, all=True), "Go on")
-        except LeftAlone as reason:
-            return [Line(f"Left alone. {reason}", "warning")]
+    def change(self, request: Request, cards: Sequence[Card]) -> None:
+        """Do an action to games. For several, only the terms are shown, and each only once."""
+        planned = {card.root: self.planned.get(card.root, {}) for card in cards if not card.installed}
 
-    def update_all(self) -> Page:
-        page: Page = []
-        folders, _ = library.games_with_d4r(self.options.backup_root)
-        for name, _, outcome in library.on_each(folders, lambda game: self.update(game.folder)):
-            page += (
-                [Line(f"{name}: {explain(outcome)}", "bad")] if isinstance(outcome, Exception) else outcome
-            )
-        return page or [Line("No game has d4r yet.")]
+        def work(card: Card, game: Game, player: Player) -> Result:
+            options = self._options(request, planned.get(card.root))
+            if len(cards) == 1:
+                title = f"{request.verb}: {game.name}" if request.previewed else game.name
+                player = self.asking(player, title, request)
+            return perform(request.action, game, options, player)
 
-    def repair(self, folder: Path) -> Page:
-        return self._perform(table.REPAIR, folder, replace(self.options, release=None), "Repair")
+        self.on_games(cards, work, request)
 
-    def undo(self, folder: Path) -> Page:
-        return self._perform(table.UNDO, folder, self.options, "Undo")
+    def on_games(
+        self,
+        cards: Sequence[Card],
+        work: Callable[[Card, Game, Player], Outcome],
+        request: Request | None = None,
+    ) -> None:
+        """A failure is that game's news. Only cancelling stops the rest."""
 
-    def uninstall(self, folder: Path) -> Page:
-        return self._perform(table.UNINSTALL, folder, self.options, "Uninstall")
+        def each(player: Player) -> dict[Path | str, News]:
+            news: dict[Path | str, News] = {}
+            for card in cards:
+                outcome = _attempt(partial(on_one, card, player))
+                news[card.root] = News(outcome, request)
+                if isinstance(outcome, Cancelled):
+                    break
+            return news
 
-    def save_settings(self, folder: Path, values: Mapping[str, str]) -> Page:
-        options = Options(settings=values, backup_root=self.options.backup_root)
-        return result_page(perform(table.CONFIGURE, as_game(folder, self._choose), options))
+        def on_one(card: Card, player: Player) -> Outcome:
+            player.progress(Step(card.name, 0, None))
+            return work(card, as_game(card.overview.folder, player.choose), player)
 
-    def self_test(self, folder: Path) -> Page:
-        use_one_blas_thread()
-        from d4r_runtime.tools.selftest import self_test
+        self._start(each, [card.root for card in cards])
 
-        reply = self_test(folder, gfx=self.options.gfx, progress=self.progress)
-        *details, verdict = reply.text.splitlines()
-        return [Line(verdict, "good" if reply.ok else "bad"), *(Line(text, "quiet") for text in details)]
+    def on_page(self, page: str, work: Callable[[Player], Outcome]) -> None:
+        """Run a job that is about no one game."""
+        self._start(lambda player: {page: News(_attempt(partial(work, player)))}, [])
 
-    def report(self, folder: Path, out: Path) -> Page:
-        path = write_report(folder, out, self.progress, gfx=self.options.gfx)
-        return [Line(f"Saved {path}", "heading"), Line(ADVICE)]
+    def asking(self, player: Player, title: str, request: Request) -> Player:
+        """The same player, who is asked under this title."""
+        return player._replace(consent=partial(self._consent, player.progress, title, request))
 
-    def _perform(self, action: table.Action, folder: Path, options: Options, verb: str) -> Page:
-        def consent(proposal: Proposal) -> bool:
-            actions = proposal.preview()
-            if actions or proposal.terms:
-                self.ask(proposal_page(proposal, actions), ["Accept and go on" if proposal.terms else verb])
+    def open(self, dialog: Dialog | None) -> None:
+        """From any thread: show a dialog, or with None the pages again."""
+        self.worker.post(partial(setattr, self, "dialog", dialog))
+
+    def confirm(self, title: str, rows: list[Row], verb: str, then: Callable[[], object]) -> None:
+        """Ask before a step that is hard to take back."""
+        self.open(
+            Dialog(title, rows, [button(verb, then), button("Cancel", partial(self.open, None), main=True)])
+        )
+
+    def _start(self, job: Callable[[Player], dict[Path | str, News]], roots: list[Path]) -> None:
+        def run(progress: Progress) -> None:
+            consent = partial(self._consent, progress, "Before anything changes", CONFIGURE)
+            news = job(asking_once(Player(consent, partial(self._choose, progress), progress)))
+            try:
+                self.library.list_games(stale=roots)
+            finally:
+                self.worker.post(partial(finish, news))
+
+        def finish(news: dict[Path | str, News]) -> None:
+            self.news, self.worker.busy = news, False
+            self.library.check_games()
+
+        if not self.worker.busy:
+            self.library.added += roots  # a game that no launcher knows stays listed after an uninstall
+            self.news, self.dialog, self.worker.busy, self.library.settled = {}, None, True, False
+            self.worker.start(run)
+
+    def _options(self, request: Request, planned: Mapping[str, str] | None) -> Options:
+        """A release that the window was given is for installs. Frame generation is a setting here."""
+        options = replace(self.library.options, frame_generation=False)
+        if request.action is not table.INSTALL:
+            options = replace(options, release=None)
+        elif planned:
+            options = replace(options, settings=planned, skip_unfit=True)
+        return replace(options, **request.asked)
+
+    def _consent(self, progress: Progress, title: str, request: Request, proposal: Proposal) -> bool:
+        actions = proposal.preview() if request.previewed else {}
+        if not (actions or proposal.terms):
             return True
+        answer: Future[bool] = Future()
+        verb = "Accept and go on" if proposal.terms and not request.final else request.verb
+        buttons = [
+            button(verb, _giving(answer, True), main=not request.final),
+            button("Cancel", _giving(answer, False), main=request.final),
+        ]
+        self._wait(progress, Dialog(title, _proposal_rows(proposal, actions), buttons), answer)
+        return answer.result()
 
-        player = Player(consent, self._choose, self.progress)
-        return result_page(perform(action, as_game(folder, self._choose), options, player))
+    def _choose(self, progress: Progress, question: str, answers: Sequence[str]) -> int:
+        answer: Future[int | None] = Future()
+        rows = [Row(controls=(button(text, _giving(answer, index)),)) for index, text in enumerate(answers)]
+        self._wait(
+            progress,
+            Dialog("Your choice", [Row(question), *rows], [button("Cancel", _giving(answer, None))]),
+            answer,
+        )
+        if (index := answer.result()) is None:
+            raise Cancelled("Cancelled. Nothing was changed.")
+        return index
 
-    def _choose(self, question: str, answers: Sequence[str]) -> int:
-        return self.ask([Line(question, "heading")], answers)
+    def _wait(self, progress: Progress, dialog: Dialog, answer: Future[Any]) -> None:
+        self.open(dialog)
+        try:
+            while wait([answer], timeout=0.05).not_done:
+                progress(Step("", 0, 0))  # raises once the window is closed
+        finally:
+            self.open(None)
+
+
+def _giving(answer: Future[Any], value: object) -> Callable[[], object]:
+    def give() -> None:
+        if not answer.done():  # a second press may come before the dialog has gone
+            answer.set_result(value)
+
+    return give
+
+
+def _attempt(work: Callable[[], Outcome]) -> Outcome:
+    try:
+        return work()
+    except Exception as error:
+        return error
+
+
+def _proposal_rows(proposal: Proposal, actions: Mapping[str, str]) -> list[Row]:
+    """What needs a yes stands first."""
+    rows = lines(proposal.warnings, "warning")
+    for term in proposal.terms:
+        first, *rest = term.strip().splitlines()
+        rows.append(Row(first, "\n".join(rest), "strong"))
+    if proposal.summary:
+        rows.append(Row("The plan", "\n".join(proposal.summary), "strong"))
+    if actions:
+        rows.append(Row(f"Files that will change: {len(actions)}", "\n".join(plan_lines(actions)), "strong"))
+    return rows

@@ -1,29 +1,30 @@
-"""Drives the real window on a virtual display. With D4R_SCREENSHOTS set to a folder, it saves each state."""
+"""Drives the real window on a virtual display."""
 
 import os
 import sys
 import threading
-import time
-from pathlib import Path
 
 import pytest
-from PIL import ImageGrab
+from PIL import Image
 
+from d4r_base.userdirs import cache_dir, data_dir
 from d4r_installer.choices import read_choices
 from d4r_installer.desired.options import Options
+from d4r_installer.games.library import list_games
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.display import need_tk, start_display
+from support.frame_generators import frame_generation_files
 from support.launchers import Running, Steam
 from support.machines import plug_in
 from support.packages import make_package
 from support.pe import pe_file
-from support.trees import snapshot
+from support.trees import snapshot, write_tree
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs Xvfb; the frozen window has its own test")
 
-FINISHED = []
-"""Keeps old windows from the garbage collector: Tk aborts if another thread frees it."""
+FILES = GAME_FILES | {"nvngx_dlss.dll": pe_file(dll=True)}
+HARBOUR, ORCHARD, TIDE = "Harbour Lights", "Iron Orchard", "Tidewalker"
 
 
 @pytest.fixture(scope="module")
@@ -31,225 +32,386 @@ def display():
     return start_display()
 
 
-class Player:
-    """Uses the window as a player does: by its buttons and keys."""
-
-    def __init__(self, app):
-        self.app = app
-        self.wait()
-
-    def wait(self, until=None):
-        until = until or (lambda: not self.app.worker.busy or self.app.question)
-        while True:
-            self.app.root.update()
-            if until():
-                return self.app.root.update()
-            time.sleep(0.005)
-
-    def press(self, name, wait=True):
-        app = self.app
-        buttons = app.question.buttons if app.question else app.buttons | app.pane.buttons
-        assert buttons[name].instate(["!disabled"]), f"{name} is disabled"
-        self.key(buttons[name], "<Return>")
-        if wait:
-            self.wait()
-
-    def key(self, widget, key):
-        widget.focus_force()
-        self.app.root.update()
-        widget.event_generate(key)
-
-    def pick(self, words):
-        search = self.app.games.search
-        search.delete(0, "end")
-        search.insert(0, words)
-        self.key(search, "<KeyRelease>")
-        search.delete(0, "end")
-        self.key(search, "<KeyRelease>")
-
-    @property
-    def page(self):
-        view = self.app.question.view if self.app.question else self.app.pane.view
-        return view.text.get("1.0", "end")
-
-    @property
-    def states(self):
-        tree = self.app.games.tree
-        return {tree.item(row, "text"): tree.set(row, "state") for row in tree.get_children()}
-
-    def look(self, name):
-        self.app.root.update()
-        if folder := os.environ.get("D4R_SCREENSHOTS"):
-            size = (0, 0, self.app.root.winfo_width(), self.app.root.winfo_height())
-            ImageGrab.grab(size, xdisplay=os.environ["DISPLAY"]).save(Path(folder, f"{name}.png"))
+@pytest.fixture
+def running(monkeypatch, tmp_path):
+    return Running(monkeypatch, tmp_path)
 
 
 @pytest.fixture
-def steam(home, monkeypatch, tmp_path):
+def steam(home, running):
     plug_in("gfx1101")
-    Running(monkeypatch, tmp_path)
     return Steam(home)
 
 
 @pytest.fixture
-def open_window(display, monkeypatch, tmp_path, vendor, steam):
-    from d4r_installer.window.app import App
-    from d4r_installer.window.theme import themed_root
+def publish(tmp_path, vendor):
+    def publish(version, **fields):
+        release = make_package(tmp_path / f"d4r-{version}-linux.zip", "L", version, vendor)
+        vendor.publish(release, version, **fields)
+        return release
+
+    return publish
+
+
+@pytest.fixture
+def installed(steam, publish):
+    """Makes games that have d4r 0.1.5."""
+    release = publish("0.1.5", body="The first release.", published_at="2026-10-02T10:00:00Z")
+
+    def make(*names):
+        games = [steam.add_game(10 + number, name, FILES) for number, name in enumerate(names)]
+        d4r_install(*games, "--release", release, "--yes", "--no-runtime")
+        return games
+
+    return make
+
+
+@pytest.fixture
+def open_window(display, monkeypatch, vendor, steam):
+    from support.window import Screen
 
     monkeypatch.setenv("DISPLAY", display)
-    apps = []
+    screens = []
 
-    def start(version="0.1.5"):
-        release = make_package(tmp_path / f"d4r-{version}-linux.zip", "L", version, vendor)
-        apps.append(
-            App(themed_root(), [], Options(release=release, pins=vendor.pins_file(tmp_path), runtime=False))
-        )
-        return Player(apps[-1])
+    def start(first=None, **options):
+        screens.append(Screen(Options(runtime=False, **options), first))
+        return screens[-1]
 
     yield start
-    for app in apps:
-        app.worker.cancel()
-        if not app.closing:
-            app.root.destroy()
-    FINISHED.extend(apps)
+    for screen in screens:
+        screen.close()
 
 
-def test_install_settings_check_repair_and_uninstall(steam, open_window):
-    game = steam.add_game(10, "Harbour Lights", GAME_FILES)
-    steam.add_game(20, "Arena Online", {"Arena.exe": b"MZ", "EasyAntiCheat/settings.json": b"{}"})
+def setting(game, key):
+    return get_value((game / "d4r/d4r.ini").read_bytes(), key)
+
+
+def test_a_games_life_from_settings_before_the_install_to_the_uninstall(steam, publish, open_window):
+    game = steam.add_game(10, HARBOUR, FILES)
     start = snapshot(game)
-    player = open_window()
-    assert "gfx1101" in player.app.gpu.cget("text")
-    assert player.states == {"Arena Online": "Anti-cheat", "Harbour Lights": "Not installed"}
-    assert player.app.pane.buttons["Install"].instate(["disabled"])
-    player.look("anti-cheat")
-
-    player.pick("harb")
-    player.look("not-installed")
-    player.press("Install")
-    assert "licences" in player.page
-    assert "replace\tOptiScaler/libxess.dll" in player.page
+    screen = open_window(release=publish("0.1.5"))
+    assert "gfx1101" in screen.text
+    screen.press("M", "Model")
+    screen.look("not-installed")
+    screen.press("Install")
+    assert "licences" in screen.text
+    assert "OptiScaler/libxess.dll" in screen.text
     assert snapshot(game) == start
-    player.look("plan")
-    player.press("Accept and go on")
-    assert (game / "d4r/nvngx_dlss.dll").is_file()
-    assert player.states["Harbour Lights"] == "Healthy", player.page
-    player.look("installed")
+    screen.look("plan")
+    screen.press("Accept and go on")
+    assert setting(game, "DLSS.Model") == "M"
+    assert f"{HARBOUR}: d4r 0.1.5 installed." in screen.text
+    screen.look("installed")
 
-    form = player.app.pane.form
-    player.app.pane.tabs.select(form)
-    assert list(form.fields) == ["DLSS.Model", "Kernels.PreferAccuracy", "RayReconstruction.Backend"]
-    player.look("settings")
-    form.fields["Kernels.PreferAccuracy"].set("true")
-    form.advanced.invoke()
-    detail = form.fields["RayReconstruction.FsrDetail"]
-    detail.insert(0, "7")
-    player.key(detail, "<Return>")
-    assert "0 to 1" in form.error.cget("text")
-    assert get_value((game / "d4r/d4r.ini").read_bytes(), "Kernels.PreferAccuracy") == "false"
-    player.look("settings-invalid")
-    detail.delete(0)
-    player.key(detail, "<Return>")
-    player.wait()
-    assert get_value((game / "d4r/d4r.ini").read_bytes(), "Kernels.PreferAccuracy") == "true"
-    player.press("Undo")
-    player.press("Undo")
-    assert get_value((game / "d4r/d4r.ini").read_bytes(), "Kernels.PreferAccuracy") == "false"
+    screen.press("Checks")
+    assert screen.states == {HARBOUR: "On"}
+    assert "Start the game" in screen.text  # a note
+    assert not screen.colours & {"warning", "bad"}
+    screen.press("Copy")
+    assert "Start the game" in screen.root.clipboard_get()
+    screen.look("checks")
+
+    screen.press("Settings")
+    screen.switch("Prefer accuracy")
+    assert (setting(game, "Kernels.PreferAccuracy"), screen.is_on("Prefer accuracy")) == ("true", True)
+    assert screen.focus == "Prefer accuracy"
+    screen.look("settings")
+    screen.press("Show", "RayReconstruction")
+    screen.type("7", "FsrDetail")
+    assert "0 to 1" in screen.text
+    screen.look("settings-refused")
+    screen.type("0.5", "FsrDetail")
+    assert setting(game, "RayReconstruction.FsrDetail") == "0.5"
+    screen.press("Overview")
+    screen.press("Undo")
+    screen.press("Undo")
+    assert setting(game, "RayReconstruction.FsrDetail") != "0.5"
+
+    screen.switch("Use d4r")
+    assert (screen.states, screen.is_on("Use d4r")) == ({HARBOUR: "Off"}, False)
+    assert not (game / "d4r").exists()
+    screen.look("off")
+    screen.switch("Use d4r")
 
     (game / "d4r/nvngx.dll").unlink()
-    player.press("Check")
-    assert player.states["Harbour Lights"] == "Needs repair"
-    assert "d4r/nvngx.dll" in player.page
-    player.look("needs-repair")
-    player.press("Repair")
-    player.press("Repair")
-    assert player.states["Harbour Lights"] == "Healthy"
+    screen.key("F5")
+    screen.wait()
+    assert screen.states == {HARBOUR: "Needs repair"}
+    assert "d4r/nvngx.dll" in screen.text
+    screen.look("needs-repair")
+    screen.press("Repair")
+    screen.press("Repair")
+    assert screen.states == {HARBOUR: "On"}
 
-    player.press("Uninstall")
-    player.look("uninstall-plan")
-    player.press("Uninstall")
-    assert player.states["Harbour Lights"] == "Not installed"
+    screen.press("Uninstall")
+    screen.look("uninstall-plan")
+    screen.press("Uninstall")
+    assert screen.states == {HARBOUR: "Not installed"}
     assert snapshot(game) == start
+    screen.look("uninstalled")
 
 
-@pytest.mark.parametrize("way", ["Cancel", "Escape", "close"])
-def test_stopping_in_mid_install_rolls_back(steam, open_window, monkeypatch, way):
-    from d4r_installer.window.worker import Worker
-
-    game = steam.add_game(10, "Harbour Lights", GAME_FILES)
-    start, writing, stopped = snapshot(game), threading.Event(), threading.Event()
-    report = Worker.progress
-
-    def slow_disk(worker, step):
-        if step.done and (game / ".d4r").exists() and not writing.is_set():
-            report(worker, step)
-            writing.set()
-            stopped.wait()
-        report(worker, step)
-
-    monkeypatch.setattr(Worker, "progress", slow_disk)
-    player = open_window()
-    player.press("Install")
-    player.press("Accept and go on", wait=False)
-    player.wait(lambda: writing.is_set() and " of " in player.app.status.label.cget("text"))
-    player.look("working")
-    if way == "close":
-        player.app.close()
-        stopped.set()
-        player.app.root.mainloop()  # returns once the window has closed itself
-    else:
-        player.key(player.app.status.cancel, "<Return>" if way == "Cancel" else "<Escape>")
-        stopped.set()
-        player.wait()
-        assert "rolled back" in player.page
-        player.look("cancelled")
-    assert snapshot(game) == start
+def test_arrows_enter_and_escape_alone_install_into_several_games_with_one_consent(
+    steam, publish, vendor, open_window
+):
+    games = [steam.add_game(10 + n, name, FILES) for n, name in enumerate((HARBOUR, ORCHARD, TIDE))]
+    screen = open_window(release=publish("0.1.5"))
+    screen.key("Left", "Down", "Down", "Left", "Return")
+    assert screen.focus == "Install 2"
+    screen.look("several")
+    for accepted in (False, True):
+        screen.key("Return")
+        screen.wait()
+        assert screen.focus == "Accept and go on"
+        screen.key("Return" if accepted else "Escape")
+        screen.wait(lambda: not screen.app.worker.busy)
+        screen.wait()
+        assert [bool(read_choices(game)) for game in games] == [accepted, False, accepted]
+    screen.look("several-installed")
+    screen.key("Escape", "Escape")
+    assert [card.name for card in screen.app.games.selected] == [TIDE]
 
 
-def test_update_all_and_a_bug_report(tmp_path, vendor, steam, open_window, monkeypatch):
-    names = ("Harbour Lights", "Iron Orchard", "Tidewalker")
-    games = [steam.add_game(10 + number, name, GAME_FILES) for number, name in enumerate(names)]
-    old = make_package(tmp_path / "old.zip", "L", "0.1.5", vendor)
-    for game in games:
-        d4r_install(game, "--release", old, "--yes", "--no-runtime")
-    d4r_install(games[2], "--hold")
-    player = open_window("0.1.6")
-    assert list(player.states.values()) == ["Update available", "Update available", "Healthy"]
-    player.look("update-available")
-    player.press("Update all")
-    while player.app.question:
-        player.press("Go on")
+def test_the_arrows_reach_every_control_of_every_page(installed, open_window):
+    from d4r_installer.window import keys
+
+    installed(HARBOUR)
+    screen = open_window()
+    for page in ("Overview", "Settings", "Checks", "Favourites", "Storage", "About"):
+        screen.press(page)
+        reached, pending = set(), [screen.root.focus_get()]
+        while pending:
+            if (widget := pending.pop()) not in reached:
+                reached.add(widget)
+                for arrow in ("Up", "Down", "Right", "Left")[: 3 if widget is screen.app.games.canvas else 4]:
+                    widget.focus_set()
+                    screen.key(arrow)
+                    pending.append(screen.root.focus_get())
+        assert reached == set(keys.controls(screen.root)), page
+
+
+def test_down_scrolls_to_the_last_setting(installed, open_window):
+    installed(HARBOUR)
+    screen = open_window()
+    screen.press("Settings")
+    screen.press("Show", "Kernels")
+    pane, last = screen.app.pane, screen.app.pane.rows.views[-1]
+    screen.key(*["Down"] * 3)
+    screen.look("all-settings")
+    screen.key(*["Down"] * 2 * len(pane.rows.views))
+    assert screen.root.focus_get() in last.widgets
+    assert last.winfo_y() + last.winfo_height() <= pane.top + pane.winfo_height()
+
+
+def test_updates_hold_and_going_back_to_a_version(installed, publish, open_window):
+    games = installed(HARBOUR, ORCHARD, TIDE)
+    publish("0.1.6", body="Fewer trails behind thin objects.", published_at="2026-11-20T10:00:00Z")
+    screen = open_window()
+    screen.pick(TIDE)
+    screen.switch("Hold this version")
+    assert list(screen.states.values()) == ["Update", "Update", "On, held"]
+    assert "warning" not in screen.colours
+    screen.pick(HARBOUR)
+    screen.look("update")
+    screen.press("Update all (2)")
+    screen.look("download")
+    screen.press("Accept and go on")
     assert [read_choices(game).version for game in games] == ["0.1.6", "0.1.6", "0.1.5"]
-    player.look("updated-all")
+    assert f"{ORCHARD}: d4r 0.1.5 to 0.1.6." in screen.text
+    screen.look("updated-all")
 
-    monkeypatch.setattr("tkinter.filedialog.askdirectory", lambda **_: str(tmp_path))
-    player.press("Save a bug report")
-    assert next(tmp_path.glob("d4r-report*.zip")).name in player.page
+    screen.pick(HARBOUR)
+    screen.press("Choose", "Version")
+    assert "Fewer trails" in screen.text
+    screen.look("versions")
+    screen.press("Install and hold", "d4r 0.1.5")
+    screen.press("Install")
+    assert (read_choices(games[0]).version, read_choices(games[0]).held) == ("0.1.5", True)
 
 
-def test_an_added_folder_a_choice_and_an_error(tmp_path, vendor, open_window, monkeypatch):
+def test_favourites_storage_shortcuts_and_a_purge(home, steam, installed, open_window):
+    [game] = installed(HARBOUR)
+    steam.add_game(20, ORCHARD, FILES)
+    screen = open_window()
+    screen.press("Favourites")
+    screen.press("L", "Model")
+    screen.press("Apply to every game")
+    screen.press("Apply")
+    assert setting(game, "DLSS.Model") == "L"
+    screen.look("favourites")
+    screen.press("Games")
+    screen.pick(ORCHARD)
+    assert screen.is_on("Model", "L")
+
+    screen.press("About")
+    screen.switch("In the applications menu")
+    screen.press("Add", "In Steam's library")
+    entry = home / ".local/share/applications/d4r-suite.desktop"
+    assert "--gui" in entry.read_text()
+    assert b"--gui" in steam.shortcuts.read_bytes()
+    screen.look("about")
+
+    screen.press("Storage")
+    assert f"For {HARBOUR}" in screen.text
+    screen.press("Clean")
+    screen.look("storage")
+    screen.press("Purge")
+    assert screen.focus == "Cancel"
+    screen.look("purge")
+    screen.press("Purge")
+    assert not any(path.exists() for path in (game / "d4r", entry, data_dir(), cache_dir()))
+    assert b"d4r" not in steam.shortcuts.read_bytes()
+    screen.look("purged")
+
+
+def test_launch_options_wait_until_the_player_has_steam_closed(steam, running, installed, open_window):
+    running.start("steam")
+    asked_to_exit = running.closable()
+    installed(HARBOUR)
+    screen = open_window()
+    assert screen.states == {HARBOUR: "Waiting"}
+    screen.look("waiting")
+    screen.press("Copy")
+    line = screen.root.clipboard_get()
+    assert not asked_to_exit.exists()
+    screen.press("Close Steam and apply")
+    assert (steam.options(10), screen.states) == (line, {HARBOUR: "On"})
+    screen.look("applied")
+
+
+def test_frame_generation_is_a_setting_with_a_consent_of_its_own(tmp_path, steam, vendor, open_window):
+    release = make_package(
+        tmp_path / "d4r.zip", "L", "0.1.5", vendor, files=frame_generation_files("L", vendor)
+    )
+    game = steam.add_game(10, HARBOUR, FILES)
+    d4r_install(game, "--release", release, "--yes", "--no-runtime")
+    screen = open_window()
+    screen.press("Settings")
+    screen.press("DLSS", "Frame generation")
+    screen.look("frame-generation")
+    screen.press("Accept and go on")
+    assert screen.is_on("Frame generation", "DLSS")
+    assert read_choices(game).frame_generation == "dlssg"
+
+
+def test_anti_cheat_needs_more_than_enter(steam, publish, open_window):
+    game = steam.add_game(20, "Arena Online", FILES | {"EasyAntiCheat/settings.json": b"{}"})
+    screen = open_window(release=publish("0.1.5"))
+    screen.look("anti-cheat")
+    screen.press("Install anyway")
+    assert screen.focus == "Cancel"
+    screen.look("anti-cheat-risk")
+    screen.press("I accept the risk")
+    screen.press("Accept and go on")
+    assert read_choices(game).allowed_anti_cheat == ["Easy Anti-Cheat"]
+
+
+@pytest.mark.parametrize("way", ["Escape", "close"])
+def test_stopping_in_mid_install_rolls_back(steam, publish, open_window, monkeypatch, way):
+    from d4r_installer.actions import runner
+
+    game = steam.add_game(10, HARBOUR, FILES)
+    start, writing, stopped, apply = snapshot(game), threading.Event(), threading.Event(), runner.apply
+
+    def on_a_slow_disk(plan, progress):
+        def slowly(step):
+            progress(step)
+            if step.done:
+                writing.set()
+                stopped.wait()
+
+        return apply(plan, slowly)
+
+    monkeypatch.setattr(runner, "apply", on_a_slow_disk)
+    screen = open_window(release=publish("0.1.5"))
+    screen.press("Install")
+    screen.press("Accept and go on", wait=False)
+    screen.wait(writing.is_set)
+    screen.look("working")
+    if way == "close":
+        screen.app.close()
+        stopped.set()
+        screen.root.mainloop()  # returns once the window has closed itself
+    else:
+        screen.key("Escape")
+        stopped.set()
+        screen.wait()
+        assert "rolled back" in screen.text
+        screen.look("cancelled")
+    assert snapshot(game) == start
+
+
+def test_an_added_folder_a_choice_and_a_download_from_a_file(home, publish, vendor, open_window):
     reshade = pe_file(dll=True, strings={"ProductName": "ReShade"})
-    game = make_game(tmp_path / "Night {Shift} [2]", files={"dxgi.dll": reshade})
-    player = open_window()
-    player.look("empty")
-    monkeypatch.setattr("tkinter.filedialog.askdirectory", lambda **_: str(game))
-    player.press("Add a folder")
-    player.press("Install")
-    assert "belongs to ReShade" in player.page
-    player.look("choice")
-    player.press("Have d4r load ReShade too")
+    game = make_game(home / "Night {Shift} [2]", files={"dxgi.dll": reshade})
+    screen = open_window(release=publish("0.1.5"))
+    screen.look("empty")
+    screen.press("Add a folder")
+    screen.look("picker")
+    menu = screen.root.focus_get()
+    screen.key(*["Down"] * [menu.item(row, "text") for row in menu.get_children()].index(f"{game.name}/"))
+    screen.key("Return")
+    screen.wait()
+    screen.press("Choose this folder")
+
+    dll = write_tree(home, {"nvngx_dlss.dll": vendor.files["dlss"]}) / "nvngx_dlss.dll"
     vendor.serve("dlss", b"not the pinned file")
-    player.press("Accept and go on")
-    assert "Could not download" in player.page
-    assert "Traceback" not in player.page
+    screen.press("Install")
+    assert "belongs to ReShade" in screen.text
+    screen.look("choice")
+    screen.key("Return")
+    screen.wait(lambda: "licences" in screen.text)
+    screen.press("Accept and go on")
+    assert "Could not download" in screen.text
     assert (game / "dxgi.dll").read_bytes() == reshade
-    player.look("error")
+    screen.look("error")
+    screen.press("Choose the file")
+    screen.type(dll)
+    screen.wait(lambda: "belongs to ReShade" in screen.text)
+    screen.key("Return")
+    screen.wait(lambda: "The plan" in screen.text)
+    screen.key("Return")
+    screen.wait(lambda: not screen.app.worker.busy)
+    assert read_choices(game).version == "0.1.5"
+
+
+def test_the_list_shows_covers_and_is_searched_and_filtered(steam, open_window):
+    steam.add_game(10, HARBOUR, FILES)
+    steam.add_game(20, ORCHARD, FILES)
+    steam.add_game(30, TIDE)
+    cache = write_tree(steam.root / "appcache/librarycache", {"20_library_600x900.jpg": b"damaged"})
+    Image.new("RGB", (60, 90), "red").save(cache / "10_library_600x900.jpg", "PNG")
+    screen = open_window(first=list_games().games[1].root)
+    cards = screen.app.games.cards
+    screen.app.covers.join()
+    screen.wait()
+    assert [screen.app.covers.of(card, 32).get(4, 8) == (255, 0, 0) for card in cards] == [True, False, False]
+    assert screen.app.covers.of(cards[1], 32).get(4, 8) != (0, 0, 0)
+    screen.key("t", "i", "KeyRelease")
+    assert list(screen.states) == [TIDE]
+    screen.key("Escape")
+    screen.press("With DLSS")
+    assert list(screen.states) == [HARBOUR, ORCHARD]
+
+
+def test_every_remedy_that_names_a_flag_has_a_button_instead():
+    need_tk()
+    from d4r_installer.checks.findings import RULES
+    from d4r_installer.window.remedies import FOR_FINDINGS
+
+    flagged = [
+        rule
+        for rules in RULES.values()
+        for rule in rules
+        if "`d4r-" in (rule.remedy or "") or "--" in (rule.remedy or "")
+    ]
+    assert [rule.id for rule in flagged if not {rule.id, rule.remedy} & FOR_FINDINGS.keys()] == []
 
 
 def test_without_a_display_it_says_what_to_do(monkeypatch):
     need_tk()
     monkeypatch.delenv("DISPLAY", raising=False)
-    assert "Start it from a desktop" in d4r_install_process("--gui", code=1).err
+    assert "Start it from a desktop" in d4r_install_process("--gui", "--offline", code=1).err
 
 
 def test_without_tk_it_says_what_to_do_and_the_commands_work(monkeypatch):

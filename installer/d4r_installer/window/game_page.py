@@ -1,0 +1,290 @@
+"""The page of the selected game, or of several."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from d4r_base.errors import D4rError
+from d4r_installer.actions import library
+from d4r_installer.actions.settings import for_any_game
+from d4r_installer.desired.draft import Player
+from d4r_installer.frames import BACKEND
+from d4r_installer.games.game import Game
+from d4r_installer.games.starting import can_play, open_folder, play
+from d4r_installer.installation import Installation
+from d4r_installer.sources.releases.published import Listed
+from d4r_installer.window import settings_rows
+from d4r_installer.window.jobs import (
+    CONFIGURE,
+    HOLD,
+    INSTALL,
+    REPAIR,
+    SWITCH,
+    UNDO,
+    UNINSTALL,
+    UPDATE,
+    Jobs,
+    News,
+    Request,
+)
+from d4r_installer.window.library import Card
+from d4r_installer.window.pickers import pick_path
+from d4r_installer.window.remedies import (
+    RECOVER,
+    accept_risk,
+    choose_zip,
+    finding_rows,
+    launch_row,
+    news_rows,
+)
+from d4r_installer.window.rows import (
+    Control,
+    Dialog,
+    Row,
+    as_text,
+    button,
+    copy_button,
+    lines,
+    setting,
+    switch,
+)
+from d4r_runtime.kinds import INI
+from d4r_runtime.tools.console import explain, use_one_blas_thread
+from d4r_runtime.wording import first_few
+
+OVERVIEW, SETTINGS, CHECKS = "Overview", "Settings", "Checks"
+
+_LONGEST_NOTES = 600
+
+
+class GamePage:
+    """Rows for games. Each button acts on those of them that it suits."""
+
+    def __init__(self, jobs: Jobs, cards: Sequence[Card]) -> None:
+        self._jobs, self._cards, self._options = jobs, list(cards), jobs.library.options
+        self._installed = [card for card in cards if card.installed]
+        self._one = cards[0] if len(cards) == 1 else None
+
+    def tabs(self) -> list[str]:
+        """Only one game's checks are shown at a time."""
+        return [OVERVIEW, SETTINGS, *[CHECKS] * bool(self._one and self._installed)]
+
+    def buttons(self) -> list[Control]:
+        """The next step first."""
+        cards, card = self._cards, self._one
+        steps = {
+            REPAIR.verb: (REPAIR, [card for card in cards if card.overview.state == "needs repair"]),
+            UPDATE.verb: (UPDATE, [card for card in cards if card.update]),
+            INSTALL.verb: (INSTALL, [card for card in cards if not card.installed]),
+        }
+        if card is None:
+            wanted = [
+                (f"{verb} {len(some)}", request, some) for verb, (request, some) in steps.items() if some
+            ]
+            return [button(text, self._do(request, some), main=True) for text, request, some in wanted]
+        found = []
+        if card.overview.state == "interrupted":
+            found.append(button(RECOVER.label, partial(RECOVER.act, self._jobs, card, REPAIR), main=True))
+        elif card.overview.game.anti_cheat and not card.installed:
+            found.append(button("Install anyway", partial(accept_risk, self._jobs, card, INSTALL)))
+        elif request := next((request for request, some in steps.values() if some), None):
+            text = f"Update to {card.update}" if request is UPDATE else request.verb
+            found.append(button(text, self._do(request, cards), main=True))
+        if (entry := card.overview.game.entry) and can_play(entry):
+            found.append(button("Play", partial(play, entry), main=not found))
+        return [*found, button("Open folder", partial(open_folder, card.overview.folder))]
+
+    def news(self) -> list[Row]:
+        """What came of the last job for each."""
+        rows = []
+        for card in self._cards:
+            news = self._jobs.news.get(card.root)
+            if news and isinstance(news.outcome, Exception) and not self._one:
+                rows.append(Row(card.name, style="strong"))
+            rows += news_rows(self._jobs, card, news)
+        return rows
+
+    def rows(self, tab: str, sections: settings_rows.Sections) -> list[Row]:
+        """Those of one tab."""
+        if tab == SETTINGS:
+            return self._settings(sections)
+        if tab == CHECKS and self._one:
+            return self._checks(self._one)
+        return self._troubles() + (self._choices() if self._installed else self._introduction())
+
+    def _do(self, request: Request, cards: list[Card]) -> Callable[[], None]:
+        return partial(self._jobs.change, request, cards)
+
+    def _troubles(self) -> list[Row]:
+        if not (card := self._one):
+            return []
+        waiting = [launch_row(change, "warning") for change in card.waiting]
+        return finding_rows(self._jobs, card, card.problems) + waiting
+
+    def _introduction(self) -> list[Row]:
+        rows = []
+        if (card := self._one) and (systems := card.overview.game.anti_cheat):
+            rows.append(
+                Row(f"This game has {', '.join(systems)}, which may ban you for using d4r.", style="bad")
+            )
+        elif card and not card.overview.game.dlss:
+            rows.append(Row("No DLSS was found in this game. d4r can also work through its FSR or XeSS."))
+        rows.append(Row("Install shows what it will download and change, and asks first.", style="quiet"))
+        rows.append(
+            setting("Version", "The newest, unless you choose another.", button("Choose", self._versions))
+        )
+        if card and card.overview.version:
+            rows += self._ways_back([card])  # the runtime alone is there
+        elif card and (news := self._jobs.news.get(card.root)) and news.request is UNINSTALL:
+            rows += self._ways_back([card])[:1]
+        return rows + self._settings()
+
+    def _choices(self) -> list[Row]:
+        cards, jobs = self._installed, self._jobs
+        on = all(card.overview.state != "off" for card in cards)
+        held = all(card.overview.held for card in cards)
+        versions = first_few(sorted({str(card.overview.version) for card in cards}), 3)
+        return [
+            setting(
+                "Use d4r",
+                "Off gives the game its own files back, and keeps d4r ready with its settings.",
+                switch(on, lambda wanted: jobs.change(SWITCH[wanted], cards)),
+            ),
+            setting("Version", f"d4r {versions}", button("Choose", self._versions)),
+            setting(
+                "Hold this version",
+                "Updates pass over a game that is held.",
+                switch(held, lambda wanted: jobs.change(HOLD[wanted], cards)),
+            ),
+            *self._ways_back(cards),
+        ]
+
+    def _ways_back(self, cards: list[Card]) -> list[Row]:
+        def press(request: Request) -> Control:
+            act = self._do(request, cards)
+            if len(cards) > 1:  # one game is asked about with its plan
+                title, names = f"{request.verb} {len(cards)} games", lines(card.name for card in cards)
+                act = partial(self._jobs.confirm, title, names, request.verb, act)
+            return button(request.verb, act)
+
+        return [
+            setting("Undo the last change", "Up to ten steps go back, one at a time.", press(UNDO)),
+            setting("Remove d4r", "Your settings are kept for a later install.", press(UNINSTALL)),
+        ]
+
+    # Settings
+
+    def _settings(self, sections: settings_rows.Sections | None = None) -> list[Row]:
+        """Without `sections`, only the everyday ones."""
+        try:
+            form = self._form()
+        except (D4rError, OSError) as error:
+            return [Row(explain(error), style="bad")]
+        ways = set(settings_rows.WAY_LABELS).intersection(
+            *(card.ways for card in self._installed if card.ways)
+        )
+        rows = settings_rows.everyday_rows(form, self._set, ways)
+        return rows + (settings_rows.other_rows(form, self._set, sections) if sections else [])
+
+    def _form(self) -> settings_rows.Form:
+        forms = [settings_rows.form_of(Installation(_game(card))) for card in self._installed]
+        bare = [self._jobs.planned.get(card.root) for card in self._cards if not card.installed]
+        return settings_rows.shared([*forms, *map(settings_rows.form_of_favourites, bare)])
+
+    def _set(self, name: str, value: str) -> None:
+        """A game that has no d4r yet gets the value with its install."""
+        jobs = self._jobs
+        for card in (card for card in self._cards if not card.installed):
+            try:
+                if name != BACKEND:
+                    for_any_game(name, value, INI)
+            except D4rError as error:
+                jobs.open(Dialog("That cannot be set", news_rows(jobs, None, News(error)), [self._close()]))
+                return
+            jobs.planned.setdefault(card.root, {})[name] = value
+        jobs.open(None)
+        if self._installed:
+            jobs.change(CONFIGURE.given(settings={name: value}, skip_unfit=not self._one), self._installed)
+
+    # Versions
+
+    def _versions(self, nightly: bool = False) -> None:
+        jobs, options = self._jobs, replace(self._options, nightly=nightly)
+
+        def look(_: Card, game: Game, player: Player) -> list[Row]:
+            rows = []
+            try:
+                listed = library.releases(options, game)
+            except D4rError as error:
+                rows.append(Row(error.message, "These are the versions that were seen last.", "warning"))
+                listed = library.releases(replace(options, offline=True), game)
+            rows += [self._version(release, nightly, older=release is not listed[0]) for release in listed]
+            hint = "The newest work, with little testing."
+            rows.append(setting("Nightly builds", hint, switch(nightly, self._versions)))
+            buttons = [button("From a zip", partial(choose_zip, jobs, self._cards, INSTALL)), self._close()]
+            jobs.open(
+                Dialog("Choose a version", [Row("No version is known.")] * (not listed) + rows, buttons)
+            )
+            return []
+
+        jobs.on_games(self._cards[:1], look)
+
+    def _version(self, release: Listed, nightly: bool, older: bool) -> Row:
+        installed = all(card.overview.version == release.version for card in self._cards)
+        remarks = [
+            release.date,
+            "preview" * release.preview,
+            "installed" if installed else "downloaded" * release.cached,
+        ]
+        hint = f"{', '.join(filter(None, remarks))}\n{release.notes.strip()[:_LONGEST_NOTES]}".strip()
+        request = INSTALL.given(release=release.version, nightly=nightly or None, hold=older)
+        press = button("Install and hold" if older else "Install", self._do(request, self._cards))
+        return setting(f"d4r {release.version}", hint, press)
+
+    def _close(self) -> Control:
+        return button("Close", partial(self._jobs.open, None))
+
+    # Checks
+
+    def _checks(self, card: Card) -> list[Row]:
+        jobs = self._jobs
+        findings = card.findings or ()
+        found = finding_rows(jobs, card, (item for item in findings if item.severity != "ok"))
+        if fine := [item.message for item in findings if item.severity == "ok"]:
+            found.append(Row("In order", "\n".join(fine), "good"))
+        tools = (
+            button("Check again", partial(jobs.on_games, [card], lambda *_: [])),  # every job ends with one
+            button("Repair", self._do(REPAIR, [card])),
+            button("Self-test", partial(jobs.on_games, [card], self._self_test)),
+            button("Bug report", partial(pick_path, jobs, "Where to save the report", self._report)),
+            copy_button(as_text(found)),
+        )
+        return [Row(controls=tools), *(found or [Row("Checking…", style="quiet")])]
+
+    def _self_test(self, _: Card, game: Game, player: Player) -> list[Row]:
+        use_one_blas_thread()
+        from d4r_runtime.tools.selftest import self_test
+
+        gfx = self._options.gfx
+        reply = self_test(game.folder, gfx=gfx, progress=player.progress)
+        *details, verdict = reply.text.splitlines()
+        return [Row(verdict, "\n".join(details), "good" if reply.ok else "bad", (copy_button(reply.text),))]
+
+    def _report(self, folder: Path) -> None:
+        from d4r_installer.report import ADVICE, write_report
+
+        def write(_: Card, game: Game, player: Player) -> list[Row]:
+            options = self._options
+            path = write_report(
+                game, folder, player.progress, gfx=options.gfx, backup_root=options.backup_root
+            )
+            return [
+                setting(f"Saved {path.name}", ADVICE, button("Open folder", partial(open_folder, folder)))
+            ]
+
+        self._jobs.on_games(self._cards, write)
+
+
+def _game(card: Card) -> Game:
+    return Game(card.name, card.root, card.overview.folder)

@@ -1,0 +1,173 @@
+"""Results, errors and findings as rows. Where a terminal would name a flag, these have a button."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+from d4r_base.errors import Cancelled, D4rError
+from d4r_installer.actions.runner import Result, recover
+from d4r_installer.checks import Finding, findings
+from d4r_installer.cli.replies import count_line
+from d4r_installer.desired.release import LeftAlone
+from d4r_installer.games.launch.edits import LaunchChange
+from d4r_installer.sources.releases.membership import PROXY_NAMES
+from d4r_installer.window.jobs import INSTALL, REPAIR, SWITCH, UNINSTALL, UPDATE, Jobs, News, Request
+from d4r_installer.window.library import Card
+from d4r_installer.window.pickers import pick_name, pick_path
+from d4r_installer.window.rows import Row, Style, button, copy_button, lines
+from d4r_kernels.targets import TARGETS
+from d4r_runtime.tools.console import explain
+from d4r_runtime.wording import first_few
+
+Act = Callable[[Jobs, Card, Request], None]
+"""Is given the request that failed or, for a finding, the one that usually helps."""
+
+_STYLES: dict[str, Style] = {"problem": "bad", "note": "plain"}
+
+
+class Offer(NamedTuple):
+    """A button that takes the next step."""
+
+    label: str
+    act: Act
+
+
+def _doing(request: Request) -> Act:
+    return lambda jobs, card, _: jobs.change(request, [card])
+
+
+def _recover(jobs: Jobs, card: Card, _: Request) -> None:
+    options = jobs.library.options
+    jobs.on_games(
+        [card], lambda _, game, player: lines(recover(game, options, progress=player.progress).advice)
+    )
+
+
+def choose_zip(jobs: Jobs, cards: list[Card], request: Request) -> None:
+    """Do a request with a release's zip that the player picks."""
+    pick_path(jobs, "A d4r release", lambda path: jobs.change(request.given(release=path), cards), (".zip",))
+
+
+def _import(jobs: Jobs, card: Card, request: Request) -> None:
+    earlier = request.asked.get("imports", ())
+    pick_path(
+        jobs,
+        "The DLL, the driver package or the zip that holds it",
+        lambda path: jobs.change(request.given(imports=[*earlier, path]), [card]),
+        (".dll", ".exe", ".run", ".zip"),
+    )
+
+
+def _choose_gpu(jobs: Jobs, card: Card, request: Request) -> None:
+    names = {f"{target.products} ({name})": name for name, target in TARGETS.items()}
+    pick_name(jobs, "Your GPU", names, lambda text: jobs.change(request.given(gfx=names[text]), [card]))
+
+
+def _choose_proxy(jobs: Jobs, card: Card, _: Request) -> None:
+    title = "The name under which the game loads d4r"
+    pick_name(jobs, title, PROXY_NAMES, lambda name: jobs.change(INSTALL.given(proxy_name=name), [card]))
+
+
+def accept_risk(jobs: Jobs, card: Card, request: Request) -> None:
+    """Do a request in spite of anti-cheat, if the player says so."""
+    systems = ", ".join(card.overview.game.anti_cheat) or "anti-cheat"
+    rows = [
+        Row(f"{card.name} has {systems}. With d4r it may refuse to start, or ban your account.", style="bad"),
+        Row("Go on only if you play it with anti-cheat switched off. The game remembers your answer."),
+    ]
+    allowed = request.given(allow_anti_cheat=True)
+    jobs.confirm("This risks a ban", rows, "I accept the risk", partial(jobs.change, allowed, [card]))
+
+
+RECOVER = Offer("Recover", _recover)
+_REPAIR, _INSTALL = Offer("Repair", _doing(REPAIR)), Offer("Install", _doing(INSTALL))
+_ZIP = Offer("Choose a zip", lambda jobs, card, request: choose_zip(jobs, [card], request))
+_GPU, _PROXY = Offer("Choose the GPU", _choose_gpu), Offer("Choose a name", _choose_proxy)
+
+# For an error, by its id or its area. The button stands beside the remedy.
+FOR_ERRORS = {
+    **dict.fromkeys(("download", "import"), Offer("Choose the file", _import)),
+    "game.anti-cheat": Offer("Accept the risk", accept_risk),
+    **dict.fromkeys(("gpu.none", "gpu.unknown"), _GPU),
+    **dict.fromkeys(("ini.missing", "install.needs-repair", "proxy.renamed"), _REPAIR),
+    **dict.fromkeys(("install.by-hand", "install.none"), _INSTALL),
+    **dict.fromkeys(("receipt.damaged", "transaction.unfinished"), RECOVER),
+    "release": _ZIP,
+}
+
+# For a finding, by its remedy or else by its id. The button takes the place of the remedy.
+FOR_FINDINGS = {
+    findings.REPAIR: _REPAIR,
+    findings.RECOVER: RECOVER,
+    findings.INSTALL: _INSTALL,
+    findings.BUILD_MODELS: Offer("Build models", _doing(INSTALL.given(engine_only=True))),
+    findings.BUILD_RR: Offer("Build the model", _doing(INSTALL.given(rr_preset="D", enable_rr=True))),
+    **dict.fromkeys(("install.by-hand", "install.unpacked-over", "install.runtime-only"), _INSTALL),
+    "install.off": Offer("Switch on", _doing(SWITCH[True])),
+    "install.update": Offer("Update", _doing(UPDATE)),
+    "dll.unpinned": _INSTALL,
+    **dict.fromkeys(("manifest.unreadable", "d3d12.mixed", "file.missing", "file.changed"), _ZIP),
+    **dict.fromkeys(("proxy.missing", "proxy.changed", "d3d12.foreign"), _ZIP),
+    **dict.fromkeys(("proxy.replaced", "game.proxy-name"), _PROXY),
+    "gpu.several": _GPU,
+    "game.anti-cheat": Offer("Uninstall", _doing(UNINSTALL)),
+    "launch.missing": Offer("Set them", _doing(INSTALL.given(launch_options=True))),
+    "launch.waiting": _REPAIR,
+}
+
+
+def news_rows(jobs: Jobs, card: Card | None, news: News | None) -> list[Row]:
+    """What came of the last job."""
+    if news is None:
+        return []
+    if isinstance(outcome := news.outcome, list):
+        return outcome
+    if isinstance(outcome, Exception):
+        return _error_rows(jobs, card, news.request, outcome)
+    brief = bool(news.request and not news.request.previewed)  # the switch that has moved says it
+    rows = [] if brief else [Row(outcome.headline, count_line(outcome), "plain" if outcome.unmet else "good")]
+    rows += [row for error in outcome.unmet for row in _error_rows(jobs, card, news.request, error)]
+    return rows + lines(outcome.warnings, "warning") + _advice_rows(outcome, brief)
+
+
+def finding_rows(jobs: Jobs, card: Card, found: Iterable[Finding]) -> list[Row]:
+    """A run of findings with one id and one remedy is one row. A note is no warning."""
+    rows = []
+    for (id, severity, remedy), run in groupby(found, lambda item: (item.id, item.severity, item.remedy)):
+        text = first_few([item.message for item in run], 4, "\n")
+        if offer := remedy and (FOR_FINDINGS.get(remedy) or FOR_FINDINGS.get(id)):
+            press = button(offer.label, partial(offer.act, jobs, card, INSTALL))
+            rows.append(Row(text, "", _STYLES[severity], (press,)))
+        else:
+            rows.append(Row(text, remedy or "", _STYLES[severity]))
+    return rows
+
+
+def launch_row(change: LaunchChange, style: Style = "plain") -> Row:
+    """An edit to a launcher's settings, with a button for the line that can be pasted there."""
+    controls = (copy_button(change.line),) if change.line and change.state != "written" else ()
+    return Row(change.message, change.remedy, style, controls)
+
+
+def _advice_rows(result: Result, brief: bool) -> list[Row]:
+    """The launch options that wait have rows of their own, for as long as they do."""
+    changes, rows = {str(change): change for change in result.launch}, []
+    for text in result.advice:
+        change = changes.get(text)
+        if change and change.state == "by hand":
+            rows.append(launch_row(change))
+        elif not change or (change.state == "written" and not brief):
+            rows.append(Row(text, style="quiet" if change else "plain"))
+    return rows
+
+
+def _error_rows(jobs: Jobs, card: Card | None, request: Request | None, error: Exception) -> list[Row]:
+    if isinstance(error, Cancelled | LeftAlone):
+        return [Row(error.message, error.remedy)]
+    known = error if isinstance(error, D4rError) else D4rError(explain(error), id="unexpected", remedy="")
+    presses = [copy_button(str(known))]
+    offer = FOR_ERRORS.get(known.id) or FOR_ERRORS.get(known.id.partition(".")[0])
+    if offer and card and request:
+        presses.insert(0, button(offer.label, partial(offer.act, jobs, card, request)))
+    return [Row(known.message, known.remedy, "bad"), Row(controls=tuple(presses))]
