@@ -378,6 +378,16 @@ def test_lutris_gets_variables_and_overrides_where_it_reads_them_and_its_file_ba
     assert file.read_bytes().decode() == saved
 
 
+def test_the_overrides_of_lutriss_runner_still_hold_once_a_game_has_its_own(home, tmp_path):
+    saved = f"game:\n  exe: {tmp_path}/game.exe\n"
+    file = add_lutris_game(home, "Demo", saved)
+    write_tree(file.parents[1], {"runners/wine.yml": "wine: {overrides: {winmm: n}}"})
+    update(locate("demo"), NEEDS)
+    assert '{"winmm": "n", "version": "n,b"}' in file.read_text()
+    update(locate("demo"), NOTHING)
+    assert file.read_text() == saved
+
+
 def test_a_table_that_lutris_shares_through_an_alias_is_not_edited(home, tmp_path):
     saved = f"game: {{exe: {tmp_path}/game.exe}}\nscript: &s {{env: {{B: '2'}}}}\nsystem: *s\n"
     file = add_lutris_game(home, "Demo", saved)

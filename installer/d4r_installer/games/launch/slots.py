@@ -28,6 +28,7 @@ from d4r_installer.games.launchers.reading import (
     load_yaml,
     member,
     read_bytes,
+    read_yaml,
     string,
 )
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
@@ -228,7 +229,7 @@ class LutrisSlot(Slot):
             raise ValueError("it does not hold a game's settings")
         variables = _table(document, self._VARIABLES)
         variables.pop(OVERRIDES, None)
-        if orders := _table(document, self._OVERRIDES):
+        if orders := self._overrides(document):
             variables[OVERRIDES] = ";".join(f"{name}={order}" for name, order in orders.items())
         paths = [path[: end + 1] for path in (self._VARIABLES, self._OVERRIDES) for end in range(len(path))]
         commands = [string(document, "system", key) for key in ("prefix_command", "prelaunch_command")]
@@ -243,8 +244,13 @@ class LutrisSlot(Slot):
         orders = _changes(load_orders(old.pop(OVERRIDES, "")), load_orders(new.pop(OVERRIDES, "")))
 
         def edit(document: dict[str, Any]) -> None:
-            spelled = {dll_name(name): name for name in _table(document, self._OVERRIDES)}
+            table = self._overrides(document)
+            spelled = {dll_name(name): name for name in table}
             dlls = {spelled.get(name, name): order for name, order in orders.items()}
+            if dlls and self._OVERRIDES[-1] in made:
+                dlls = dict.fromkeys(table)
+            elif dlls and member(document, *self._OVERRIDES) is None:
+                dlls = {**table, **dlls}
             _change_table(document, self._VARIABLES, _changes(old, new), made)
             _change_table(document, self._OVERRIDES, dlls, made)
 
@@ -257,6 +263,13 @@ class LutrisSlot(Slot):
                 f"Give {', '.join(needs.overrides)} the value {NATIVE_FIRST} {self.where_overrides}."
             )
         return " ".join(steps)
+
+    def _overrides(self, document: object) -> dict[str, str]:
+        """A game with no table of its own has that of the Wine runner, and one with its own loses that."""
+        runner = self.file.parents[1] / "runners" / "wine.yml"
+        if member(document, *self._OVERRIDES) is None and runner.is_file():
+            document = read_yaml(runner)
+        return _table(document, self._OVERRIDES)
 
 
 class BottleSlot(LutrisSlot):
