@@ -16,11 +16,12 @@ from d4r_installer.games.folders import has_receipt
 from d4r_installer.games.game import SHORTCUT, STEAM, Game
 from d4r_installer.games.launch import ledger_store
 from d4r_installer.games.launch.edits import LaunchChange, players_line, settle
+from d4r_installer.games.launch.environment import option_slots
 from d4r_installer.games.launch.ledger_store import Ledger, Merge, SlotRecord
 from d4r_installer.games.launch.line import Unmergeable, parse
 from d4r_installer.games.launch.merging import as_words, merge, unmet
 from d4r_installer.games.launch.needs import Needs
-from d4r_installer.games.launch.slots import PrefixSlot, Slot, option_slots, prefix_slot, steam_slots
+from d4r_installer.games.launch.slots import PrefixSlot, Slot, prefix_slot, steam_slots
 from d4r_installer.games.launchers import steam
 from d4r_installer.games.launchers.reading import UNUSABLE, cause
 

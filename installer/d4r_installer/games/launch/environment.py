@@ -1,19 +1,33 @@
-"""What a launcher's settings start a game with: its variables and its wrappers."""
+"""Where a game's launch options are, and what they start it with: its variables and its wrappers."""
 
 import contextlib
 import os
 import re
 from pathlib import Path
 
-from d4r_installer.games.game import Game
+from d4r_installer.games.game import HEROIC, SHORTCUT, STEAM, Entry, Game
 from d4r_installer.games.launch.line import Unmergeable, parse, unquote
-from d4r_installer.games.launch.slots import Reading, option_slots
+from d4r_installer.games.launch.slots import PrefixSlot, Reading, ShortcutSlot, Slot, SteamSlot, steam_slots
+from d4r_installer.games.launch.table_slots import BottleSlot, HeroicSlot, LutrisSlot
 from d4r_installer.games.launchers.reading import UNUSABLE, read_bytes
 
+SLOTS = {
+    slot.kind: slot for slot in (SteamSlot, ShortcutSlot, HeroicSlot, LutrisSlot, BottleSlot, PrefixSlot)
+}
 MAX_SCRIPT_BYTES = 1 << 20
 
 _REINSTALLER = re.compile(r"(?i)[bf]gmod")
 _COPIES_A_PROXY = re.compile(rb"(?im)^[^#\n]*\b(cp|mv|ln|rm|install|rsync)\s[^\n]*(dxgi\.dll|optiscaler)")
+
+
+def option_slots(entry: Entry) -> list[Slot]:
+    """Where this entry's launch options are. Steam has them for each account, and the one in use is first."""
+    starter = entry.starter
+    if starter.settings is None or starter.launcher not in SLOTS:
+        return []
+    if starter.launcher in (STEAM, SHORTCUT):
+        return list(steam_slots(starter, starter.settings))
+    return [SLOTS[starter.launcher](starter.settings, starter.id if starter.launcher == HEROIC else "")]
 
 
 def variables_of(game: Game) -> dict[str, str] | None:

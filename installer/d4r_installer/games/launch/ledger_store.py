@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 from d4r_base.atomic import file_lock, replacing, write_atomically
 from d4r_base.userdirs import data_dir
+from d4r_installer.games.launch.environment import SLOTS
 from d4r_installer.games.launch.needs import Needs
-from d4r_installer.games.launch.slots import SLOTS, Slot
+from d4r_installer.games.launch.slots import Slot
 
 VERSION = 1
 KEPT_BACKUPS = 10
