@@ -74,6 +74,11 @@ def seeded_tilings(layer):
     yield Tiling(draw.randrange(10, 16, step), 10, draw.randrange(0, 8, step), draw.randrange(2, 7, step))
 
 
+def verdict_of(unit, case):
+    family = unit.target and unit.target.family
+    return check_layer(case, simulate(unit, case), unit.mode, unit.fp8, family=family)
+
+
 def error_of(results, expected):
     return max(distance(expected[role], results[role]).overall for role in expected)
 
@@ -81,7 +86,7 @@ def error_of(results, expected):
 @builds()
 def test_a_layer_passes_its_golden_vector(layer, unit):
     case = read_case(reference_data("vectors") / f"{layer.preset.lower()}_{layer.name}.npz")
-    verdict = check_layer(case, simulate(unit, case), unit.mode, unit.fp8)
+    verdict = verdict_of(unit, case)
     assert verdict.ok, verdict
 
 
@@ -89,7 +94,7 @@ def test_a_layer_passes_its_golden_vector(layer, unit):
 def test_a_layer_matches_the_reference_at_other_sizes_and_shifts(layer, unit):
     for seed, tiling in enumerate(seeded_tilings(layer)):
         case = synthetic_case(layer, tiling, seed)
-        verdict = check_layer(case, simulate(unit, case), unit.mode, unit.fp8)
+        verdict = verdict_of(unit, case)
         assert verdict.ok, f"{tiling}: {verdict}"
 
 
@@ -122,7 +127,7 @@ def test_the_self_test_passes_a_healthy_cards_accuracy_mode_and_no_fast_kernel(p
     assert verdict.ok, verdict
     assert not judge(case, simulate(fast, case), build).ok
     if path == "gfx1101":
-        assert not limit("M", "accuracy", vendor="NVIDIA").admits(verdict.distance)
+        assert not limit("M", "accuracy").admits(verdict.distance)
 
 
 @pytest.mark.parametrize(
@@ -152,9 +157,10 @@ def test_m_saturates_instead_of_overflowing(path, layer):
     case = synthetic_case(layer, ONE_BLOCK)
     role = "skip" if layer.front == "expand" else "input"
     case = replace(case, inputs={**case.inputs, role: encode("M", 448 * np.sign(decode(case.inputs[role])))})
-    results = simulate(unit_on(path, layer, "accuracy"), case)
+    unit = unit_on(path, layer, "accuracy")
+    results = simulate(unit, case)
     assert np.abs(decode(results["output"])).max() == 448
-    assert check_layer(case, results, "accuracy").ok
+    assert check_layer(case, results, "accuracy", family=unit.target.family).ok
 
 
 def alternatives():

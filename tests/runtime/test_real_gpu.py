@@ -47,7 +47,7 @@ def verdict_on_gpu(backend, mode, case):
     with open_session(Options(backend=backend, accuracy=mode == "accuracy")) as session:
         code = session.code(layer.preset, [layer.name])
         results = run_layer(case, session.device, code.kernels[layer.kernel])
-    return check_layer(case, results, mode, code.build.fp8, vendor=code.build.vendor)
+    return check_layer(case, results, mode, code.build.fp8, family=code.build.family)
 
 
 @pytest.mark.parametrize("mode", MODES)

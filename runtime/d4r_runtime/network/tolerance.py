@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from d4r_kernels.targets import Mode, Preset
+from d4r_kernels.targets import Family, Mode, Preset
 from d4r_runtime.network.cases import Case
 from d4r_runtime.network.formats import Array, decode
 from d4r_runtime.network.layers import Role
 from d4r_runtime.network.reference import run_layer, written
-
-Vendor = Literal["AMD", "NVIDIA"]
 
 
 class Distance(NamedTuple):
@@ -58,21 +56,23 @@ _K_LIMIT = Limit(0.004, 0.008)
 # Neighbouring e4m3 values are 6 to 12% apart, so one changed rounding moves a whole window.
 _M_FAST_LIMIT = Limit(0.065, 0.11)
 _M_FAST_FP8_LIMIT = Limit(0.045, 0.11)
+_M_ACCURACY_LIMIT = Limit(0.015, 0.11, equal=0.95)
 # A Radeon's matrix units cut their terms off, which changes such roundings. A right kernel on RDNA3 can be
-# 92% identical with an error of 0.015, and RDNA4's FP8 units have not been measured. A fast kernel is far
-# outside both rows.
-_M_ACCURACY_LIMITS: dict[Vendor, Limit] = {
-    "AMD": Limit(0.02, 0.11, equal=0.85),
-    "NVIDIA": Limit(0.015, 0.11, equal=0.95),
+# 92% identical with an error of 0.015, where a fast one stays under 70%. RDNA4 adds nearly exactly, but its
+# FP8 units have not been measured, and a fast kernel that uses them reaches 89%.
+_M_ACCURACY_LIMITS: dict[Family | None, Limit] = {
+    "RDNA3": Limit(0.02, 0.11, equal=0.85),
+    "RDNA3.5": Limit(0.02, 0.11, equal=0.85),
+    "RDNA4": Limit(0.015, 0.11, equal=0.92),
 }
 
 
-def limit(preset: Preset, mode: Mode, fp8: bool = False, vendor: Vendor = "AMD") -> Limit:
-    """How far a right kernel of this arithmetic can be from the reference, on this maker's GPUs."""
+def limit(preset: Preset, mode: Mode, fp8: bool = False, family: Family | None = None) -> Limit:
+    """How far a right kernel of this arithmetic can be from the reference, on a Radeon of this family."""
     if preset == "K":
         return _K_LIMIT
     if mode == "accuracy":
-        return _M_ACCURACY_LIMITS[vendor]
+        return _M_ACCURACY_LIMITS.get(family, _M_ACCURACY_LIMIT)
     return _M_FAST_FP8_LIMIT if fp8 else _M_FAST_LIMIT
 
 
@@ -96,7 +96,7 @@ def check_layer(
     mode: Mode,
     fp8: bool = False,
     blocks: Sequence[int] | None = None,
-    vendor: Vendor = "AMD",
+    family: Family | None = None,
 ) -> Verdict:
     """Judge a kernel's results against the reference, on some blocks or on all."""
     masks = {} if blocks is None else written(case, blocks)
@@ -105,5 +105,5 @@ def check_layer(
         *(distance(buffer, results[role], masks.get(role)) for role, buffer in expected.items()), strict=True
     )
     worst = Distance(max(overall), max(worst_token), min(equal))
-    allowed = limit(case.layer.preset, mode, fp8, vendor)
+    allowed = limit(case.layer.preset, mode, fp8, family)
     return Verdict(allowed.admits(worst), worst, allowed)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from d4r_kernels.targets import Mode, Target
+from d4r_kernels.targets import Family, Mode, Target
 from d4r_runtime.network.cases import Case
 from d4r_runtime.network.cpu_network import CpuNetwork
 from d4r_runtime.network.formats import Array
 from d4r_runtime.network.hip_network import HipNetwork
 from d4r_runtime.network.layers import BLOCK, Role, Tiling
 from d4r_runtime.network.reference import run_layer, sample_blocks
-from d4r_runtime.network.tolerance import Distance, Vendor, Verdict, check_layer, limit
+from d4r_runtime.network.tolerance import Distance, Verdict, check_layer, limit
 
 SAMPLED_BLOCKS = 12
 
@@ -26,14 +26,15 @@ class Build(NamedTuple):
     mode: Mode
     fp8: bool = False
     zeroes_edges: bool = False
-    vendor: Vendor = "AMD"
+    family: Family | None = None  # None: no Radeon
 
 
 def build_of(target: Target | None, mode: Mode, fp8: bool, ours: bool) -> Build:
     """The build of our kernels or a release's. With no target they are PTX."""
     if target is None:
-        return Build(mode, vendor="NVIDIA")
-    return Build(mode, fp8, zeroes_edges=target.name.startswith("gfx11") and mode == "accuracy" and not ours)
+        return Build(mode)
+    zeroes_edges = target.name.startswith("gfx11") and mode == "accuracy" and not ours
+    return Build(mode, fp8, zeroes_edges, target.family)
 
 
 def zeroed_elements(tiling: Tiling, channels: int) -> Array:
@@ -50,14 +51,14 @@ def judge(case: Case, results: Mapping[Role, Array], build: Build, seed: int = 0
         return Verdict(
             False,
             Distance(math.inf, math.inf, 0),
-            limit(case.layer.preset, build.mode, build.fp8, build.vendor),
+            limit(case.layer.preset, build.mode, build.fp8, build.family),
         )
     blocks = sample_blocks(case.tiling, SAMPLED_BLOCKS, seed)
     if build.zeroes_edges and case.layer.preset == "K" and case.layer.name in _ZEROING_LAYERS:
         excused = zeroed_elements(case.tiling, case.layer.channels) & (results["output"] == 0)
         expected = run_layer(case, "reference", blocks)["output"]
         results = {**results, "output": np.where(excused, expected, results["output"])}
-    return check_layer(case, results, build.mode, build.fp8, blocks, build.vendor)
+    return check_layer(case, results, build.mode, build.fp8, blocks, build.family)
 
 
 def _is_finite(buffer: Array) -> bool:

@@ -121,6 +121,12 @@ def test_ms_accuracy_limit_refuses_a_fast_result():
     assert "identical (at least 95%)" in str(verdict)
 
 
+@pytest.mark.parametrize(("family", "fast"), [("RDNA3", "fast"), ("RDNA3.5", "fast"), ("RDNA4", "fast-fp8")])
+def test_each_radeon_s_wider_limit_still_refuses_the_fast_result_that_comes_nearest(family, fast):
+    case = synthetic_case(LAYERS["M"]["dec1"], TILING)
+    assert not check_layer(case, run_layer(case, fast), "accuracy", family=family).ok
+
+
 @pytest.mark.filterwarnings("error")
 def test_weights_that_are_no_numbers_give_nan_and_no_warning():
     case = synthetic_case(LAYERS["K"]["enc1"], TILING)
