@@ -10,9 +10,10 @@ echo d4r-install.exe is missing. Unpack the whole zip, then try again. 1>&2
 goto finish
 
 :run
-rem An update replaces this file too, so no later line of it may be read.
-if "%~1"=="--self-update" "%~dp0d4r-install.exe" %* & exit /b
-"%~dp0d4r-install.exe" %*
+rem An update replaces this file while it runs. A goto finds its label in the new one, which must keep it.
+"%~dp0d4r-install.exe" %* & goto ended
+
+:ended
 set "D4R_STATUS=%errorlevel%"
 
 :finish
