@@ -35,10 +35,12 @@ class CodeObject:
 
     @property
     def target(self) -> Target | None:
+        """None for a GPU that is not in our table."""
         return next((target for target in TARGETS.values() if target.elf_machine == self.data[48]), None)
 
     @property
     def built_for(self) -> str:
+        """The target in words, for a message."""
         return self.target.name if self.target else f"an unknown GPU (ELF machine {self.data[48]:#x})"
 
     @property
@@ -49,6 +51,7 @@ class CodeObject:
 
     @property
     def kernels(self) -> dict[str, Descriptor]:
+        """What each entry point asks of the GPU, by its name."""
         found = {}
         for symbol, value in self._objects.items():
             if symbol.endswith(".kd") and len(value) == _DESCRIPTOR.size:
@@ -89,6 +92,7 @@ class CodeObject:
 
 
 def read_code_object(data: bytes, name: str) -> CodeObject:
+    """Check the header. `name` is what errors call the object."""
     if len(data) < _HEADER_SIZE or not data.startswith(_ELF64_LITTLE_ENDIAN) or data[18:20] != _EM_AMDGPU:
         raise D4rError(
             f"{name} is not an AMD GPU code object.", id="kernels.damaged", remedy="Get a fresh copy."

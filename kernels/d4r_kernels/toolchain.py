@@ -51,6 +51,7 @@ def provenance() -> dict[str, str]:
 
 
 def compiler_available() -> bool:
+    """Whether the pinned compiler is installed. A frozen suite has none."""
     try:
         _zig_program()
     except D4rError:
@@ -90,6 +91,7 @@ def zig(*arguments: str | Path) -> str:
 
 
 def require_buildable(target: Target) -> None:
+    """Refuse a target that the pinned compiler lacks."""
     if not target.buildable:
         raise D4rError(
             f"The pinned compiler (clang {CLANG_VERSION}) cannot build for {target.name}.",

@@ -157,6 +157,7 @@ class Unit:
 
     @property
     def name(self) -> str:
+        """The entry point, which is also the object's file name."""
         return KERNEL_NAMES[self.preset][self.layer]
 
     @property
@@ -169,6 +170,7 @@ class Unit:
 
     @property
     def defines(self) -> list[str]:
+        """The compiler flags that make this unit of its source."""
         default = default_tiling(self.preset, self.layer, self.target)
         tiling = self.tiling or default
         values = {

@@ -50,6 +50,7 @@ class Binding:
         }
 
     def declare(self, symbol: str, result: type | None, *arguments: type) -> Any:
+        """A typed function of the library. Its status is the caller's to check."""
         try:
             function = self.library[symbol]
         except AttributeError:

@@ -14,6 +14,7 @@ _CAPABILITY_ATTRIBUTES = (75, 76)  # major, minor
 
 
 def open_cuda(identity: Identity | None) -> Device:
+    """The first NVIDIA GPU, or the one with this identity."""
     try:
         binding = Binding("nvcuda.dll" if os.name == "nt" else "libcuda.so.1", cuda=True)
         binding.call("hipInit", 0)

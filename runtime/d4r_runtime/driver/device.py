@@ -54,6 +54,7 @@ class Device:
         self.resources.__exit__(*error)  # type: ignore[arg-type]
 
     def allocate(self, stack: ExitStack, size: int) -> int:
+        """The address of device memory that lives until `stack` closes."""
         return self.binding.own(stack, "hipMalloc", "hipFree", size)
 
     def import_memory(self, stack: ExitStack, memory: SharedMemory, closer: ExitStack) -> int:
@@ -74,11 +75,13 @@ class Device:
         return address
 
     def upload(self, address: int, data: bytes) -> None:
+        """Copy to the device, and wait for the copy."""
         self.binding.call("hipMemcpyHtoD", address, data, len(data))
         # The copy may still be under way, and our streams do not wait for the one that it is on.
         self.binding.call("hipDeviceSynchronize")
 
     def fill(self, address: int, byte: int, size: int) -> None:
+        """Set every byte, and wait for that."""
         self.binding.call("hipMemsetD8", address, byte, size)
         self.binding.call("hipDeviceSynchronize")
 
@@ -91,11 +94,13 @@ class Device:
         """Do ahead, and in parallel, whatever would make loading these modules slow."""
 
     def load_module(self, stack: ExitStack, code: bytes) -> int:
+        """A module that stays loaded until `stack` closes."""
         # A driver may go on reading the code for as long as the module is loaded.
         stack.callback(len, code)
         return self.binding.own(stack, "hipModuleLoadData", "hipModuleUnload", code)
 
     def function(self, module: int, name: str) -> int | None:
+        """A module's kernel, or None if it has none of that name."""
         found = ctypes.c_void_p()
         self.binding.call("hipModuleGetFunction", found, module, name.encode(), allow=calls.NOT_FOUND)
         return found.value

@@ -103,6 +103,7 @@ def _load_companions(library: Path) -> None:
 
 
 def describe_devices(binding: Binding) -> list[Description]:
+    """Every GPU that HIP lists, in its order."""
     count = ctypes.c_int()
     binding.call("hipInit", 0)
     binding.call("hipGetDeviceCount", count)

@@ -53,6 +53,7 @@ class SimulatedDevice(Device):
         self._twins[code] = twin
 
     def prepare(self, codes: Iterable[bytes], progress: Progress = silent) -> None:
+        """Build the twins of these code objects, in parallel."""
         missing = [code for code in codes if code not in self._twins]
         advance = counter(progress, "Building the kernels for the simulator", len(missing))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -60,6 +61,7 @@ class SimulatedDevice(Device):
                 advance(1)
 
     def load_module(self, stack: ExitStack, code: bytes) -> int:
+        """Load a code object together with its twin."""
         twin = self._twin_of(code)
         self._select()
         self.binding.declare("d4rSimOfferTwin", None, c_size_t, c_char_p, c_size_t)(

@@ -39,6 +39,7 @@ class Stream:
         self._stop = binding.own(stack, "hipEventCreateWithFlags", "hipEventDestroy", 0)
 
     def queue(self, node: Node) -> None:
+        """Launch one kernel, or add it to the graph that is being captured."""
         block = ctypes.create_string_buffer(node.parameters, _ARGUMENT_ROOM)
         arguments = (ctypes.c_void_p * 1)(ctypes.addressof(block))
         geometry = (*node.grid, *node.block)
@@ -77,9 +78,11 @@ class Stream:
         return self.milliseconds()
 
     def done(self) -> bool:
+        """Whether the last timed work has ended. It does not block."""
         return self._call("hipEventQuery", self._stop, allow=calls.NOT_READY)
 
     def wait(self) -> None:
+        """Block until the stream is idle."""
         self._call("hipStreamSynchronize", self._handle)
 
     def wait_at_exit(self, stack: ExitStack) -> None:
@@ -87,6 +90,7 @@ class Stream:
         self._binding.at_exit(stack, "hipStreamSynchronize", self._handle)
 
     def milliseconds(self) -> float:
+        """The GPU's time for the last timed work."""
         elapsed = ctypes.c_float()
         self._call("hipEventElapsedTime", elapsed, self._start, self._stop)
         return elapsed.value

@@ -27,6 +27,7 @@ class CpuNetwork:
         self._buffers = {TOKENS: tokens}
 
     def launch(self) -> None:
+        """Evaluate the next phase, and return when it is done."""
         start = time.perf_counter()
         self._buffers = run_network(
             self.model, self.plan, self._buffers[TOKENS], self.phase, self._arithmetic
@@ -50,6 +51,7 @@ class CpuNetwork:
         return [step.layer.kernel for step in self.plan.phases[phase]]
 
     def node_microseconds(self, phase: int, trials: int) -> list[float]:
+        """The median time of each layer."""
         passes = []
         for _ in range(trials):
             marks = [time.perf_counter(), *(time.perf_counter() for _ in self.trace(phase))]
@@ -57,6 +59,7 @@ class CpuNetwork:
         return [statistics.median_high(times) for times in zip(*passes, strict=True)]
 
     def trace(self, phase: int) -> Iterator[tuple[Case, dict[Role, Array]]]:
+        """Run a phase a layer at a time, and give what each layer read and wrote."""
         for step in self.plan.phases[phase]:
             case = launch_case(self.model, step, self._buffers)
             results = run_layer(case, self._arithmetic)

@@ -25,6 +25,7 @@ class DeviceBuffer:
         return as_array(self.shape, self.device.download(self.address, self.shape.nbytes))
 
     def write(self, array: Array) -> None:
+        """Upload an array of exactly this buffer's type and shape."""
         if array.shape != self.shape.shape or array.dtype != self.shape.dtype:
             wanted = f"{self.shape.dtype} {self.shape.shape}"
             raise D4rError(
@@ -35,16 +36,19 @@ class DeviceBuffer:
         self.device.upload(self.address, array.tobytes())
 
     def poison(self) -> None:
+        """Fill it with NaN."""
         self.device.fill(self.address, _NAN_BYTE, self.shape.nbytes)
 
 
 def allocate_buffer(stack: ExitStack, device: Device, shape: Buffer, spare: bool = True) -> DeviceBuffer:
+    """A buffer that lives until `stack` closes."""
     return DeviceBuffer(
         device, device.allocate(stack, shape.nbytes + spare * SPARE_BYTES), shape, shape.nbytes
     )
 
 
 def upload_blob(stack: ExitStack, device: Device, blob: bytes, spare: bool = True) -> int:
+    """Copy a layer's weights to the device, and return their address."""
     address = device.allocate(stack, len(blob) + spare * SPARE_BYTES)
     device.upload(address, blob)
     return address

@@ -9,6 +9,7 @@ _MASK = (1 << 64) - 1
 
 
 def repeat_hash(data: bytes | bytearray) -> int:
+    """Upstream's hash of a buffer, which is not quite FNV-1a."""
     whole = len(data) // 8 * 8
     state = _BASIS
     for (word,) in struct.iter_unpack("<Q", memoryview(data)[:whole]):

@@ -168,6 +168,7 @@ class HipNetwork:
         return self._stream.done()
 
     def wait(self) -> None:
+        """Block until every evaluation has ended."""
         self._stream.wait()
 
     def last_milliseconds(self) -> float:
@@ -180,6 +181,7 @@ class HipNetwork:
         return self.plan.tokens.shape
 
     def write_tokens(self, tokens: Array) -> None:
+        """Replace the input, once the work in flight has ended."""
         self.wait()
         self._buffers[TOKENS].write(tokens)
 
@@ -189,6 +191,7 @@ class HipNetwork:
         return self._buffers[buffer].read()
 
     def read_output(self) -> Array:
+        """The result of the last evaluation, once it has ended."""
         return self.read(OUTPUT)
 
     def poison(self) -> None:
@@ -203,6 +206,7 @@ class HipNetwork:
         return [node for layer in self._layers[phase % len(self._layers)] for node in layer]
 
     def node_names(self, phase: int) -> list[str]:
+        """The kernel of each of `nodes(phase)`."""
         return [node.name for node in self.nodes(phase)]
 
     def repeat_hashes(self, rounds: int) -> list[list[int]]:

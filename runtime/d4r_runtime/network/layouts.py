@@ -40,6 +40,7 @@ def pieces(layer: Layer) -> tuple[tuple[int, Piece], ...]:
 
 
 def blob_size(layer: Layer) -> int:
+    """How many bytes of its blob a layer reads."""
     offset, last = pieces(layer)[-1]
     return offset + last.nbytes
 

@@ -47,6 +47,7 @@ class Program:
         return [_node(self.prep, tiling, parameters)] if self.prep else []
 
     def nodes(self, tiling: Tiling, parameters: bytes) -> list[Node]:
+        """The launches of one evaluation of the layer, in order."""
         main = self.parts[0]
         # Beyond its scratch space, upstream's split dec5 returns with nothing written and no error.
         if main.grid and main.name == KERNEL_NAMES["K"]["dec5"] and tiling.blocks > _SPLIT_DEC5_BLOCKS:
@@ -84,6 +85,7 @@ def _read_kernels(directory: Path, prefix: str, preset: Preset, remedy: str) -> 
 
 
 def load_program(stack: ExitStack, device: Device, name: str, code: bytes) -> Program:
+    """Load a layer's code, ours or a release's, and read how it is launched."""
     if device.architecture.startswith("gfx"):
         _check_code(name, code, device.architecture)
     try:

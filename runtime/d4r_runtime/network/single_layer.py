@@ -50,5 +50,6 @@ class LoadedLayer:
 
 
 def run_layer(case: Case, device: Device, code: bytes) -> dict[Role, Array]:
+    """The results of one launch of `code` on a case."""
     with ExitStack() as stack:
         return LoadedLayer(stack, case, device, code).run()

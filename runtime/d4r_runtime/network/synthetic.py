@@ -23,6 +23,7 @@ _GAINS: dict[Preset, dict[str, float]] = {
 
 
 def synthetic_blob(layer: Layer, seed: int = 0) -> bytes:
+    """Seeded weights in a layer's layout."""
     random = np.random.default_rng([seed, *layer.kernel.encode()])
     weights = {
         tensor: _scaled(layer, tensor, random.standard_normal(shape, np.float32))
@@ -33,6 +34,7 @@ def synthetic_blob(layer: Layer, seed: int = 0) -> bytes:
 
 @functools.lru_cache(maxsize=4)
 def synthetic_model(preset: Preset, seed: int = 0) -> Model:
+    """A whole network of seeded weights."""
     stages = STAGES[preset]
     blobs = [synthetic_blob(stage.layer, seed * len(stages) + index) for index, stage in enumerate(stages)]
     return model_from_blobs(preset, blobs)
@@ -45,6 +47,7 @@ def synthetic_buffer(buffer: Buffer, seed: int = 0) -> Array:
 
 
 def synthetic_case(layer: Layer, tiling: Tiling, seed: int = 0) -> Case:
+    """Seeded weights and inputs for one layer."""
     buffers = layer.buffers(tiling.width, tiling.height)
     inputs = {role: synthetic_buffer(buffers[role], seed) for role in INPUT_ROLES if role in buffers}
     return Case(layer, tiling, synthetic_blob(layer, seed), inputs)

@@ -27,6 +27,7 @@ class Limit(NamedTuple):
     equal: float = 0.0
 
     def admits(self, found: Distance) -> bool:
+        """Whether a result is within all three bounds."""
         return (
             found.overall <= self.overall
             and found.worst_token <= self.worst_token

@@ -34,6 +34,7 @@ class Trial(NamedTuple):
 
 
 def try_variant(case: Case, device: Device, code: bytes, build: Build, repeats: int) -> Trial:
+    """Time a variant if its result is right and repeats."""
     with ExitStack() as stack:
         layer = LoadedLayer(stack, case, device, code)
         results = layer.run()
@@ -46,6 +47,7 @@ def try_variant(case: Case, device: Device, code: bytes, build: Build, repeats: 
 
 
 def tuning_key(device: Device, plan: Plan, build: Build) -> str:
+    """All that decides which tiling is fastest."""
     size = f"{plan.tokens.columns}x{plan.tokens.rows}"
     arithmetic = f"{build.mode}{'-fp8' if build.fp8 else ''}"
     return " ".join((device.name, device.architecture, plan.preset, size, arithmetic, source_digest()[:16]))

@@ -58,11 +58,13 @@ def test_a_failure_leaves_an_earlier_result_and_the_case_alone(d4r_run, files):
     case, _, out = files
     before = case.read_bytes()
     out.write_bytes(b"earlier")
+    assert "--overwrite" in d4r_run("layer", *files, code=1).err
+    files = (*files, "--overwrite")
     assert "lacks" in d4r_run("layer", *files, "--backend", "sim", "--gfx", "gfx1030", code=1).err
     assert "needs a Radeon" in d4r_run("layer", *files, "--backend", "hip", code=1).err
     assert "is the case itself" in d4r_run("layer", case, "-o", case, code=2).err
     assert "folder that exists" in d4r_run("layer", case, "-o", out / "x.npz", code=2).err
-    assert "not an .npz file" in d4r_run("layer", out, "-o", case, code=1).err
+    assert "not an .npz file" in d4r_run("layer", out, "-o", case, "--overwrite", code=1).err
     assert (case.read_bytes(), out.read_bytes()) == (before, b"earlier")
 
 
