@@ -5,6 +5,7 @@ training step can be replayed as a CUDA graph.
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -18,6 +19,7 @@ from d4r_runtime.network.wiring import STAGES
 _MOMENTUM = 0.95
 _VARIANCE_MOMENTUM = 0.99
 _WEIGHT_DECAY = 0.05
+_EXTRA_RATE = 0.15
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 # Residual branches and the way back up start small, so the first steps see a shallow network.
@@ -43,7 +45,10 @@ class _Slot(NamedTuple):
 
 
 class Parameters:
-    def __init__(self, device: torch.device, seed: int) -> None:
+    """`extra` is the first value of further weights, which are trained beside the network's."""
+
+    def __init__(self, device: torch.device, seed: int, extra: Tensor | None = None) -> None:
+        extra = torch.zeros(0) if extra is None else extra.flatten()
         generator = torch.Generator().manual_seed(seed)
         self._layers = [stage.layer for stage in STAGES["K"]]
         self._slots = [
@@ -51,13 +56,13 @@ class Parameters:
             for stage, layer in enumerate(self._layers)
             for name, shape in shapes(layer).items()
         ]
-        self._sizes = [slot.size for slot in self._slots]
+        self._sizes = [*(slot.size for slot in self._slots), len(extra)]
         values = torch.cat(
             [_initial(self._layers[slot.stage], slot, generator).flatten() for slot in self._slots]
         )
         rates = torch.cat([_rates(self._layers[slot.stage], slot).flatten() for slot in self._slots])
-        self.vector = values.to(device).requires_grad_()
-        self._rates = rates.to(device)
+        self.vector = torch.cat([values, extra]).to(device).requires_grad_()
+        self._rates = torch.cat([rates, torch.full_like(extra, _EXTRA_RATE)]).to(device)
         self._mean, self._variance = torch.zeros_like(self._rates), torch.zeros_like(self._rates)
         self._variance_weight = torch.zeros((), device=device)
         self._stacking, self._unstacking, self._is_matrix = (part.to(device) for part in self._matrix_maps())
@@ -65,21 +70,31 @@ class Parameters:
     def tensors(self, dtype: torch.dtype) -> list[dict[str, Tensor]]:
         """Each layer's weights, as differentiable views."""
         layers: list[dict[str, Tensor]] = [{} for _ in self._layers]
-        for slot, part in zip(self._slots, self.vector.to(dtype).split(self._sizes), strict=True):
+        for slot, part in zip(self._slots, self.vector.to(dtype).split(self._sizes)[:-1], strict=True):
             layers[slot.stage][slot.name] = part.view(slot.shape)
         return layers
 
+    def extra(self) -> Tensor:
+        """The further weights, flat and differentiable."""
+        return self.vector[len(self.vector) - self._sizes[-1] :]
+
     def model(self) -> Model:
-        arrays = [
-            {
-                name: tensor.detach().cpu().numpy() * _EXPORT_SCALES.get(name, 1)
-                for name, tensor in tensors.items()
-            }
-            for tensors in self.tensors(torch.float32)
-        ]
-        return model_from_blobs("K", [pack(*pair) for pair in zip(self._layers, arrays, strict=True)])
+        """The network as it is now."""
+        return export(self.tensors(torch.float32))
+
+    def state(self) -> list[Tensor]:
+        """All that `restore` needs. The optimiser's averages do with half the bits."""
+        averages = (self._mean.bfloat16(), self._variance.bfloat16(), self._variance_weight)
+        return [tensor.to("cpu", copy=True) for tensor in (self.vector.detach(), *averages)]
+
+    def restore(self, state: Sequence[Tensor]) -> None:
+        """Go on from an earlier `state`."""
+        own = (self.vector.detach(), self._mean, self._variance, self._variance_weight)
+        for tensor, saved in zip(own, state, strict=True):
+            tensor.copy_(saved)
 
     def step(self, gradient: Tensor, rate: Tensor) -> None:
+        """Move the weights against the gradient."""
         # Every step counts alike, and one that is not finite counts for nothing.
         gradient = (gradient / gradient.norm()).nan_to_num(0, 0, 0) * gradient.isfinite().all()
         self._variance_weight.mul_(_VARIANCE_MOMENTUM).add_(1 - _VARIANCE_MOMENTUM)
@@ -100,7 +115,7 @@ class Parameters:
         total = sum(self._sizes)
         matrices = [
             places.view(slot.shape) if slot.shape[0] <= slot.shape[1] else places.view(slot.shape).T
-            for slot, places in zip(self._slots, torch.arange(total).split(self._sizes), strict=True)
+            for slot, places in zip(self._slots, torch.arange(total).split(self._sizes)[:-1], strict=True)
             if _is_hidden_matrix(slot)
         ]
         rows, columns = (max(matrix.shape[axis] for matrix in matrices) for axis in range(2))
@@ -110,6 +125,15 @@ class Parameters:
         unstacking = torch.full((total + 1,), -1)
         unstacking[stacking.flatten()] = torch.arange(stacking.numel())
         return stacking, unstacking[:total].clamp(min=0), unstacking[:total] >= 0
+
+
+def export(layers: Sequence[Mapping[str, Tensor]]) -> Model:
+    """Each layer's weights, as the model that the kernels run."""
+    blobs = []
+    for stage, tensors in zip(STAGES["K"], layers, strict=True):
+        scaled = {name: tensor.detach() * _EXPORT_SCALES.get(name, 1) for name, tensor in tensors.items()}
+        blobs.append(pack(stage.layer, {name: tensor.cpu().numpy() for name, tensor in scaled.items()}))
+    return model_from_blobs("K", blobs)
 
 
 def _is_hidden_matrix(slot: _Slot) -> bool:

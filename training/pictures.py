@@ -54,6 +54,39 @@ class Renderer:
             )
         return self._photograph(canvas.clamp(0, 1.2))
 
+    def textures(self) -> Tensor:
+        """RGBA for a game's surfaces: grainy tiles, whose alpha cuts out leaves, fences and lettering."""
+        cover = relief = torch.zeros(self._count, 1, _CANVAS, _CANVAS, device=self._device)
+        for kind, probability in (
+            *[(self._leaves, 0.65)] * 3,
+            (self._shapes, 0.3),
+            (self._blobs, 0.2),
+            (self._stripes, 0.15),
+            (self._text, 0.15),
+        ):
+            layer, shade = kind(*self._coordinates())
+            layer = layer * self._chance(probability)
+            cover, relief = torch.maximum(cover, layer), torch.lerp(relief, shade.expand_as(relief), layer)
+        grain = self._fractal(0.3, 1.4) * self._log_uniform(0.015, 0.16)
+        detail = torch.cat([relief * self._uniform(0, 0.25) + grain, cover], 1)
+        detail, cover = functional.interpolate(detail, size=TILE, mode="bilinear").split(1, 1)
+        tiles = self.tiles()
+        tiles = 0.5 + (tiles - tiles.mean((1, 2, 3), keepdim=True)) * self._uniform(0.3, 1) + detail
+        fringe = self._uniform(0, 0.8) * self._chance(0.3)  # artists often leave what is cut away dark
+        return torch.cat([tiles * (1 - fringe * (1 - cover)), cover], 1).clamp(0, 1)
+
+    def _leaves(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Pointed leaves or blades, one in each long cell of a grid."""
+        width = self._log_uniform(5, 40)
+        length = width * self._log_uniform(1.5, 12)
+        column = (x / width).floor()
+        y = y / length + (column * 12.9898).sin() * 7
+        lean, size, shade = (((column * 7.13 + y.floor() * 3.71 + k).sin() * 437.5) % 1 for k in range(3))
+        along = 2 * (y % 1) - 1
+        across = (x / width - column - 0.5 + 0.4 * (lean - 0.5) * along).abs()
+        distance = (across - (0.08 + 0.3 * size) * (1 - along.square())) * width
+        return torch.sigmoid(-3 * distance) * self._patch(), 2 * shade - 1
+
     def _photograph(self, canvas: Tensor) -> Tensor:
         """Lens blur, scaling, sharpening, sensor noise and rounding."""
         gamma = 1 + 1.2 * self._chance(0.4)  # a lens mixes light, and a resizer mixes encoded values

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from d4r_runtime.network.arithmetic import ACTIVATION_OFFSET, ACTIVATION_SLOPE
-from d4r_runtime.network.layers import HEAD_WIDTH, Layer, Tiling
+from d4r_runtime.network.layers import HEAD_WIDTH, Layer, Role, Tiling
 from d4r_runtime.network.plans import OUTPUT, TOKENS, Launch
 from d4r_runtime.network.reference import positions
 from d4r_runtime.network.reference_k import SCORE_CUBIC, SCORE_LIMIT
@@ -82,24 +82,30 @@ class Network:
         """From [frame][token][channel] to the same, with tokens in raster order."""
         buffers = {TOKENS: tokens}
         for (launch, windows, cells), tensors in zip(self._steps, weights, strict=True):
-            layer, names = launch.layer, launch.buffers
-            if layer.front == "expand":
-                spread = linear(cells.cut(buffers[names["input"]]), tensors["Wx"], tensors["bx"])
-                spread = spread.view(-1, 4, 4, 2, 2, layer.channels).transpose(2, 3)
-                blocks = (windows.cut(buffers[names["skip"]]).view(spread.shape) + spread).flatten(1, 4)
-            else:
-                blocks = windows.cut(buffers[names["input"]])
-            if layer.front == "embed":
-                blocks = linear(blocks, tensors["We"], tensors["be"]).relu()
-            blocks = self.transform(layer, tensors, blocks)
-            if layer.tail == "head":
-                blocks = linear(blocks, tensors["Wh"], tensors["bh"])
-            buffers[names["output"]] = windows.join(blocks)
-            if layer.tail == "merge":
-                grouped = blocks.view(-1, 4, 2, 4, 2, layer.channels).transpose(2, 3)
-                merged = self.merge(tensors, grouped.reshape(-1, 16, 4 * layer.channels))
-                buffers[names["merged"]] = cells.join(merged)
+            inputs = [buffers[launch.buffers[role]] for role in ("input", "skip") if role in launch.buffers]
+            results = self.launch(launch.layer, windows, cells, tensors, *inputs)
+            buffers |= {launch.buffers[role]: result for role, result in results.items()}
         return buffers[OUTPUT]
+
+    def launch(
+        self, layer: Layer, windows: Windows, cells: Windows, weights: Weights, *inputs: Tensor
+    ) -> dict[Role, Tensor]:
+        """One layer, from its input and any skip input."""
+        blocks = windows.cut(inputs[-1])
+        if layer.front == "expand":
+            spread = linear(cells.cut(inputs[0]), weights["Wx"], weights["bx"])
+            spread = spread.view(-1, 4, 4, 2, 2, layer.channels).transpose(2, 3)
+            blocks = (blocks.view(spread.shape) + spread).flatten(1, 4)
+        if layer.front == "embed":
+            blocks = linear(blocks, weights["We"], weights["be"]).relu()
+        blocks = self.transform(layer, weights, blocks)
+        if layer.tail == "head":
+            blocks = linear(blocks, weights["Wh"], weights["bh"])
+        results: dict[Role, Tensor] = {"output": windows.join(blocks)}
+        if layer.tail == "merge":
+            grouped = blocks.view(-1, 4, 2, 4, 2, layer.channels).transpose(2, 3)
+            results["merged"] = cells.join(self.merge(weights, grouped.reshape(-1, 16, 4 * layer.channels)))
+        return results
 
     def transform(self, layer: Layer, weights: Weights, tokens: Tensor) -> Tensor:
         normal = normalise(tokens, weights["g1"])

@@ -6,7 +6,6 @@ python -m training.train --out runtime/d4r_runtime/engine/open_model
 import argparse
 import functools
 import itertools
-import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,14 +16,12 @@ from torch import Tensor
 
 from d4r_runtime.engine.still import stages
 from d4r_runtime.engine.still.models import write_open_model
-from d4r_runtime.network.layers import Layer
 from d4r_runtime.network.plans import plan_for_grid
 from training.parameters import Parameters
 from training.pictures import TILE, Renderer
-from training.torch_network import Network, Weights, activate
+from training.steps import TrainingNetwork, as_graphs, restraint
 
 _TILE_TOKENS = TILE // 4
-_LARGEST_TYPICAL_VALUE = 6.0  # of a layer's input; a penalty beyond it keeps the network far inside f16
 _ERROR_FLOOR = (1.0 / 255 / stages.CORRECTION_GAIN) ** 2  # errors below one 8-bit step hardly count
 _CHROMA_WEIGHT = 0.1
 _WARM_UP_STEPS = 100
@@ -50,20 +47,6 @@ def tile_loss(output: Tensor, ideal: Tensor, side: int) -> Tensor:
     return (errors[:, :4].mean(1) + _CHROMA_WEIGHT * errors[:, 4:].mean(1) + _ERROR_FLOOR).log().mean()
 
 
-class RestrainedNetwork(Network):
-    """Notes how large each layer's input is."""
-
-    _sizes: tuple[Tensor, ...] = ()
-
-    def transform(self, layer: Layer, weights: Weights, tokens: Tensor) -> Tensor:
-        self._sizes += (torch.linalg.vector_norm(tokens) / math.sqrt(tokens.numel()),)
-        return super().transform(layer, weights, tokens)
-
-    def take_penalty(self) -> Tensor:
-        sizes, self._sizes = torch.stack(self._sizes).float(), ()
-        return 0.05 * (sizes / _LARGEST_TYPICAL_VALUE).log().relu().square().sum()
-
-
 class Trainer:
     def __init__(self, args: argparse.Namespace, device: torch.device) -> None:
         self.parameters = Parameters(device, args.seed)
@@ -75,45 +58,23 @@ class Trainer:
         self._tokens, self._ideal = map(torch.stack, zip(*pairs, strict=True))
         self._rate, self.loss = torch.zeros((), device=device), torch.zeros((), device=device)
         plan = plan_for_grid(self.parameters.model(), *[args.side * _TILE_TOKENS] * 2)
-        activation = _fused(activate) if on_gpu else activate
         steps: list[Callable[[], None]] = [
-            functools.partial(self._step, RestrainedNetwork(phase, device, activation))
-            for phase in plan.phases
+            functools.partial(self._step, TrainingNetwork(phase, device)) for phase in plan.phases
         ]
-        self._phases = itertools.cycle(_as_graphs(steps) if on_gpu else steps)
+        self._phases = itertools.cycle(as_graphs(steps) if on_gpu else steps)
 
     def step(self, rate: float) -> None:
         """Learn from one batch, in the next window phase."""
         self._rate.fill_(rate)
         next(self._phases)()
 
-    def _step(self, network: RestrainedNetwork) -> None:
+    def _step(self, network: TrainingNetwork) -> None:
         chosen = torch.randint(len(self._tokens), (self._batch,), device=self._tokens.device)
         output = network(self.parameters.tensors(self._dtype), self._tokens[chosen].to(self._dtype))
         loss = tile_loss(output, self._ideal[chosen], self._side)
-        (gradient,) = torch.autograd.grad(loss + network.take_penalty(), self.parameters.vector)
+        (gradient,) = torch.autograd.grad(loss + restraint(network.take_results()), self.parameters.vector)
         self.parameters.step(gradient, self._rate)
         self.loss.lerp_(loss.detach(), 0.01)
-
-
-def _fused(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    """An elementwise function as one kernel, which serves all shapes."""
-    compiled = torch.compile(function)
-    return lambda values: compiled(values.flatten()).view(values.shape)
-
-
-def _as_graphs(steps: list[Callable[[], None]]) -> list[Callable[[], None]]:
-    stream = torch.cuda.Stream()
-    torch.cuda.synchronize()
-    replays = []
-    for step in steps:
-        with torch.cuda.stream(stream):
-            step()  # set-up may not happen during capture. The rate is still 0
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
-            step()
-        replays.append(graph.replay)
-    return replays
 
 
 def train(args: argparse.Namespace) -> None:

@@ -152,7 +152,7 @@ def _pinned() -> dict[str, str]:
 def _open_model_files() -> frozenset[bytes]:
     """Every file of the models that our engine ships."""
     models = {file.parent for file in package_folder("d4r_runtime").glob("engine/**/hipnet.bin")}
-    return frozenset(file.read_bytes() for model in models for file in model.iterdir() if file.is_file())
+    return frozenset(file.read_bytes() for model in models for file in model.rglob("*") if file.is_file())
 
 
 def _glibc_needed(data: bytes) -> tuple[int, ...]:

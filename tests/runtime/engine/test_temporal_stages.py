@@ -13,7 +13,7 @@ from d4r_runtime.engine.temporal.frames import History
 from d4r_runtime.engine.temporal.halves import nearest, truncate
 from d4r_runtime.engine.temporal.models import TemporalModel
 from d4r_runtime.engine.temporal.scene import generated_frame
-from d4r_runtime.engine.temporal.tables import FILTER, round_gaussian, table_number
+from d4r_runtime.engine.temporal.tables import ENTRIES, FILTER, table_number
 from d4r_runtime.engine.temporal.verification import verify_frames
 from d4r_runtime.network.plans import TOKENS
 from d4r_runtime.network.synthetic import synthetic_model
@@ -186,8 +186,11 @@ def test_frames_add_up_to_more_detail_unless_the_jitter_or_the_motion_is_turned_
     )
     frames = [generated_frame(number, (128, 128)) for number in range(12)]
 
+    round_filter = np.zeros((1, ENTRIES), FILTER)
+    round_filter["along"], round_filter["across"], round_filter["gain"] = -8, -8, 1
+
     def score(change):
-        with Engine(replace(HDR, tables=round_gaussian(0.3)), 256, 256) as engine:
+        with Engine(replace(HDR, tables=round_filter), 256, 256) as engine:
             *_, last = (engine.render(change(frame)) for frame in frames)
         return picture_psnr(last.clip(0, 1), truth.clip(0, 1))
 

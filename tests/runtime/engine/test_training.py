@@ -1,7 +1,6 @@
 """The training script and the benchmarks' PyTorch peer, against the NumPy reference."""
 
 import importlib
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from d4r_runtime.network.plans import OUTPUT, plan_for_grid
 from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_model
 from d4r_runtime.network.tolerance import distance
-from support.commands import run_program
 from support.needs import need
 
 pytestmark = pytest.mark.slow
@@ -60,10 +58,12 @@ def test_exported_weights_compute_what_was_trained(load):
     assert distance(exported, trained.detach().half().view(32, 32, 40).numpy()).overall < 0.005
 
 
-def test_training_on_the_cpu_follows_its_seed(tmp_path):
+def test_training_on_the_cpu_follows_its_seed(load, tmp_path):
+    training = load("training.train")
+
     def train(name, steps):
-        small = ["--steps", steps, "--frames", 2, "--side", 1, "--out", tmp_path / name]
-        run_program(sys.executable, "-m", "training.train", *small, cwd=ROOT)
+        small = ["--steps", str(steps), "--frames", "2", "--side", "1", "--out", str(tmp_path / name)]
+        training.train(training.arguments().parse_args(small))
         return read_open_model(tmp_path / name)
 
-    assert train("first", 3) == train("again", 3) != train("untrained", 1)
+    assert train("first", 2) == train("again", 2) != train("untrained", 1)

@@ -6,7 +6,7 @@ A player's own, which d4r builds from their DLL, has the same form as one that w
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,14 +15,15 @@ import numpy as np
 from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
+from d4r_runtime.engine import TEMPORAL_MODEL
 from d4r_runtime.engine.still.models import CARD as STILL_CARD
-from d4r_runtime.engine.temporal.tables import ENTRIES, FILTER, TABLES, round_gaussian
-from d4r_runtime.network import hipnet, weights
+from d4r_runtime.engine.temporal.tables import ENTRIES, FILTER, TABLES
+from d4r_runtime.network import hipnet
 from d4r_runtime.network.formats import Array
-from d4r_runtime.network.synthetic import synthetic_model
 
 CARD = "model.json"
 TABLES_FILE = "lut.bin"
+LDR_FOLDER = "ldr"  # holds only a card, and shares the weights and tables of the directory above
 
 _FORMAT, _VERSION = "d4r-k", 2
 _LARGEST_CARD = 1 << 20
@@ -42,17 +43,8 @@ class TemporalModel:
 
 def default_model(hdr: bool) -> TemporalModel:
     """What runs where no directory is named, and the game has none."""
-    return fixed_controls(hdr)
-
-
-def fixed_controls(hdr: bool = True) -> TemporalModel:
-    """A network whose head ignores it, so that every pixel gets one round filter and one blend."""
-    *body, head = synthetic_model("K").entries
-    tensors = dict(weights.unpack(head.layer, head.blob))
-    tensors["Wh"], tensors["bh"] = np.zeros_like(tensors["Wh"]), np.zeros_like(tensors["bh"])
-    tensors["bh"][9::10] = -1
-    blobs = [*(entry.blob for entry in body), weights.pack(head.layer, tensors)]
-    return TemporalModel("fixed controls", hipnet.model_from_blobs("K", blobs), round_gaussian(0.3), hdr)
+    directory = TEMPORAL_MODEL if hdr else TEMPORAL_MODEL / LDR_FOLDER
+    return replace(read_temporal_model(directory), name="our open temporal model (not DLSS)")
 
 
 def read_temporal_model(path: Path) -> TemporalModel:
@@ -61,11 +53,14 @@ def read_temporal_model(path: Path) -> TemporalModel:
         raise D4rError(f"{path} does not exist.", id="model.absent", remedy="Name a model directory.")
     directory = hipnet.directory_of(path)
     _refuse_other_kinds(directory)
-    network_file = _file(directory, hipnet.FILE_NAME)
+    source = directory
+    if directory.resolve().name.lower() == LDR_FOLDER and not find(directory, hipnet.FILE_NAME):
+        source = directory.resolve().parent
+    network_file = _file(source, hipnet.FILE_NAME)
     network = hipnet.read_model(network_file)
     if network.preset != "K":
         _refuse_preset(directory, network.preset)
-    tables_file = _file(directory, TABLES_FILE)
+    tables_file = _file(source, TABLES_FILE)
     tables = _read_tables(tables_file)
     card = _read_card(_file(directory, CARD))
     for name, file in ((hipnet.FILE_NAME, network_file), (TABLES_FILE, tables_file)):
@@ -74,17 +69,16 @@ def read_temporal_model(path: Path) -> TemporalModel:
 
 
 def write_temporal_model(directory: Path, model: TemporalModel, training: Mapping[str, Any]) -> None:
-    """`training` records how the weights were made."""
+    """Write a model that was trained for both variants. `training` records how."""
     files = {hipnet.FILE_NAME: hipnet.model_bytes(model.network), TABLES_FILE: model.tables.tobytes()}
-    card = {
-        "format": _FORMAT,
-        "version": _VERSION,
-        "variant": "hdr" if model.hdr else "ldr",
-        "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in files.items()},
-        "training": dict(training),
-    }
-    for name, data in (files | {CARD: f"{json.dumps(card, indent=2)}\n".encode()}).items():
+    for name, data in files.items():
         write_atomically(directory / name, data)
+    digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    for variant, folder in (("hdr", directory), ("ldr", directory / LDR_FOLDER)):
+        card = {"format": _FORMAT, "version": _VERSION, "variant": variant, "sha256": digests}
+        write_atomically(
+            folder / CARD, f"{json.dumps(card | {'training': dict(training)}, indent=2)}\n".encode()
+        )
 
 
 def _refuse_other_kinds(directory: Path) -> None:

@@ -27,11 +27,3 @@ def table_number(render: Size, output: Size, tables: Array) -> int:
     """Which of `tables` serves this ratio. A single one serves all."""
     ratio = math.sqrt(math.prod(output) / math.prod(render))
     return min(2 * math.floor((ratio - 0.5) * 14 / 3 + 0.5), 14, len(tables) - 1)
-
-
-def round_gaussian(texels: float) -> Array:
-    """One table whose every entry is a round Gaussian with this standard deviation."""
-    tables = np.zeros((1, ENTRIES), FILTER)
-    tables["along"] = tables["across"] = -math.log2(math.e) / 2 / texels**2
-    tables["gain"] = 1
-    return tables
