@@ -78,7 +78,7 @@ _CHOICES: dict[Preset, dict[str, _Choices]] = {
         "enc2": _Choices("1x2", "2x2 1x1", "2x2 2x1", "2x2 2x1", 168),
         "enc3": _Choices("1x2", "2x2 1x2", "2x2 2x4", "2x2 2x4", 255),
         "enc4": _Choices("1x4", "2x4 1x4", "2x4 1x4/4", "1x4/4 2x4", 255),
-        "dec5": _Choices("1x4 1x4/4", "1x4 1x4/4", "2x4 1x4/4", "1x4/4 2x4", 255),
+        "dec5": _Choices("1x4", "1x4 1x4/4", "2x4 1x4/4", "1x4/4 2x4", 255),
         "dec4": _Choices("1x4", "2x4 1x4", "2x4 1x4/4", "1x4/4 2x4", 255),
         "dec3": _Choices("1x2", "2x2 1x2", "2x2 2x4", "2x2 2x4", 255),
         "dec2": _Choices("1x2", "2x2 1x1", "2x2 2x1", "2x1 2x2", 255),
