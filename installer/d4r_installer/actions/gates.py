@@ -2,12 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_installer.actions.elevation import require_access
-from d4r_installer.desired.draft import Draft, Proposal
+from d4r_installer.desired.draft import Draft, Proposal, no_consent
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
 from d4r_installer.games.anticheat import describe
@@ -61,12 +60,6 @@ def ask(draft: Draft, proposal: Proposal) -> None:
             raise error
         draft.cannot(error)
         draft.tasks = [task for task in draft.tasks if not task.terms]
-
-
-def no_consent(terms: Iterable[str]) -> D4rError:
-    """The error for terms that nobody was there to accept."""
-    message = "\n".join(["This needs your consent:", *terms, "This run cannot ask for it."])
-    return D4rError(message, id="consent.needed", remedy="Give it beforehand, and try again.")
 
 
 def _refuse_anti_cheat(draft: Draft) -> None:

@@ -23,6 +23,7 @@ from d4r_installer.sources.releases.shelf import shelved
 from d4r_installer.sources.releases.versions import compare_versions, is_version_name
 from d4r_installer.transaction import Receipt, file_of, interrupted, known_games, read_receipt
 from d4r_installer.transaction.records import parking_place
+from d4r_kernels.targets import target_named
 from d4r_runtime.game import install_in
 from d4r_runtime.kinds import HOST_SYSTEM
 
@@ -98,7 +99,8 @@ def look_for_updates(options: Options) -> None:
 
 def releases(options: Options, game: Game | None = None) -> list[published.Listed]:
     """The versions that can be named for a game, or for this machine."""
-    need = Need(HOST_SYSTEM, target=options.gfx, nightly=bool(options.nightly))
+    target = target_named(options.gfx).name if options.gfx else None
+    need = Need(HOST_SYSTEM, target=target, nightly=bool(options.nightly))
     if game and (kind := Installation(game).package):
         need = replace(need, system=kind.system, addon=kind.addon)
     return published.list_releases(Cache(options.cache_root), need, offline=options.offline)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import cache_dir, data_dir
-from d4r_installer.actions import desktop, gates, launch_options, library, storage
+from d4r_installer.actions import desktop, launch_options, library, storage
 from d4r_installer.actions.runner import Result, perform
 from d4r_installer.actions.table import UNINSTALL
-from d4r_installer.desired.draft import Player, Proposal
+from d4r_installer.desired.draft import Player, Proposal, no_consent
 from d4r_installer.desired.options import Options
 from d4r_installer.games import ledger
 
@@ -72,7 +72,7 @@ def purge(options: Options, player: Player) -> Purge:
         lines += ["First uninstall d4r from:"] * bool(folders)
         terms = ("\n  ".join(["\n".join(lines), *map(str, folders)]),)
         if not player.agrees(Proposal((), tuple(warnings), terms)):
-            raise gates.no_consent(terms)
+            raise no_consent(terms)
     options = replace(options, purge=True)
     turns = list(library.on_each(folders, lambda game: perform(UNINSTALL, game, options, player)))
     if any(isinstance(turn.outcome, D4rError | OSError) for turn in turns):

@@ -59,6 +59,12 @@ class Player(NamedTuple):
         self.agrees(Proposal((), tuple(warnings), (question,)))
 
 
+def no_consent(terms: Iterable[str]) -> D4rError:
+    """The error for terms that nobody was there to accept."""
+    message = "\n".join(["This needs your consent:", *terms, "This run cannot ask for it."])
+    return D4rError(message, id="consent.needed", remedy="Give it beforehand, and try again.")
+
+
 class Task(NamedTuple):
     """Slow work that completes a draft, once the player has agreed to `terms`."""
 

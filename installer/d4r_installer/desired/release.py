@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
-from d4r_installer.desired.draft import Draft
+from d4r_installer.desired.draft import Draft, Proposal, no_consent
 from d4r_installer.sources.releases import shelf
 from d4r_installer.sources.releases.listing import Need
 from d4r_installer.sources.releases.pins import Overrides, read_overrides
@@ -87,8 +87,13 @@ def _take(draft: Draft, release: Release | None) -> None:
     assert release
     choices = draft.choices
     # The same release from another place is no change, unless this is the first copy outside the game.
-    if release.fingerprint != choices.origin.get("fingerprint") or not draft.have.complete:
-        choices.origin = shelf.origin_of(release, draft.cache)
+    origin = shelf.origin_of(release, draft.cache)
+    same = release.fingerprint == choices.origin.get("fingerprint") and origin.get("tag") in (
+        None,
+        choices.version,
+    )
+    if not (same and draft.have.complete):
+        choices.origin = origin
     # A Windows HIP package has no version inside it, and a nightly has that of the next release.
     choices.kind, choices.version = release.kind.tag, choices.origin.get("tag") or release.version
     _refuse_unasked(draft, release)
@@ -139,7 +144,10 @@ def _open(draft: Draft, place: Path | Asset) -> Release:
         if draft.options.dry_run:
             draft.advice += [place.describe(), "A dry run downloads nothing, so it cannot list the files."]
             raise NotDownloaded
-        draft.player.confirm(place.describe(), draft.warnings)
+        # A run that cannot ask may still fetch the game's own release again: the player has agreed to that.
+        terms = (place.describe(),)
+        if not (draft.player.agrees(Proposal((), tuple(draft.warnings), terms)) or place.fingerprint):
+            raise no_consent(terms)
         place = fetch_release(draft.cache, place, draft.progress)
     return draft.enter_context(open_release(place, overrides(draft)))
 

@@ -117,7 +117,8 @@ def locate_again(cache: Cache, origin: Origin, *, offline: bool = False) -> Path
     # The list may be out of reach, or have lost the release, while the file is still served.
     if "url" in origin and (sha256 := as_digest(origin.get("sha256"))):
         name, tag, url = (printable(origin.get(key, "")) for key in ("name", "tag", "url"))
-        return Asset(name, tag, url, int(origin.get("size", 0)), sha256, need, origin.get("date", ""))
+        size, date = int(origin.get("size", 0)), origin.get("date", "")
+        return Asset(name, tag, url, size, sha256, need, date, origin.get("fingerprint"))
     return None
 
 

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import sys
+from functools import partial
 
 import pytest
 
@@ -19,6 +20,12 @@ __all__ = ["quick_vendor"]
 
 STARTED = r"portable install in Z:\games\Harbour\d4r"
 V10_FOLDER = {"OptiScaler/libxess.dll": GAME_FILES["OptiScaler/libxess.dll"]}
+
+
+@pytest.fixture
+def package(package):
+    """With kernels for this machine's GPU alone, which is a third of the files."""
+    return partial(package, targets=["gfx1101"])
 
 
 def findings(game, code=0):
@@ -135,7 +142,7 @@ def test_an_upgrade_of_an_early_windows_package_takes_the_new_dlss_folder(game, 
         ("WH", {"files": {"d4r/fsr/amdxc64.dll": None}}, []),
         ("WH", {"files": {"d4r/d4r.ini": HIP_INI.replace("FsrDenoiser", "; ").encode()}}, []),
         ("L", {}, ["NVIDIA's denoiser", "FSR", "None"]),
-        ("L", {"tamper": early_files("0.1.3")}, []),
+        ("L", {"tamper": early_files("0.1.3", bundled=False)}, []),
     ],
 )
 def test_the_first_question_offers_only_answers_that_work(game, vendor, monkeypatch, kind, options, answers):

@@ -48,6 +48,7 @@ def stored_zips(*flags):
 def test_going_back_and_holding_is_one_command_and_one_undo(game, vendor, install, publish):
     publish("0.1.5", "0.1.6", body="Sharper.")
     assert "would be downloaded" in install(game, "0.1.5", "--dry-run").json["result"]
+    assert d4r_install(game, "--json", code=1).json["error_id"] == "consent.needed"
     assert not zips_fetched(vendor)
     install(game)
     done = install(game, "v0.1.5", "--hold").json
@@ -108,7 +109,7 @@ def test_a_held_games_zip_is_kept_and_fetched_again_if_lost(game, tmp_path, vend
     shutil.rmtree(cache_dir())
     (game / "dxgi.dll").unlink()
     vendor.requests.clear()
-    d4r_install(game, "--repair", "--yes")
+    d4r_install(game, "--repair")
     assert zips_fetched(vendor) == [f"/d4r-0.1.5-{KIND}-{HOST_SYSTEM}.zip"]
 
 
