@@ -46,14 +46,14 @@ class Stored(NamedTuple):
 
 @dataclass
 class _Needs:
-    """What one game refers to, by hash, fingerprint or path."""
+    """What one game refers to, by hash, fingerprint or folder name. A home folder may have several paths."""
 
     installed: bool
     names: set[str] = field(default_factory=set)
 
     def add(self, notes: dict[str, Any]) -> None:
         # An undone uninstall points at its runtime again. A zip or a DLL can be brought back by a repair.
-        self.names.update(value for value in notes.values() if isinstance(value, str))
+        self.names.update(Path(value).name for value in notes.values() if isinstance(value, str))
         if self.installed:
             self.names.add(notes.get("origin", {}).get("fingerprint", ""))
             self.names.update(name for pin in notes.get("pins", {}).values() for name in _hashes(pin))
@@ -201,7 +201,7 @@ def _folders(needs: dict[Path, _Needs]) -> Iterator[Stored]:
         ("Compiled kernels", list(cache_dir().glob("kernels/v[0-9]"))),
     ):
         for folder in folders:
-            games = _who_needs(str(folder), needs)
+            games = _who_needs(folder.name, needs)
             yield Stored(title, folder, size_of(folder), games, bool(games))
 
 
