@@ -36,7 +36,6 @@ _SYSTEMS = {
     VAC: r"(cs2|dota2|tf_win64)\.exe",
     UNNAMED: r"anti[-_ ]?cheat|.*anti[-_ ]?cheat.*\.(exe|dll|sys)",
 }
-_PATTERNS = {system: re.compile(pattern) for system, pattern in _SYSTEMS.items()}
 _ANY = re.compile("|".join(_SYSTEMS.values()))
 
 
@@ -44,7 +43,7 @@ def system_of(name: str) -> str | None:
     """The anti-cheat system that a lower-case file or folder name belongs to."""
     if not _ANY.fullmatch(name):
         return None
-    return next(system for system, pattern in _PATTERNS.items() if pattern.fullmatch(name))
+    return next(system for system, pattern in _SYSTEMS.items() if re.fullmatch(pattern, name))
 
 
 def describe(markers: Iterable[Marker]) -> str:

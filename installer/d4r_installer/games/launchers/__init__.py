@@ -1,7 +1,9 @@
 """Reads the launchers' own records. Each module has `read(scan)`, which adds that launcher's games."""
 
+import functools
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from d4r_installer.games.game import STEAM, Entry
@@ -25,8 +27,9 @@ def scan() -> Scan:
 def distinct(entries: Iterable[Entry]) -> list[Entry]:
     """One entry for each folder, by name. Steam's apps all stay: a game may share a folder with its tools."""
     by_folder: dict[str, list[Entry]] = {}
+    real_parent = functools.cache(os.path.realpath)
     for entry in entries:
-        sharing = by_folder.setdefault(os.path.realpath(entry.root), [])
+        sharing = by_folder.setdefault(_real(entry.root, real_parent), [])
         if all(other.launcher == entry.launcher == STEAM and other.id != entry.id for other in sharing):
             sharing.append(entry)
     kept = [entry for sharing in by_folder.values() for entry in sharing]
@@ -41,3 +44,11 @@ def owners(folder: Path) -> list[Entry]:
     holders = holders or [entry for entry in scan().entries if folder.is_relative_to(entry.root.resolve())]
     nearest = max((entry.root.resolve() for entry in holders), key=lambda root: len(root.parts), default=None)
     return [entry for entry in holders if entry.root.resolve() == nearest]
+
+
+def _real(folder: Path, real_parent: Callable[[str], str]) -> str:
+    """`realpath`, without following the way to one library anew for each of its games."""
+    parent, name = os.path.split(folder)
+    if sys.platform == "win32" or name == ".." or os.path.islink(folder):
+        return os.path.realpath(folder)
+    return os.path.join(real_parent(parent), name)

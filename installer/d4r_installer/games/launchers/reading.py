@@ -38,9 +38,11 @@ class Scan:
     def add(self, entry: Entry) -> None:
         """Keep a game whose folder is there. One with no name takes its folder's."""
         name = " ".join(legible(entry.name).split()) or entry.root.name
-        if not os.path.isdir(entry.root):
-            entry = replace(entry, root=Path(legible(str(entry.root))))
-        if not (entry.root.is_absolute() and os.path.isdir(entry.root)):
+        there = os.path.isdir(entry.root)
+        if not there:
+            entry = replace(entry, root=Path(legible_text(str(entry.root))))
+            there = os.path.isdir(entry.root)
+        if not (there and entry.root.is_absolute()):
             self.warn(
                 f"{name} is unavailable: {entry.launcher} lists it in {entry.root}, which is not there."
             )
@@ -162,6 +164,8 @@ def xdg_home(variable: str, default: str) -> Path:
 
 def legible(name: str) -> str:
     """A title without control characters."""
+    if name.isprintable():
+        return name
     return "".join(char if char.isprintable() else " " for char in legible_text(name))
 
 

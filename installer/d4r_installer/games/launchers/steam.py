@@ -189,35 +189,28 @@ def _read_library(scan: Scan, library: Path, root: Path | None, mentioning: str 
 
 
 def _read_manifest(scan: Scan, manifest: Path, common: Path, root: Path | None) -> None:
-    app = read_vdf(manifest, _MANIFEST_KEYS).find("AppState")
-    if app and not all(app.text(key) for key in _MANIFEST_KEYS[1:]):
-        app = read_vdf(manifest).find("AppState")  # an old one, which `_field` must search
-    if app is None:
-        raise ValueError("it is not an app manifest")
-    name = _field(app, "name")
-    directory = _field(app, "installdir") or name
+    fields = _manifest_fields(read_vdf(manifest, _MANIFEST_KEYS))
+    if not fields.keys() >= {"name", "installdir"}:  # an old manifest may keep them in any block
+        fields = _manifest_fields(read_vdf(manifest))
+    name = fields.get("name", "")
+    directory = fields.get("installdir", name)
     if not directory.strip("./\\"):
         raise ValueError("it names no folder")
     folder = find(common, directory) or find(common, legible(directory))
-    flags = _field(app, "StateFlags")
+    flags = fields.get("stateflags", "")
     not_downloaded = folder is None and flags.isdecimal() and not int(flags) & _FULLY_INSTALLED
     if not_downloaded or _TOOL.fullmatch(name):
         return
-    app_id = app.text("appid") or manifest.stem.partition("_")[2]
-    prefix = common.parent / "compatdata" / app_id / "pfx"
-    scan.add(
-        Entry(
-            name,
-            STEAM,
-            app_id,
-            folder or common / directory,
-            build=_field(app, "buildid"),
-            settings=root,
-            prefix=prefix,
-        )
-    )
+    app_id = fields.get("appid") or manifest.stem.partition("_")[2]
+    prefix = common.parent / f"compatdata/{app_id}/pfx"
+    folder = folder or common / directory
+    scan.add(Entry(name, STEAM, app_id, folder, None, fields.get("buildid", ""), root, prefix))
 
 
-def _field(app: Node, key: str) -> str:
-    """Old manifests keep some fields one block further down."""
-    return app.text(key) or next(filter(None, (block.text(key) for block in app.children)), "")
+def _manifest_fields(document: Node) -> dict[str, str]:
+    """By lower-case key. Those of inner blocks count only where the manifest itself has none."""
+    app = document.find("AppState")
+    if app is None:
+        raise ValueError("it is not an app manifest")
+    nodes = [*app.children, *(node for block in app.children for node in block.children)]
+    return {node.key.lower(): node.value for node in reversed(nodes) if node.value}
