@@ -25,7 +25,7 @@ class Screen:
         self.root = self.app.root
         self.root.geometry("1280x800+0+0")
         self.root.update()
-        self.app.games.canvas.focus_force()  # a window manager would
+        self.app.games.list.canvas.focus_force()  # a window manager would
         self.wait()
 
     def close(self):
@@ -78,7 +78,7 @@ class Screen:
 
     def pick(self, *names):
         """Put the cursor on a game, or tick several."""
-        games = self.app.games
+        games = self.app.games.list
         games.canvas.focus_set()
         self.root.update()
         self.key("Escape")
@@ -112,12 +112,12 @@ class Screen:
 
     @property
     def states(self):
-        return {card.name: card.state[0] for card in self.app.games.cards}
+        return {card.name: card.state[0] for card in self.app.games.list.cards}
 
     def look(self, name):
         assert not re.search(r"\s--\w|`d4r-", self.text), f"a flag is on the screen:\n{self.text}"
         if folder := os.environ.get("D4R_SCREENSHOTS"):
-            self.app.covers.join()
+            self.app.games.covers.join()
             self.wait(lambda: True)
             self.root.update()
             ImageGrab.grab(xdisplay=os.environ["DISPLAY"]).save(Path(folder, f"{name}.png"))

@@ -30,8 +30,12 @@ class Covers:
         if (card.root, width) not in self._pictures:
             picture = tk.PhotoImage(master=self._root, width=width, height=width * 3 // 2)
             self._pictures[card.root, width] = picture
-            self._thread.submit(lambda: self._post(partial(picture.configure, data=_png(card, width))))
+            make = partial(self._make, card, picture, width)
+            self._post(partial(self._thread.submit, make))  # once the rows are on the screen
         return self._pictures[card.root, width]
+
+    def _make(self, card: Card, picture: tk.PhotoImage, width: int) -> None:
+        self._post(partial(picture.configure, data=_png(card, width)))
 
     def join(self) -> None:
         """Wait until every picture so far has been made."""

@@ -18,7 +18,7 @@ _SHIFT, _CONTROL = 1, 4
 COLUMNS: dict[str, tuple[int, Callable[[Card], str]]] = {
     "Launcher": (344, lambda card: card.launcher),
     "DLSS": (258, lambda card: "Yes" * card.overview.game.dlss),
-    "d4r": (206, lambda card: (card.overview.choices and card.overview.choices.version) or ""),
+    "d4r": (206, lambda card: card.version),
     "State": (130, lambda card: card.state[0]),
 }
 
@@ -33,6 +33,7 @@ class GameList(Scrolled):
         self.cursor: Path | None = None
         self.empty = ""  # what it says without a game
         self._covers, self._changed = covers, changed
+        self._drawing = ""
         self._order: str | None = None
         self._row = pixels(self, _ROW)
         self._font = font.nametofont(BODY, self)
@@ -128,7 +129,11 @@ class GameList(Scrolled):
         self._draw()
 
     def _draw(self) -> None:
-        canvas = self.canvas
+        """Once, however many things have asked for it."""
+        self._drawing = self._drawing or self.after_idle(self._draw_now)
+
+    def _draw_now(self) -> None:
+        canvas, self._drawing = self.canvas, ""
         canvas.delete("all")
         first = self.top // self._row
         shown = self.cards[first : first + canvas.winfo_height() // self._row + 2]

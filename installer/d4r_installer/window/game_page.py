@@ -64,6 +64,7 @@ class GamePage:
     def __init__(self, jobs: Jobs, cards: Sequence[Card]) -> None:
         self._jobs, self._cards, self._options = jobs, list(cards), jobs.library.options
         self._installed = [card for card in cards if card.installed]
+        self._versioned = self._installed or self._cards  # those for which a version is chosen
         self._one = cards[0] if len(cards) == 1 else None
 
     def tabs(self) -> list[str]:
@@ -130,7 +131,8 @@ class GamePage:
             )
         elif card and not card.overview.game.dlss:
             rows.append(Row("No DLSS was found in this game. d4r can also work through its FSR or XeSS."))
-        rows.append(Row("Install shows what it will download and change, and asks first.", style="quiet"))
+        elif card:
+            rows.append(Row("Install shows what it will download and change, and asks first.", style="quiet"))
         rows.append(
             setting("Version", "The newest, unless you choose another.", button("Choose", self._versions))
         )
@@ -144,7 +146,7 @@ class GamePage:
         cards, jobs = self._installed, self._jobs
         on = all(card.overview.state != "off" for card in cards)
         held = all(card.overview.held for card in cards)
-        versions = first_few(sorted({str(card.overview.version) for card in cards}), 3)
+        versions = first_few(sorted({card.version or "unknown" for card in cards}), 3)
         return [
             setting(
                 "Use d4r",
@@ -222,16 +224,19 @@ class GamePage:
             rows += [self._version(release, nightly, older=release is not listed[0]) for release in listed]
             hint = "The newest work, with little testing."
             rows.append(setting("Nightly builds", hint, switch(nightly, self._versions)))
-            buttons = [button("From a zip", partial(choose_zip, jobs, self._cards, INSTALL)), self._close()]
+            buttons = [
+                button("From a zip", partial(choose_zip, jobs, self._versioned, INSTALL)),
+                self._close(),
+            ]
             jobs.open(
                 Dialog("Choose a version", [Row("No version is known.")] * (not listed) + rows, buttons)
             )
             return []
 
-        jobs.on_games(self._cards[:1], look)
+        jobs.on_games(self._versioned[:1], look)
 
     def _version(self, release: Listed, nightly: bool, older: bool) -> Row:
-        installed = all(card.overview.version == release.version for card in self._cards)
+        installed = all(card.version == release.version for card in self._versioned)
         remarks = [
             release.date,
             "preview" * release.preview,
@@ -239,7 +244,7 @@ class GamePage:
         ]
         hint = f"{', '.join(filter(None, remarks))}\n{release.notes.strip()[:_LONGEST_NOTES]}".strip()
         request = INSTALL.given(release=release.version, nightly=nightly or None, hold=older)
-        press = button("Install and hold" if older else "Install", self._do(request, self._cards))
+        press = button("Install and hold" if older else "Install", self._do(request, self._versioned))
         return setting(f"d4r {release.version}", hint, press)
 
     def _close(self) -> Control:

@@ -106,6 +106,14 @@ class Jobs:
         """Run a job that is about no one game."""
         self._start(lambda player: {page: News(_attempt(partial(work, player)))}, [])
 
+    def summary(self) -> str:
+        """The last action in a line."""
+        outcomes = [news.outcome for news in self.news.values() if news.request]
+        done = [outcome for outcome in outcomes if isinstance(outcome, Result) and not outcome.unmet]
+        if len(outcomes) > 1:
+            return f"Done for {len(done)} of {len(outcomes)} games."
+        return done[0].headline if done else ""
+
     def asking(self, player: Player, title: str, request: Request) -> Player:
         """The same player, who is asked under this title."""
         return player._replace(consent=partial(self._consent, player.progress, title, request))

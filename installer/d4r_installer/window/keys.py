@@ -11,6 +11,8 @@ from d4r_installer.window.theme import pixels
 
 Kind = TypeVar("Kind", bound=tk.Misc)
 
+COLUMN = "Column"  # the class of a frame that Up and Down do not leave sideways
+
 _ARROWS = {"Left": (0, -1), "Right": (0, 1), "Up": (1, -1), "Down": (1, 1)}  # the axis and the direction
 _SCROLL_STEP = 90
 
@@ -110,7 +112,7 @@ def _across(first: tuple[int, int], second: tuple[int, int]) -> int:
 
 
 def _column(widget: tk.Misc) -> tk.Misc:
-    while widget.master and widget.winfo_class() != "Column":
+    while widget.master and widget.winfo_class() != COLUMN:
         widget = widget.master
     return widget
 

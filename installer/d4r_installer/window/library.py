@@ -58,6 +58,12 @@ class Card:
         return _LAUNCHERS.get(name, name.title())
 
     @property
+    def version(self) -> str:
+        """That of its d4r, if it is known."""
+        known = self.installed and self.overview.version not in ("interrupted", "unknown")
+        return str(self.overview.version) if known else ""
+
+    @property
     def installed(self) -> bool:
         """Whether it has a release of d4r, in whatever state."""
         return self.overview.state != "none"

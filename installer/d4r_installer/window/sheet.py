@@ -4,7 +4,7 @@ import tkinter as tk
 from collections.abc import Iterable, Iterator
 from tkinter import ttk
 
-from d4r_installer.window.rows import Control, Row
+from d4r_installer.window.rows import Control, Dialog, Row
 from d4r_installer.window.theme import BACKGROUND, BODY, label, pixels
 
 _STYLES = {
@@ -16,7 +16,7 @@ _STYLES = {
     "switch": "Switch.TCheckbutton",
 }
 _SPACE_ABOVE = {"heading": 24, "strong": 16}
-_MENU_LINES = 12
+_MENU_LINES, _PAGE_WIDTH = 12, 820
 
 
 class RowView(ttk.Frame):
@@ -189,6 +189,31 @@ class Sheet(Scrolled):
         for view in self.rows.views:
             if widget in view.widgets:
                 self.reveal(view.winfo_y(), view.winfo_y() + view.winfo_height())
+
+
+class Page(ttk.Frame):
+    """A column in the middle of the window: a title, a sheet, and buttons that stay in view."""
+
+    def __init__(self, parent: tk.Misc) -> None:
+        super().__init__(parent, padding=(0, pixels(parent, 16)))
+        column = ttk.Frame(self)  # as tall as what it holds, or else as the window
+        column.pack()
+        self.title, self.sheet, self.buttons = Rows(column), Sheet(column), Rows(column)
+        self.title.grid(row=0, sticky="ew")
+        self.sheet.grid(row=1, sticky="nsew", pady=(pixels(self, 12), pixels(self, 16)))
+        self.buttons.grid(row=2, sticky="w")
+        column.columnconfigure(0, minsize=pixels(self, _PAGE_WIDTH))
+        column.rowconfigure(1, weight=1)
+
+    def ask(self, dialog: Dialog) -> None:
+        """The keyboard goes to the main button, or else to the first choice."""
+        self.title.show([Row(dialog.title, style="title")])
+        self.sheet.show(dialog, dialog.rows)
+        self.buttons.show([Row(controls=tuple(dialog.buttons))])
+        buttons = self.buttons.views[0].widgets
+        main = [widget for widget, each in zip(buttons, dialog.buttons, strict=True) if each.kind == "main"]
+        choices = [widget for _, widget in self.sheet.rows.places() if not isinstance(widget, ttk.Entry)]
+        give_focus([*main, *choices, *buttons][0])
 
 
 def give_focus(widget: tk.Misc) -> None:

@@ -85,6 +85,8 @@ class SuitePages:
     def storage(self) -> list[Row]:
         """What takes room, and for whom."""
         if self._stored is None:
+            if STORAGE not in self._jobs.news:  # as soon as no other job runs
+                self._jobs.on_page(STORAGE, lambda _: self._measured([]))
             return self._news(STORAGE) or [Row("Measuring…", style="quiet")]
         total = sum(item.size for item in self._stored)
         spare = sum(item.size for item in self._stored if not item.needed)
@@ -104,13 +106,12 @@ class SuitePages:
             *[Row("What takes the room", style="heading")] * bool(total),
         ]
         for item in self._stored:
-            users = f"For {first_few([self._name(folder) for folder in item.games], 4)}" if item.games else ""
-            rows.append(
-                Row(
-                    f"{megabytes(item.size)}\t{item.title}",
-                    f"\t{users or 'No game needs it' * (not item.needed)}",
-                )
-            )
+            hint = megabytes(item.size)
+            if item.games:
+                hint += f", for {first_few([self._name(folder) for folder in item.games], 4)}"
+            elif not item.needed:
+                hint += ", which no game needs"
+            rows.append(Row(item.title, hint))
         return rows
 
     def about(self) -> list[Row]:
@@ -135,10 +136,10 @@ class SuitePages:
             rows += [Row("Some games may be missing", style="heading"), *lines(warnings)]
         return rows
 
-    def measure(self) -> None:
-        """Find out what the storage page shows."""
+    def forget_sizes(self) -> None:
+        """Have the storage page measure again."""
         self._stored = None
-        self._jobs.on_page(STORAGE, lambda _: self._measured([]))
+        self._jobs.news.pop(STORAGE, None)
 
     def _news(self, page: str) -> list[Row]:
         return news_rows(self._jobs, None, self._jobs.news.get(page))
@@ -176,7 +177,7 @@ class SuitePages:
     def _clean(self, player: Player) -> list[Row]:
         freed = sum(item.size for item in storage.clean(self._library.options, player.progress))
         return self._measured(
-            [Row(f"Freed {megabytes(freed)}." if freed else "Nothing could be freed.", style="good")]
+            [Row(f"Freed {megabytes(freed)}." if freed else "There was nothing to free.", style="good")]
         )
 
     def _purge(self, player: Player) -> list[Row]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import sys
 import tkinter as tk
 from tkinter import font, ttk
@@ -101,6 +102,7 @@ def _add_tabs(root: tk.Tk, style: ttk.Style) -> None:
     style.map("Tab.TButton", foreground=[(state, COLOURS["plain"]) for state in ("selected", "focus")])
 
 
+@functools.lru_cache(256)
 def pixels(widget: tk.Misc, at_96_dpi: int) -> int:
     """A length on this screen."""
     return round(at_96_dpi * max(1.0, widget.winfo_fpixels("1i") / 96))

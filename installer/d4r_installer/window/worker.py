@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from d4r_base.errors import Cancelled
 from d4r_base.progress import Progress, Step
@@ -42,9 +42,9 @@ class Worker:
         """The work stops at its next report of progress, and its transaction rolls back."""
         self._stop.set()
 
-    def join(self) -> None:
-        """Wait until all work so far has ended."""
-        self._thread.submit(int).result()
+    def join(self, timeout: float | None = None) -> None:
+        """Wait until all work so far has ended, but no longer than this."""
+        wait([self._thread.submit(int)], timeout)
 
     def post(self, call: Callable[[], object]) -> None:
         """From any thread: have the window's thread make a call."""

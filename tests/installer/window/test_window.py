@@ -169,7 +169,7 @@ def test_arrows_enter_and_escape_alone_install_into_several_games_with_one_conse
         assert [bool(read_choices(game)) for game in games] == [accepted, False, accepted]
     screen.look("several-installed")
     screen.key("Escape", "Escape")
-    assert [card.name for card in screen.app.games.selected] == [TIDE]
+    assert [card.name for card in screen.app.games.list.selected] == [TIDE]
 
 
 def test_the_arrows_reach_every_control_of_every_page(installed, open_window):
@@ -183,7 +183,9 @@ def test_the_arrows_reach_every_control_of_every_page(installed, open_window):
         while pending:
             if (widget := pending.pop()) not in reached:
                 reached.add(widget)
-                for arrow in ("Up", "Down", "Right", "Left")[: 3 if widget is screen.app.games.canvas else 4]:
+                for arrow in ("Up", "Down", "Right", "Left")[
+                    : 3 if widget is screen.app.games.list.canvas else 4
+                ]:
                     widget.focus_set()
                     screen.key(arrow)
                     pending.append(screen.root.focus_get())
@@ -195,7 +197,7 @@ def test_down_scrolls_to_the_last_setting(installed, open_window):
     screen = open_window()
     screen.press("Settings")
     screen.press("Show", "Kernels")
-    pane, last = screen.app.pane, screen.app.pane.rows.views[-1]
+    pane, last = screen.app.games.pane, screen.app.games.pane.rows.views[-1]
     screen.key(*["Down"] * 3)
     screen.look("all-settings")
     screen.key(*["Down"] * 2 * len(pane.rows.views))
@@ -252,7 +254,7 @@ def test_favourites_storage_shortcuts_and_a_purge(home, steam, installed, open_w
     screen.look("about")
 
     screen.press("Storage")
-    assert f"For {HARBOUR}" in screen.text
+    assert f"for {HARBOUR}" in screen.text
     screen.press("Clean")
     screen.look("storage")
     screen.press("Purge")
@@ -382,11 +384,15 @@ def test_the_list_shows_covers_and_is_searched_and_filtered(steam, open_window):
     cache = write_tree(steam.root / "appcache/librarycache", {"20_library_600x900.jpg": b"damaged"})
     Image.new("RGB", (60, 90), "red").save(cache / "10_library_600x900.jpg", "PNG")
     screen = open_window(first=list_games().games[1].root)
-    cards = screen.app.games.cards
-    screen.app.covers.join()
+    cards = screen.app.games.list.cards
+    screen.app.games.covers.join()
     screen.wait()
-    assert [screen.app.covers.of(card, 32).get(4, 8) == (255, 0, 0) for card in cards] == [True, False, False]
-    assert screen.app.covers.of(cards[1], 32).get(4, 8) != (0, 0, 0)
+    assert [screen.app.games.covers.of(card, 32).get(4, 8) == (255, 0, 0) for card in cards] == [
+        True,
+        False,
+        False,
+    ]
+    assert screen.app.games.covers.of(cards[1], 32).get(4, 8) != (0, 0, 0)
     screen.key("t", "i", "KeyRelease")
     assert list(screen.states) == [TIDE]
     screen.key("Escape")
