@@ -117,7 +117,9 @@ def test_the_players_own_optiscaler_settings_are_merged_and_come_back(tmp_path, 
     assert (game / "OptiScaler.ini").read_bytes() == own
 
 
-@pytest.mark.parametrize(("kind", "ini", "off"), [("WH", INI, "Backend"), ("A", f"plugins/{INI}", "Enable")])
+@pytest.mark.parametrize(
+    ("kind", "ini", "off"), [("WH", INI, "Backend"), ("A", f"OptiScaler/plugins/{INI}", "Enable")]
+)
 def test_choices_carry_over_to_another_kind_or_are_named(game, install, package, kind, ini, off):
     install(game, package("WN"), "--prefer-accuracy", "--set", "DLSS.Model=M", "--rr-backend", "off")
     warnings = " ".join(install(game, package(kind)).json["warnings"])
