@@ -137,7 +137,9 @@ def test_it_installs_from_inside_the_game_and_another_copy_uninstalls(built, pla
     assert sum(map(len, read_tree(game / "d4r/runtime").values())) < 5_000_000
     [shared] = runtime_folders()
     assert not list(shared.glob("*/cryptography*"))
-    frames = write_frame_list(tmp_path / "frames", (256, 256), [generated_frame(n, (128, 128)) for n in range(2)])
+    frames = write_frame_list(
+        tmp_path / "frames", (256, 256), [generated_frame(n, (128, 128)) for n in range(2)]
+    )
     replay = ("replay", frames, "-o", tmp_path / "out", "--backend", "cpu", "--json")
     replayed = play(game / "d4r/runtime/d4r-run", *replay).json
     assert (replayed["frames"], replayed["engine"]) == (2, "vulkan")

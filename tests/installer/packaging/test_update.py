@@ -18,6 +18,7 @@ from support.trees import read_tree
 from support.vendor import refused
 
 KEY, OTHER_KEY = SecretKey.generate(), SecretKey.generate()
+once = pytest.mark.skipif(os.name == "nt", reason="the same on every system, and slow under Wine")
 PLAYERS = {"my notes.txt": b"mine"}
 
 
@@ -71,6 +72,7 @@ def suite(tmp_path, vendor, monkeypatch):
     return folder
 
 
+@once
 def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, successor, home, monkeypatch):
     archive, pristine = successor(), shutil.copytree(suite, suite.with_name("pristine"))
     old, new = read_tree(suite), read_tree(archive.with_suffix("")) | PLAYERS

@@ -23,6 +23,7 @@ from support.vendor import sha256
 NATIVE = "WN" if os.name == "nt" else "L"
 both_kinds = pytest.mark.parametrize("kind", sorted({NATIVE, "WN"}))
 linux = pytest.mark.skipif(os.name == "nt", reason="the Linux package's translator is a shell script")
+once = pytest.mark.skipif(os.name == "nt", reason="the same on every system, and slow under Wine")
 HOST, SHIM = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll", r"d4r\nvngx.dll"
 NEXT = "d4r/d4r_dlssg_next.dll"
 ON = ("--frame-generation", "dlssg")
@@ -207,6 +208,7 @@ def test_a_player_is_asked_once_and_may_decline_the_download(game, vendor, runs)
     game.assert_uninstalls()
 
 
+@once
 def test_nothing_is_fetched_or_run_in_a_dry_run_or_without_consent(game, vendor, runs):
     game.install()
     before, asked = game.files(), len(vendor.requests)
@@ -259,6 +261,7 @@ def test_an_uninstall_takes_out_a_set_up_that_was_never_adopted(game, home):
     game.assert_uninstalls()
 
 
+@once
 def test_without_a_receipt_the_setting_only_pauses_and_resumes(game, home):
     shutil.unpack_archive(game.release(), game.folder)
     refusal = d4r_config(game.folder, "set", "FrameGeneration.Backend", "dlssg", "--json", code=1).json
@@ -269,6 +272,7 @@ def test_without_a_receipt_the_setting_only_pauses_and_resumes(game, home):
         assert (game.value("FrameGeneration.Backend"), game.value("Libraries.NvngxPath")) == (way, HOST)
 
 
+@once
 def test_each_finding_has_a_repair(game):
     game.install(*ON)
     model = {"L": f"{FG}/nvngx_dlssg.dll", "WN": f"{FG}/full/nvngx_dlssg.dll"}[game.kind]
@@ -290,12 +294,14 @@ def test_each_finding_has_a_repair(game):
     game.assert_uninstalls()
 
 
+@once
 def test_a_gpu_without_dlss_frame_generation_is_told_what_it_can_have(game):
     refusal = game.install(*ON, gfx="gfx1030", code=1)["error"]
     assert all(words in refusal for words in ("RDNA2", "fsrfg", "xefg"))
     assert snapshot(game.folder) == game.start
 
 
+@once
 def test_optiscalers_own_generators_need_no_download_and_replace_dlsss(game, vendor):
     game.install()
     plain = game.files()
@@ -346,6 +352,7 @@ def test_a_game_with_its_own_frame_generation_keeps_optiscalers_off(game):
     assert game.value("Spoofing.SpoofHAGS") == "true"
 
 
+@once
 def test_a_bug_report_holds_nothing_of_nvidias_and_the_audit_knows_the_kernels(game, tmp_path, monkeypatch):
     game.install(*ON)
     monkeypatch.chdir(tmp_path)
@@ -358,6 +365,7 @@ def test_a_bug_report_holds_nothing_of_nvidias_and_the_audit_knows_the_kernels(g
     }
 
 
+@once
 def test_it_survives_an_upgrade_while_d4r_is_switched_off(game):
     game.install(*ON)
     write_tree(game.folder, {f"{FG}/nvxrt.log": b"played"})
@@ -369,6 +377,7 @@ def test_it_survives_an_upgrade_while_d4r_is_switched_off(game):
     game.assert_uninstalls()
 
 
+@once
 def test_a_favourite_sets_it_up_in_a_first_install_unless_no_fg_is_given(game):
     d4r_config("--defaults", "set", "framegeneration.backend", "xefg")
     game.install("--no-fg")

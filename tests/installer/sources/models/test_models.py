@@ -28,6 +28,7 @@ from support.trees import read_tree, write_tree
 from support.vendor import DLLS, sha256
 
 posix = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a shell script")
+once = pytest.mark.skipif(os.name == "nt", reason="the same on every system, and slow under Wine")
 RR_MODELS, SR_MODELS = {"rr-d", "rr-e", "rr-f"}, {"k", "k-ldr", "m", "m-ldr", "l", "l-ldr"}
 
 
@@ -93,6 +94,7 @@ def test_whatever_decides_a_models_bytes_builds_it_again(build, runs, cache):
     assert len(runs()) == 11
 
 
+@once
 def test_models_are_cached_by_the_gpu_and_by_its_kernels_alone(build, runs):
     def with_kernel(folder):
         return build(package={"files": {f"d4r/kernels/{folder}/new.hsaco": b""}})
