@@ -206,7 +206,7 @@ def test_progress_counts_every_object_and_can_cancel(tmp_path):
 
     def cancel(step):
         if step.done:
-            raise Cancelled
+            raise Cancelled("Stopped.")
 
     with pytest.raises(Cancelled):
         build_sets([GFX1101], tmp_path / "cancelled", progress=cancel)
