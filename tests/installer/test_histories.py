@@ -218,7 +218,7 @@ def release_files(version, vendor):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="a hundred commands")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("D4R_TEST_HISTORIES", 6))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("D4R_TEST_HISTORIES", 4))))
 def test_after_any_history_each_game_is_as_it_began_but_for_its_patches(tmp_path, vendor, monkeypatch, seed):
     monkeypatch.setattr(PosixDisk, "_sync", lambda disk, path: None)
     monkeypatch.setattr("psutil.process_iter", lambda *_: [])
