@@ -30,4 +30,7 @@ def open_window(game: str | None, options: Options) -> None:
             id="window.no-display",
             remedy=f"Start it from a desktop. {_INSTEAD}",
         ) from None
-    app.root.mainloop()
+    try:
+        app.root.mainloop()
+    finally:
+        app.close()  # after Ctrl-C, a job must not go on waiting for an answer

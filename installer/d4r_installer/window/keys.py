@@ -88,7 +88,7 @@ def _move(root: tk.Tk, axis: int, direction: int, event: "tk.Event[tk.Misc]") ->
 
 
 def _distance(here: tk.Misc, there: tk.Misc, axis: int, direction: int) -> tuple[int, int] | None:
-    """None unless it lies in that direction. Up and Down stay in their column, and skip no row of it."""
+    """None unless it lies that way. Up and Down take the next row of their column, at its chosen button."""
     (start, end), (other_start, other_end) = _span(here, axis), _span(there, axis)
     gap = other_start - end if direction > 0 else start - other_end
     if gap < 0:
@@ -98,7 +98,8 @@ def _distance(here: tk.Misc, there: tk.Misc, axis: int, direction: int) -> tuple
         return gap + 20 * aside, there.winfo_rooty()
     if _across(_span(_column(here), 0), _span(_column(there), 0)):
         return None
-    return gap // pixels(here, 16), aside
+    is_chosen = isinstance(there, ttk.Button) and there.instate(["selected"])
+    return gap // pixels(here, 16), aside - 10_000 * is_chosen
 
 
 def _span(widget: tk.Misc, axis: int) -> tuple[int, int]:

@@ -30,7 +30,7 @@ _FONTS = {
 }
 _STYLE_FONTS = {"strong": STRONG, "heading": HEADING, "title": TITLE, "quiet": SMALL}
 _SIZE = (1280, 800)
-_SMALLEST = (1000, 560)
+_SMALLEST = (1140, 560)
 _TITLE_BAR_AND_PANEL = 80
 
 

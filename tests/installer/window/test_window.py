@@ -3,15 +3,19 @@
 import os
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
 from d4r_base.userdirs import cache_dir, data_dir
+from d4r_installer.actions import desktop
 from d4r_installer.choices import read_choices
 from d4r_installer.desired.options import Options
 from d4r_installer.games.library import list_games
+from d4r_installer.packaging.update import Update
 from d4r_runtime.config import get_value
+from d4r_runtime.game import JOURNAL
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.display import need_tk, start_display
 from support.frame_generators import frame_generation_files
@@ -294,6 +298,40 @@ def test_frame_generation_is_a_setting_with_a_consent_of_its_own(tmp_path, steam
     screen.press("Accept and go on")
     assert screen.is_on("Frame generation", "DLSS")
     assert read_choices(game).frame_generation == "dlssg"
+
+
+def test_an_interrupted_change_is_recovered_and_a_bug_report_is_saved(home, installed, open_window):
+    [game] = installed(HARBOUR)
+    (game / JOURNAL).write_bytes(b"torn")
+    screen = open_window()
+    assert screen.states == {HARBOUR: "Interrupted"}
+    screen.press("Recover")
+    assert screen.states == {HARBOUR: "On"}
+    screen.press("Checks")
+    screen.press("Bug report")
+    screen.press("Choose this folder")
+    assert next(home.glob("d4r-report*.zip")).name in screen.text
+    screen.look("report")
+
+
+def test_after_the_suites_own_update_the_window_can_only_close(open_window, monkeypatch, tmp_path):
+    before, after = (SimpleNamespace(version=version) for version in ("0.2.0", "0.3.0"))
+    monkeypatch.setattr("d4r_installer.window.suite_pages.own_root", lambda: tmp_path)
+    monkeypatch.setattr("d4r_installer.packaging.update.self_update", lambda *_: Update(before, after))
+    screen = open_window()
+    screen.press("About")
+    screen.press("Update")
+    assert "0.2.0 is now 0.3.0" in screen.text
+    screen.look("self-update")
+    screen.key("Escape")
+    screen.root.mainloop()  # returns once the window has closed itself
+
+
+def test_the_menu_entry_keeps_an_odd_path_one_word(home, monkeypatch):
+    monkeypatch.setattr(sys, "executable", '/opt/100% "d4r" $x/python')
+    desktop.set_menu_entry(True)
+    entry = (home / ".local/share/applications/d4r-suite.desktop").read_text()
+    assert r'Exec="/opt/100%% \\"d4r\\" \\$x/python" "-P"' in entry
 
 
 def test_anti_cheat_needs_more_than_enter(steam, publish, open_window):
