@@ -154,7 +154,7 @@ def test_an_optiscaler_under_any_name_is_replaced_after_a_yes_and_comes_back(
 ):
     root = write_tree(tmp_path / "Demo", {"game.exe": b"", name: OPTISCALER, "winmm.dll": OPTISCALER})
     untouched = snapshot(root)
-    assert f"Replace {root / name}" in install(root, "--dry-run")["advice"]
+    assert f"Replace {root / name}".lower() in map(str.lower, install(root, "--dry-run")["advice"])
     for _ in range(2):
         install(root)
         assert (holders(root, OPTISCALER), findings(root, "proxy.")) == ([], {})

@@ -61,12 +61,12 @@ class Prefix:
 
     def path(self, written: str) -> Path:
         written = written.strip('"')
-        if not re.match(r"[A-Za-z]:[\\/]", written):
+        if sys.platform == "win32" or not re.match(r"[A-Za-z]:[\\/]", written):
             return as_path(written)
         drive, rest = written[:2].lower(), as_path(written[3:]).as_posix()
         top = self.folder / "dosdevices" / drive
         if not os.path.lexists(top):
-            top = {"c:": self.folder / "drive_c", "z:": Path(self.folder.anchor)}.get(drive, top)
+            top = {"c:": self.folder / "drive_c", "z:": Path("/")}.get(drive, top)
         top = Path(os.path.realpath(top))
         return find(top, rest) or top / rest
 
