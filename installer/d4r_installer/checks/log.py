@@ -40,7 +40,7 @@ _MEANINGS = (
              "The last run had no DLSS, because d4r's CUDA bridge did not load: {}", REPAIR),
     _Meaning("NGX core load returned an incompatible", "log.disabled",
              "The last run had no DLSS, because OptiScaler intercepted NVIDIA's core: {}",
-             "Set Hooks.HookOriginalNvngxOnly=true in OptiScaler.ini, as `d4r-install --repair` does."),
+             "Set Hooks.HookOriginalNvngxOnly=true in OptiScaler.ini, as a repair does."),
     _Meaning(r"loading D4R_NGX_CORE=|LdrLoadDll\(|D4R_NGX_CORE is not set", "log.disabled", _NO_CORE, REPAIR),
     _Meaning("has no HIP layers", "log.remark", "A model was built for no GPU, and is slower for it: {}",
              BUILD_MODELS),

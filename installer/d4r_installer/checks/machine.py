@@ -212,7 +212,7 @@ def _rocm(have: Installation) -> Iterator[Finding]:
         remedy = release_remedy(have)
     elif chosen == "auto":
         message = "This release brings no ROCm, and the system has no ROCm 7."
-        remedy = "Install a newer release with `d4r-install --latest`, or install ROCm 7."
+        remedy = "Update the game to a newer release, or install ROCm 7."
     yield finding("host.no-hip", message, remedy=remedy)
 
 

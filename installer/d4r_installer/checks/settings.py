@@ -122,7 +122,7 @@ def addon_folder(have: Installation) -> Iterator[Finding]:
         return
     remedy = REPAIR if have.managed else INSTALL
     if not looked_in.is_relative_to(have.folder):
-        remedy = "Set Plugins.Path=auto in OptiScaler.ini, then run `d4r-install --repair`."
+        remedy = "Set Plugins.Path=auto in OptiScaler.ini, then repair the game."
     message = f"OptiScaler loads add-ons from {have.name(looked_in)}, and d4r is in {have.name(have.root)}."
     yield finding("addon.wrong-folder", message, have.name(ADDON_ENTRY), remedy=remedy)
 

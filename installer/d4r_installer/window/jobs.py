@@ -139,6 +139,12 @@ class Jobs:
 
         def finish(news: dict[Path | str, News]) -> None:
             self.news, self.worker.busy = news, False
+            cards = self.library.cards
+            self.planned = {
+                root: values
+                for root, values in self.planned.items()
+                if root in cards and not cards[root].installed
+            }
             self.library.check_games()
 
         if not self.worker.busy:

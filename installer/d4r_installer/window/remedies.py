@@ -1,5 +1,6 @@
 """Results, errors and findings as rows. Where a terminal would name a flag, these have a button."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby
@@ -23,6 +24,12 @@ from d4r_runtime.wording import first_few
 Act = Callable[[Jobs, Card, Request], None]
 """Is given the request that failed or, for a finding, the one that usually helps."""
 
+_COMMAND = re.compile(r"`d4r-install| --\w")
+_IN_OTHER_WORDS = {
+    "gpu.unknown": "Say which GPU you play on.",
+    "suite.other-signer": "Trust a new key only if its publisher confirms it. That takes the command line.",
+    "suite.downgrade": "Use a newer release.",
+}
 _STYLES: dict[str, Style] = {"problem": "bad", "note": "plain"}
 
 
@@ -96,9 +103,8 @@ FOR_ERRORS = {
     "release": _ZIP,
 }
 
-# For a finding, by its remedy or else by its id. The button takes the place of the remedy.
+# For a finding whose remedy is a command, by that remedy or else by its id. Any other command is a repair.
 FOR_FINDINGS = {
-    findings.REPAIR: _REPAIR,
     findings.RECOVER: RECOVER,
     findings.INSTALL: _INSTALL,
     findings.BUILD_MODELS: Offer("Build models", _doing(INSTALL.given(engine_only=True))),
@@ -107,13 +113,11 @@ FOR_FINDINGS = {
     "install.off": Offer("Switch on", _doing(SWITCH[True])),
     "install.update": Offer("Update", _doing(UPDATE)),
     "dll.unpinned": _INSTALL,
-    **dict.fromkeys(("manifest.unreadable", "d3d12.mixed", "file.missing", "file.changed"), _ZIP),
-    **dict.fromkeys(("proxy.missing", "proxy.changed", "d3d12.foreign"), _ZIP),
+    **dict.fromkeys(("manifest.unreadable", "d3d12.mixed"), _ZIP),
     **dict.fromkeys(("proxy.replaced", "game.proxy-name"), _PROXY),
     "gpu.several": _GPU,
     "game.anti-cheat": Offer("Uninstall", _doing(UNINSTALL)),
     "launch.missing": Offer("Set them", _doing(INSTALL.given(launch_options=True))),
-    "launch.waiting": _REPAIR,
 }
 
 
@@ -136,7 +140,8 @@ def finding_rows(jobs: Jobs, card: Card, found: Iterable[Finding]) -> list[Row]:
     rows = []
     for (id, severity, remedy), run in groupby(found, lambda item: (item.id, item.severity, item.remedy)):
         text = first_few([item.message for item in run], 4, "\n")
-        if offer := remedy and (FOR_FINDINGS.get(remedy) or FOR_FINDINGS.get(id)):
+        if remedy and _COMMAND.search(remedy):
+            offer = FOR_FINDINGS.get(remedy) or FOR_FINDINGS.get(id, _REPAIR)
             press = button(offer.label, partial(offer.act, jobs, card, INSTALL))
             rows.append(Row(text, "", _STYLES[severity], (press,)))
         else:
@@ -170,4 +175,7 @@ def _error_rows(jobs: Jobs, card: Card | None, request: Request | None, error: E
     offer = FOR_ERRORS.get(known.id) or FOR_ERRORS.get(known.id.partition(".")[0])
     if offer and card and request:
         presses.insert(0, button(offer.label, partial(offer.act, jobs, card, request)))
-    return [Row(known.message, known.remedy, "bad"), Row(controls=tuple(presses))]
+    return [
+        Row(known.message, _IN_OTHER_WORDS.get(known.id, known.remedy), "bad"),
+        Row(controls=tuple(presses)),
+    ]

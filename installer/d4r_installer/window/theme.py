@@ -64,7 +64,7 @@ def themed_root() -> tk.Tk:
         style.configure(f"{name}.TLabel", foreground=colour, font=_STYLE_FONTS.get(name, BODY))
     for name in ("TButton", "Accent.TButton", "Toggle.TButton"):
         style.configure(name, padding=(pixels(root, 10), pixels(root, 2)))
-    style.configure("Switch.TCheckbutton", padding=pixels(root, 4))
+    style.map("Switch.TCheckbutton", background=[("focus", FOCUSED)])
     style.configure("Treeview", rowheight=pixels(root, 32))
     style.map("Treeview", background=[("selected", "focus", FOCUSED), ("selected", SELECTED)])
     _add_tabs(root, style)

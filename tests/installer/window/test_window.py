@@ -10,6 +10,7 @@ from PIL import Image
 
 from d4r_base.userdirs import cache_dir, data_dir
 from d4r_installer.actions import desktop
+from d4r_installer.checks.findings import RULES, finding
 from d4r_installer.choices import read_choices
 from d4r_installer.desired.options import Options
 from d4r_installer.games.library import list_games
@@ -438,18 +439,14 @@ def test_the_list_shows_covers_and_is_searched_and_filtered(steam, open_window):
     assert list(screen.states) == [HARBOUR, ORCHARD]
 
 
-def test_every_remedy_that_names_a_flag_has_a_button_instead():
+def test_no_findings_remedy_names_a_flag_and_those_in_plain_words_stay():
     need_tk()
-    from d4r_installer.checks.findings import RULES
-    from d4r_installer.window.remedies import FOR_FINDINGS
+    from d4r_installer.window.remedies import finding_rows
 
-    flagged = [
-        rule
-        for rules in RULES.values()
-        for rule in rules
-        if "`d4r-" in (rule.remedy or "") or "--" in (rule.remedy or "")
-    ]
-    assert [rule.id for rule in flagged if not {rule.id, rule.remedy} & FOR_FINDINGS.keys()] == []
+    found = [finding(rule.id, "So.") for rules in RULES.values() for rule in rules if rule.severities != "ok"]
+    rows = finding_rows(None, None, found)
+    assert not [row for row in rows if "--" in row.hint or "`d4r-install" in row.hint]
+    assert all(row.controls or row.hint == (each.remedy or "") for row, each in zip(rows, found, strict=True))
 
 
 def test_without_a_display_it_says_what_to_do(monkeypatch):

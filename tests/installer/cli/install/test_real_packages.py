@@ -172,7 +172,9 @@ def test_model_l_is_refused_where_it_crashes(game, install, package):
 
 def test_a_stray_ngx_core_is_named_and_left_alone(game, install, package):
     write_tree(game, {"_NVNGX.dll": b"MZ from a guide"})
-    assert any("_NVNGX.dll" in warning for warning in install(game, package("WH")).json["warnings"])
+    assert any(
+        "_nvngx.dll lies" in warning.lower() for warning in install(game, package("WH")).json["warnings"]
+    )
     assert "dll.stray-core" in findings(game, code=1)
     assert (game / "_NVNGX.dll").read_bytes() == b"MZ from a guide"
 

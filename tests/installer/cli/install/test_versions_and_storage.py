@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from d4r_base.userdirs import cache_dir, data_dir
-from d4r_installer.actions.storage import SPARE_ZIPS
+from d4r_installer.actions import storage
 from d4r_installer.sources.downloads.folder import RECORD
 from d4r_runtime.kinds import HOST_SYSTEM
 from support.checking import quick_vendor
@@ -22,7 +22,7 @@ KIND = "L" if HOST_SYSTEM == "linux" else "WN"
 def publish(vendor, package):
     def publish(*versions, kind=KIND, **fields):
         for version in versions:
-            path = package(kind, version, targets=["gfx1101"])
+            path = package(kind, version, targets=[])
             vendor.publish(path, version, **fields)
             path.unlink()
 
@@ -95,15 +95,18 @@ def test_a_windows_hip_release_goes_by_its_published_name(game, vendor, install,
     d4r_install(game, "--repair", "--release", "0.1.5a")
 
 
-def test_a_held_games_zip_is_kept_and_fetched_again_if_lost(game, tmp_path, vendor, install, publish):
+def test_a_held_games_zip_is_kept_and_fetched_again_if_lost(
+    game, tmp_path, vendor, install, publish, monkeypatch
+):
+    monkeypatch.setattr(storage, "SPARE_ZIPS", 0)
     publish("0.1.5")
     install(game, "0.1.5", "--hold")
-    for number in range(SPARE_ZIPS + 2):
+    for number in range(2):
         publish(f"0.2.{number}")
         other = make_game(tmp_path / f"Other {number}")
         install(other)
         d4r_install(other, "--uninstall")
-    assert sorted(stored_zips()) == ["d4r 0.1.5", "d4r 0.2.1", "d4r 0.2.2", "d4r 0.2.3", "d4r 0.2.4"]
+    assert sorted(stored_zips()) == ["d4r 0.1.5", "d4r 0.2.1"]
     (game / "dxgi.dll").unlink()
     d4r_install(game, "--repair", "--offline")
     shutil.rmtree(cache_dir())
