@@ -6,7 +6,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find, spellings
-from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, finding
+from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, OwnRemedy, finding
 from d4r_installer.installation import Installation, holds_word
 from d4r_installer.sources import runtimes
 from d4r_installer.sources.releases.manifests import manifests_in
@@ -19,9 +19,11 @@ _MAX_PATH = 260
 _DAY = 24 * 60 * 60
 
 
-def release_remedy(have: Installation) -> str:
+def release_remedy(have: Installation) -> OwnRemedy:
     """For damage to one of the release's own files."""
-    return REPAIR if have.complete else "Run `d4r-install --repair --release ZIP` with this release's zip."
+    if have.complete:
+        return REPAIR
+    return OwnRemedy("repair-from-zip", "Run `d4r-install --repair --release ZIP` with this release's zip.")
 
 
 def integrity(have: Installation) -> Iterator[Finding]:
@@ -101,7 +103,7 @@ def long_path(have: Installation) -> Iterator[Finding]:
         yield finding("file.path-too-long", message, have.name(shim))
 
 
-def _remedy(have: Installation, name: str) -> str:
+def _remedy(have: Installation, name: str) -> OwnRemedy:
     path = have.package_path(name).lower()
     if path == INI or path.startswith(f"{RUNTIME}/"):
         return REPAIR

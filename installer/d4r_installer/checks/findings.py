@@ -7,14 +7,42 @@ from typing import Literal, NamedTuple
 Severity = Literal["problem", "note", "ok"]
 SEVERITIES: tuple[Severity, ...] = ("problem", "note", "ok")
 
-# The remedies that are one of our own actions, for which a window has a button.
-REPAIR = "Run `d4r-install --repair`."
-RECOVER = "Run `d4r-install --recover`."
-INSTALL = "Run `d4r-install`."
-BUILD_MODELS = "Run `d4r-install --engine-only`."
+# fmt: off
+ActionName = Literal[
+    "install", "update", "on", "uninstall", "repair", "repair-from-zip", "recover", "release", "gfx",
+    "proxy-name", "launch-options", "build-models", "build-rr",
+]
+# fmt: on
 
-_REINSTALL = "Install the release again with --release."
-BUILD_RR = "Run `d4r-install --rr-preset D --enable-rr`, or choose another --rr-backend."
+
+@dataclass(frozen=True, slots=True)
+class OwnRemedy:
+    """A remedy that is one of our own actions. A terminal shows its text, and the window a button."""
+
+    action: ActionName
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Remedy = OwnRemedy | str
+
+REPAIR = OwnRemedy("repair", "Run `d4r-install --repair`.")
+RECOVER = OwnRemedy("recover", "Run `d4r-install --recover`.")
+INSTALL = OwnRemedy("install", "Run `d4r-install`.")
+BUILD_MODELS = OwnRemedy("build-models", "Run `d4r-install --engine-only`.")
+BUILD_RR = OwnRemedy(
+    "build-rr", "Run `d4r-install --rr-preset D --enable-rr`, or choose another --rr-backend."
+)
+
+_REINSTALL = OwnRemedy("release", "Install the release again with --release.")
+_ADOPT = OwnRemedy(
+    "install", "Run `d4r-install` to adopt it, so that every file can be verified and uninstalled."
+)
+_UNINSTALL = OwnRemedy(
+    "uninstall", "Run `d4r-install --uninstall`, or `d4r-install --allow-anti-cheat` if you play with it off."
+)
 _UNSET = "Unset the variable, also in your shell's profile or the system's settings."
 _RUN_SETUP = "Start the game once and quit it, so that the add-on's setup runs."
 
@@ -28,6 +56,7 @@ class Finding:
     file: str | None  # relative to the exe's folder
     message: str
     remedy: str | None
+    action: ActionName | None = None  # where the remedy is one of our own
 
 
 class Rule(NamedTuple):
@@ -36,7 +65,7 @@ class Rule(NamedTuple):
     id: str
     severities: str  # the usual one first
     means: str
-    remedy: str | None = None  # the usual one
+    remedy: Remedy | None = None  # the usual one
 
 
 # fmt: off
@@ -44,16 +73,15 @@ RULES: dict[str, list[Rule]] = {
     "The install": [
         Rule("install.found", "ok", "the release's version and kind"),
         Rule("install.off", "note", "d4r is switched off, so only its parked files were checked",
-             "Run `d4r-install --on` to use it again."),
+             OwnRemedy("on", "Run `d4r-install --on` to use it again.")),
         Rule("install.update", "note", "a newer release was last seen published",
-             "Run `d4r-install --latest`."),
+             OwnRemedy("update", "Run `d4r-install --latest`.")),
         Rule("install.none", "problem", "the game has no d4r", INSTALL),
-        Rule("install.by-hand", "note", "there is no receipt for the release",
-             "Run `d4r-install` to adopt it, so that every file can be verified and uninstalled."),
+        Rule("install.by-hand", "note", "there is no receipt for the release", _ADOPT),
         Rule("install.unpacked-over", "problem", "another release was unpacked over the installed one",
-             "Run `d4r-install` to adopt it."),
+             OwnRemedy("install", "Run `d4r-install` to adopt it.")),
         Rule("install.runtime-only", "note", "only `d4r-run` is there",
-             "Run `d4r-install` to add a release."),
+             OwnRemedy("install", "Run `d4r-install` to add a release.")),
         Rule("transaction.unfinished", "problem", "a change was interrupted", RECOVER),
         Rule("transaction.unreadable", "problem", "the receipt is damaged, or from a newer version", RECOVER),
         Rule("backup.missing", "note", "the backup of one of the game's files is gone",
@@ -80,7 +108,8 @@ RULES: dict[str, list[Rule]] = {
         Rule("d3d12.mixed", "note", "the shim and Direct3D seem to be of different releases", _REINSTALL),
         Rule("proxy.missing", "problem", "OptiScaler's DLL is gone", REPAIR),
         Rule("proxy.changed", "problem", "OptiScaler's DLL is another build", REPAIR),
-        Rule("proxy.replaced", "problem", "another mod took its name", "Give d4r another with --proxy-name."),
+        Rule("proxy.replaced", "problem", "another mod took its name",
+             OwnRemedy("proxy-name", "Give d4r another with --proxy-name.")),
         Rule("proxy.renamed", "note", "it has another name than it was installed under", REPAIR),
         Rule("proxy.duplicate", "note", "a second OptiScaler is beside it",
              "Move it out of the game's folder."),
@@ -93,7 +122,8 @@ RULES: dict[str, list[Rule]] = {
         Rule("dll.missing", "problem", "one is gone", REPAIR),
         Rule("dll.changed", "problem", "one is damaged, or the release does not accept it", REPAIR),
         Rule("dll.no-denoiser", "note", "Ray Reconstruction's DLL is absent", REPAIR),
-        Rule("dll.unpinned", "note", "a DLL is one of your own", "Run `d4r-install` to get the pinned one."),
+        Rule("dll.unpinned", "note", "a DLL is one of your own",
+             OwnRemedy("install", "Run `d4r-install` to get the pinned one.")),
         Rule("dll.unvalidated", "note", "the release accepts a DLL without having validated it"),
         Rule("dll.wrong-path", "problem", "`d4r.ini` names a DLL that is not there",
              "Correct that path, or unset it."),
@@ -110,7 +140,7 @@ RULES: dict[str, list[Rule]] = {
     "The GPU and its kernels": [
         Rule("gpu.found", "ok", "the GPU"),
         Rule("gpu.several", "note", "which of several GPUs was checked",
-             "Install with --gfx if that is the other one."),
+             OwnRemedy("gfx", "Install with --gfx if that is the other one.")),
         Rule("gpu.none", "note", "no Radeon was found", "If there is one, check its driver."),
         Rule("gpu.unsupported", "problem", "the GPU is too old, or unknown",
              "d4r needs a Radeon of RDNA2 or later."),
@@ -186,7 +216,7 @@ RULES: dict[str, list[Rule]] = {
         Rule("game.running", "note", "the game is running",
              "Close it before a repair; until then its log is unfinished."),
         Rule("game.anti-cheat", "problem or note", "the game has anti-cheat; a note once you have allowed it",
-             "Run `d4r-install --uninstall`, or `d4r-install --allow-anti-cheat` if you play with it off."),
+             _UNINSTALL),
         Rule("game.rename", "problem", "one of the game's files crashes it with d4r", REPAIR),
         Rule("game.proxy-name", "note", "the game is known to need another proxy name"),
         Rule("game.setting", "note", "the game is known to need a setting"),
@@ -215,12 +245,15 @@ _BY_ID = {rule.id: rule for rules in RULES.values() for rule in rules}
 
 
 def finding(
-    id: str, message: str, file: str | None = None, *, remedy: str = "", mild: bool = False
+    id: str, message: str, file: str | None = None, *, remedy: Remedy = "", mild: bool = False
 ) -> Finding:
     """A finding by its rule. `remedy` is a more exact one, and `mild` picks the rule's second severity."""
     rule = _BY_ID[id]
     severities = [severity for severity in SEVERITIES if severity in rule.severities]
-    return Finding(id, severities[mild], file, message, remedy or rule.remedy)
+    given = remedy or rule.remedy
+    if isinstance(given, OwnRemedy):
+        return Finding(id, severities[mild], file, message, given.text, given.action)
+    return Finding(id, severities[mild], file, message, given)
 
 
 def healthy(findings: Iterable[Finding]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.checks import launch
-from d4r_installer.checks.findings import RECOVER, Finding, finding
+from d4r_installer.checks.findings import RECOVER, Finding, OwnRemedy, finding
 from d4r_installer.games.anticheat import describe
 from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import Installation
@@ -111,7 +111,7 @@ def fixes(have: Installation) -> Iterator[Finding]:
             yield finding("game.rename", message, have.name(path))
     if known.proxy and have.proxy and have.proxy.name.lower() != known.proxy:
         message = f"OptiScaler is {have.proxy.name}, but this game is known to load it as {known.proxy}."
-        remedy = f"Run `d4r-install --proxy-name {known.proxy}`."
+        remedy = OwnRemedy("proxy-name", f"Run `d4r-install --proxy-name {known.proxy}`.")
         yield finding("game.proxy-name", message, have.proxy.name, remedy=remedy)
     files = ((OPTISCALER_INI, known.optiscaler, have.optiscaler_value), (INI, known.settings, have.setting))
     for ini, values, read in files:

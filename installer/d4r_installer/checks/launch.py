@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from d4r_installer.checks.findings import Finding, finding
+from d4r_installer.checks.findings import ActionName, Finding, OwnRemedy, finding
 from d4r_installer.games import ledger
 from d4r_installer.games.launch import proton
 from d4r_installer.games.launch.edits import LaunchChange
@@ -76,6 +76,6 @@ def _under_proton(have: Installation) -> bool:
     return have.kind.system == HOST_SYSTEM == "linux"
 
 
-def _how_to_write(have: Installation, change: LaunchChange) -> str:
-    flag = "--repair" if have.managed and have.choices.launch_options else "--launch-options"
-    return f"Run `d4r-install {flag}`. {change.remedy}"
+def _how_to_write(have: Installation, change: LaunchChange) -> OwnRemedy:
+    action: ActionName = "repair" if have.managed and have.choices.launch_options else "launch-options"
+    return OwnRemedy(action, f"Run `d4r-install --{action}`. {change.remedy}")

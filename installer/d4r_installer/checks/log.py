@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d4r_base.paths import from_windows
-from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, finding
+from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, Remedy, finding
 from d4r_installer.installation import Installation
 from d4r_installer.sources.releases.text import decode
 from d4r_installer.transaction.names import STATE_FOLDER
@@ -24,7 +24,7 @@ class _Meaning(NamedTuple):
     pattern: str
     id: str
     sentence: str  # {} is the line
-    remedy: str = ""
+    remedy: Remedy = ""
 
 
 _NO_CORE = "The last run had no DLSS, because NVIDIA's core did not load: {}"

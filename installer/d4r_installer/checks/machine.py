@@ -8,7 +8,7 @@ from pathlib import Path
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.checks.files import release_remedy
-from d4r_installer.checks.findings import Finding, finding
+from d4r_installer.checks.findings import Finding, OwnRemedy, Remedy, finding
 from d4r_installer.installation import Installation
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.targets import TARGETS, Target
@@ -207,7 +207,8 @@ def _rocm(have: Installation) -> Iterator[Finding]:
     rocm = have.root / "d4r/rocm" if chosen == "auto" else Path(os.path.expanduser(chosen))
     if find(rocm, f"lib/{_HIP}") or any(Path(folder, _HIP).is_file() for folder in _HIP_FOLDERS):
         return
-    message, remedy = f"There is no {_HIP} in {rocm / 'lib'} or the system's folders.", "Unset Paths.RocmDir."
+    message = f"There is no {_HIP} in {rocm / 'lib'} or the system's folders."
+    remedy: Remedy = "Unset Paths.RocmDir."
     if chosen == "auto" and have.find("d4r/rocm"):
         remedy = release_remedy(have)
     elif chosen == "auto":
@@ -248,9 +249,10 @@ def _select(have: Installation, target: Target) -> KernelSet | Finding:
     except KernelSetInvalid as error:
         return finding("kernels.invalid", error.message, folder, remedy=error.remedy)
     except KernelSetMissing as error:
-        message, remedy, mild = error.message, error.remedy, False
+        message, mild = error.message, False
+        remedy: Remedy = error.remedy
     if not have.package:
-        remedy, mild = f"Run `d4r-install --runtime-only --gfx {target.name}`.", True
+        remedy, mild = OwnRemedy("install", f"Run `d4r-install --runtime-only --gfx {target.name}`."), True
     elif have.kind.translates:
         message += " The game translates NVIDIA's kernels instead, which is much slower."
         mild = not (

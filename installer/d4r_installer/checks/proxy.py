@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from d4r_base.errors import D4rError
 from d4r_installer.checks.files import release_remedy
-from d4r_installer.checks.findings import REPAIR, Finding, finding
+from d4r_installer.checks.findings import REPAIR, Finding, OwnRemedy, Remedy, finding
 from d4r_installer.games.proxies import CHAINS, OPTISCALER, find_optiscaler, free_names, proxies
 from d4r_installer.installation import Installation, holds_word
 from d4r_runtime.kinds import BOOT_DLL
@@ -62,15 +62,17 @@ def _gone(have: Installation) -> Finding:
     name = have.proxy_name
     if rival := next((proxy for proxy in have.proxies if proxy.name == name.lower()), None):
         message = f"{rival.path.name} belongs to {rival.description} now, so the game no longer loads d4r."
-        free = free_names(have.folder, have.kind)
-        remedy = f"Run `d4r-install --proxy-name {free[0]}` to keep both." if free else "Remove that mod."
+        remedy: Remedy = "Remove that mod."
+        if free := free_names(have.folder, have.kind):
+            remedy = OwnRemedy("proxy-name", f"Run `d4r-install --proxy-name {free[0]}` to keep both.")
         chain = CHAINS.get(rival.description)
         if chain and chain.name in have.choices.moved and not rival.path.is_symlink():
             remedy = REPAIR  # it has updated itself, and is chained again
         return finding("proxy.replaced", message, rival.path.name, remedy=remedy)
     message = f"{name} is missing, and OptiScaler is under no other name, so the game never loads d4r."
     never_had_one = have.managed and not have.entry(name)
-    remedy = "Install a complete release with --release." if never_had_one else release_remedy(have)
+    another = OwnRemedy("release", "Install a complete release with --release.")
+    remedy = another if never_had_one else release_remedy(have)
     return finding("proxy.missing", message, name, remedy=remedy)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from d4r_base.paths import find, from_windows
-from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, finding
+from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, Remedy, finding
 from d4r_installer.frames import LIBRARIES
 from d4r_installer.installation import INIS, Installation
 from d4r_runtime import config
@@ -120,7 +120,7 @@ def addon_folder(have: Installation) -> Iterator[Finding]:
     """Where OptiScaler looks for add-ons depends on its version."""
     if not (looked_in := have.better_root):
         return
-    remedy = REPAIR if have.managed else INSTALL
+    remedy: Remedy = REPAIR if have.managed else INSTALL
     if not looked_in.is_relative_to(have.folder):
         remedy = "Set Plugins.Path=auto in OptiScaler.ini, then repair the game."
     message = f"OptiScaler loads add-ons from {have.name(looked_in)}, and d4r is in {have.name(have.root)}."
@@ -161,7 +161,7 @@ def _repeated(data: bytes) -> str | None:
     return next((name for name in names if counts[config.fold(name)] > 1), None)
 
 
-def _repair_or(have: Installation, ini: str, by_hand: str) -> str:
+def _repair_or(have: Installation, ini: str, by_hand: str) -> Remedy:
     """A repair reaches no file outside the game."""
     return REPAIR if have.ini_path(ini).is_relative_to(have.folder) else by_hand
 

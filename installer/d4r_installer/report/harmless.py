@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from d4r_installer.checks.findings import RULES, Finding
+from d4r_installer.checks.findings import RULES, Finding, finding
 from d4r_runtime import config
 
 LEFT_OUT = "<left out>"
@@ -71,7 +71,8 @@ class Sieve:
         """Its remedy is always the rule's, since a more exact one may spell out a launch line."""
         rule = next(rule for rules in RULES.values() for rule in rules if rule.id == found.id)
         message = self.text(found.message) if _OWN_WORDS.fullmatch(found.id) else rule.means
-        return replace(found, file=found.file and self.text(found.file), message=message, remedy=rule.remedy)
+        usual = finding(found.id, message, found.file and self.text(found.file))
+        return replace(usual, severity=found.severity)
 
     def environment(self, variables: Mapping[str, str]) -> dict[str, str]:
         """The listed variables. Of the others that bear on d4r, only that they are set."""

@@ -1,6 +1,5 @@
 """Results, errors and findings as rows. Where a terminal would name a flag, these have a button."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby
@@ -8,7 +7,8 @@ from typing import NamedTuple
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.actions.runner import Result, recover
-from d4r_installer.checks import Finding, findings
+from d4r_installer.checks import Finding
+from d4r_installer.checks.findings import ActionName
 from d4r_installer.cli.replies import count_line
 from d4r_installer.desired.release import LeftAlone
 from d4r_installer.games.launch.edits import LaunchChange
@@ -16,7 +16,7 @@ from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_installer.window.jobs import INSTALL, REPAIR, SWITCH, UNINSTALL, UPDATE, Jobs, News, Request
 from d4r_installer.window.library import Card
 from d4r_installer.window.pickers import pick_name, pick_path
-from d4r_installer.window.rows import Row, Style, button, copy_button, lines
+from d4r_installer.window.rows import Control, Row, Style, button, copy_button, lines
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.tools.console import explain
 from d4r_runtime.wording import first_few
@@ -24,9 +24,10 @@ from d4r_runtime.wording import first_few
 Act = Callable[[Jobs, Card, Request], None]
 """Is given the request that failed or, for a finding, the one that usually helps."""
 
-_COMMAND = re.compile(r"`d4r-install| --\w")
+# By id, the remedies that the runtime and the release tool word for a terminal.
 _IN_OTHER_WORDS = {
     "gpu.unknown": "Say which GPU you play on.",
+    "kernels.invalid": "Repair the game, or install another version.",
     "suite.other-signer": "Trust a new key only if its publisher confirms it. That takes the command line.",
     "suite.downgrade": "Use a newer release.",
 }
@@ -90,12 +91,12 @@ def accept_risk(jobs: Jobs, card: Card, request: Request) -> None:
 RECOVER = Offer("Recover", _recover)
 _REPAIR, _INSTALL = Offer("Repair", _doing(REPAIR)), Offer("Install", _doing(INSTALL))
 _ZIP = Offer("Choose a zip", lambda jobs, card, request: choose_zip(jobs, [card], request))
-_GPU, _PROXY = Offer("Choose the GPU", _choose_gpu), Offer("Choose a name", _choose_proxy)
+_GPU, _RISK = Offer("Choose the GPU", _choose_gpu), Offer("Accept the risk", accept_risk)
 
 # For an error, by its id or its area. The button stands beside the remedy.
 FOR_ERRORS = {
     **dict.fromkeys(("download", "import"), Offer("Choose the file", _import)),
-    "game.anti-cheat": Offer("Accept the risk", accept_risk),
+    "game.anti-cheat": _RISK,
     **dict.fromkeys(("gpu.none", "gpu.unknown"), _GPU),
     **dict.fromkeys(("ini.missing", "install.needs-repair", "proxy.renamed"), _REPAIR),
     **dict.fromkeys(("install.by-hand", "install.none"), _INSTALL),
@@ -103,21 +104,20 @@ FOR_ERRORS = {
     "release": _ZIP,
 }
 
-# For a finding whose remedy is a command, by that remedy or else by its id. Any other command is a repair.
-FOR_FINDINGS = {
-    findings.RECOVER: RECOVER,
-    findings.INSTALL: _INSTALL,
-    findings.BUILD_MODELS: Offer("Build models", _doing(INSTALL.given(engine_only=True))),
-    findings.BUILD_RR: Offer("Build the model", _doing(INSTALL.given(rr_preset="D", enable_rr=True))),
-    **dict.fromkeys(("install.by-hand", "install.unpacked-over", "install.runtime-only"), _INSTALL),
-    "install.off": Offer("Switch on", _doing(SWITCH[True])),
-    "install.update": Offer("Update", _doing(UPDATE)),
-    "dll.unpinned": _INSTALL,
-    **dict.fromkeys(("manifest.unreadable", "d3d12.mixed"), _ZIP),
-    **dict.fromkeys(("proxy.replaced", "game.proxy-name"), _PROXY),
-    "gpu.several": _GPU,
-    "game.anti-cheat": Offer("Uninstall", _doing(UNINSTALL)),
-    "launch.missing": Offer("Set them", _doing(INSTALL.given(launch_options=True))),
+FOR_FINDINGS: dict[ActionName, Offer] = {
+    "install": _INSTALL,
+    "update": Offer("Update", _doing(UPDATE)),
+    "on": Offer("Switch on", _doing(SWITCH[True])),
+    "uninstall": Offer("Uninstall", _doing(UNINSTALL)),
+    "repair": _REPAIR,
+    "repair-from-zip": Offer("Repair from its zip", lambda jobs, card, _: choose_zip(jobs, [card], REPAIR)),
+    "recover": RECOVER,
+    "release": _ZIP,
+    "gfx": _GPU,
+    "proxy-name": Offer("Give d4r another name", _choose_proxy),
+    "launch-options": Offer("Set them", _doing(INSTALL.given(launch_options=True))),
+    "build-models": Offer("Build models", _doing(INSTALL.given(engine_only=True))),
+    "build-rr": Offer("Build the model", _doing(INSTALL.given(rr_preset="D", enable_rr=True))),
 }
 
 
@@ -138,15 +138,22 @@ def news_rows(jobs: Jobs, card: Card | None, news: News | None) -> list[Row]:
 def finding_rows(jobs: Jobs, card: Card, found: Iterable[Finding]) -> list[Row]:
     """A run of findings with one id and one remedy is one row. A note is no warning."""
     rows = []
-    for (id, severity, remedy), run in groupby(found, lambda item: (item.id, item.severity, item.remedy)):
-        text = first_few([item.message for item in run], 4, "\n")
-        if remedy and _COMMAND.search(remedy):
-            offer = FOR_FINDINGS.get(remedy) or FOR_FINDINGS.get(id, _REPAIR)
-            press = button(offer.label, partial(offer.act, jobs, card, INSTALL))
-            rows.append(Row(text, "", _STYLES[severity], (press,)))
-        else:
-            rows.append(Row(text, remedy or "", _STYLES[severity]))
+    for _, run in groupby(found, lambda item: (item.id, item.severity, item.remedy)):
+        first, *others = run
+        text = first_few([item.message for item in (first, *others)], 4, "\n")
+        style = _STYLES[first.severity]
+        if not first.action:
+            rows.append(Row(text, _IN_OTHER_WORDS.get(first.id, first.remedy or ""), style))
+            continue
+        presses = [_press(FOR_FINDINGS[first.action], jobs, card, INSTALL)]
+        if first.id == "game.anti-cheat":
+            presses.append(_press(_RISK, jobs, card, REPAIR))
+        rows.append(Row(text, "", style, tuple(presses)))
     return rows
+
+
+def _press(offer: Offer, jobs: Jobs, card: Card, request: Request) -> Control:
+    return button(offer.label, partial(offer.act, jobs, card, request))
 
 
 def launch_row(change: LaunchChange, style: Style = "plain") -> Row:
@@ -174,7 +181,7 @@ def _error_rows(jobs: Jobs, card: Card | None, request: Request | None, error: E
     presses = [copy_button(str(known))]
     offer = FOR_ERRORS.get(known.id) or FOR_ERRORS.get(known.id.partition(".")[0])
     if offer and card and request:
-        presses.insert(0, button(offer.label, partial(offer.act, jobs, card, request)))
+        presses.insert(0, _press(offer, jobs, card, request))
     return [
         Row(known.message, _IN_OTHER_WORDS.get(known.id, known.remedy), "bad"),
         Row(controls=tuple(presses)),

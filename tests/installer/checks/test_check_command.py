@@ -46,6 +46,7 @@ def test_problems_come_first_each_with_a_remedy(tmp_path, vendor):
         "file": "d4r/nvngx_dlss.dll",
         "message": "d4r/nvngx_dlss.dll is missing.",
         "remedy": "Run `d4r-install --repair`.",
+        "action": "repair",
     }
 
 

@@ -4,13 +4,14 @@ import os
 import sys
 import threading
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 from PIL import Image
 
 from d4r_base.userdirs import cache_dir, data_dir
 from d4r_installer.actions import desktop
-from d4r_installer.checks.findings import RULES, finding
+from d4r_installer.checks.findings import RULES, ActionName, finding
 from d4r_installer.choices import read_choices
 from d4r_installer.desired.options import Options
 from d4r_installer.games.library import list_games
@@ -441,12 +442,17 @@ def test_the_list_shows_covers_and_is_searched_and_filtered(steam, open_window):
 
 def test_no_findings_remedy_names_a_flag_and_those_in_plain_words_stay():
     need_tk()
-    from d4r_installer.window.remedies import finding_rows
+    from d4r_installer.window.remedies import FOR_FINDINGS, finding_rows
 
+    assert set(FOR_FINDINGS) == set(get_args(ActionName))
     found = [finding(rule.id, "So.") for rules in RULES.values() for rule in rules if rule.severities != "ok"]
     rows = finding_rows(None, None, found)
     assert not [row for row in rows if "--" in row.hint or "`d4r-install" in row.hint]
-    assert all(row.controls or row.hint == (each.remedy or "") for row, each in zip(rows, found, strict=True))
+    for row, each in zip(rows, found, strict=True):
+        assert (bool(row.controls), bool(row.hint)) == (
+            bool(each.action),
+            bool(each.remedy and not each.action),
+        )
 
 
 def test_without_a_display_it_says_what_to_do(monkeypatch):
