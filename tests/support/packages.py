@@ -286,9 +286,8 @@ def _manifests(kind, version, targets, tree):
         return {"d4r/package.json": b"\xef\xbb\xbf" + _crlf(json.dumps(manifest, indent=2))}
     if kind == "A":
         return {}
-    listed = {
-        name: sha256(data) for name, data in tree.items() if name.startswith(("dxgi.dll", "OptiScaler"))
-    }
+    optiscalers = ("dxgi.dll", "d4r_boot.dll", "OptiScaler")
+    listed = {name: sha256(data) for name, data in tree.items() if name.startswith(optiscalers)}
     manifest = {"release": {"version": "10.0.0-pre1"}, "files": listed}
     return {"d4r/source/optiscaler.json": json.dumps(manifest, indent=2).encode()}
 

@@ -17,6 +17,9 @@ from d4r_runtime import config
 from d4r_runtime.kinds import INI, OPTISCALER_INI
 
 _FIRST_WITH_LITE = (310, 9, 16)
+_CHOOSE = "Run `d4r-install --frame-generation dlssg`, or set FrameGen.Enabled=false."
+
+_Fault = tuple[str, str, str]  # a finding's id, message and file
 
 
 def check(have: Installation) -> Iterator[Finding]:
@@ -26,31 +29,41 @@ def check(have: Installation) -> Iterator[Finding]:
     faults = list(_faults(have, frames))
     for id, message, name in faults:
         yield finding(id, message, name, remedy=REPAIR if have.managed else INSTALL)
-    if frames.routed and not faults and _value(have, BACKEND).lower() != "off":
+    if frames.routed and not faults and _is_on(have, frames):
         yield finding("framegen.ready", "DLSS frame generation is set up")
+    if not (frames.routed or faults) and have.optiscaler_value("FrameGen.Enabled").lower() == "true":
+        for id, message, name in _streamline_faults(have, frames):
+            yield finding(id, message, name, remedy=_CHOOSE)
 
 
-def _faults(have: Installation, frames: Frames) -> Iterator[tuple[str, str, str | None]]:
-    wanted = _value(have, BACKEND).lower() == "dlssg"
+def _is_on(have: Installation, frames: Frames) -> bool:
+    """The Windows host takes any word but `off` for a yes, and so too a missing key."""
+    backend = _value(have, BACKEND).lower()
+    return backend == "dlssg" or (frames.routed and frames.kind.system == "windows" and backend != "off")
+
+
+def _faults(have: Installation, frames: Frames) -> Iterator[_Fault]:
+    wanted = _is_on(have, frames)
     if not frames.routed:
         if wanted or (have.choices.frame_generation == "dlssg" and not frames.obstacle("dlssg")):
             yield "framegen.not-set-up", "DLSS frame generation is chosen, but not set up.", OPTISCALER_INI
         return
     for name in (HOST, NEXT):
         if not frames.holds(name):
-            yield (
-                "framegen.no-host",
-                f"DLSS is routed through {name}, which is missing: there is no DLSS.",
-                name,
-            )
+            message = f"DLSS is routed through {name}, which is missing: there is no DLSS."
+            yield "framegen.no-host", message, name
     if have.digest(NEXT) not in (None, have.digest(SHIM)):
         yield "framegen.old-shim", f"{NEXT} is no copy of {SHIM}, so an earlier d4r runs in its place.", NEXT
+    yield from _streamline_faults(have, frames)
+    if wanted and frames.translator:
+        yield from _model_faults(have, frames, _models(have, frames.translator.dlls))
+
+
+def _streamline_faults(have: Installation, frames: Frames) -> Iterator[_Fault]:
     if have.optiscaler_value("FrameGen.FGOutput").lower() == "dlssg":
         for name in (f"{frames.streamline}/{member}" for member in STREAMLINE_FILES):
             if not from_windows(have.folder, name).is_file():
                 yield "framegen.no-streamline", f"Frame generation needs {name}, which is missing.", name
-    if wanted and frames.translator:
-        yield from _model_faults(have, frames, _models(have, frames.translator.dlls))
 
 
 def _models(have: Installation, usual: Mapping[str, str]) -> dict[str, Path]:
@@ -61,9 +74,7 @@ def _models(have: Installation, usual: Mapping[str, str]) -> dict[str, Path]:
     return models
 
 
-def _model_faults(
-    have: Installation, frames: Frames, models: dict[str, Path]
-) -> Iterator[tuple[str, str, str | None]]:
+def _model_faults(have: Installation, frames: Frames, models: dict[str, Path]) -> Iterator[_Fault]:
     if missing := [have.name(path) for path in models.values() if not path.is_file()]:
         yield "framegen.no-model", f"Frame generation needs {missing[0]}, which is missing.", missing[0]
         return

@@ -18,6 +18,7 @@ from d4r_runtime.wording import printable
 _READ_BYTES = 1 << 20
 _MOST_OF_A_KIND = 5
 _PREFIX = re.compile(r"\A\s*(\[\s*\d+[.,]\d+\]\s*)?(\[pid \d+\]\s*)?")  # seconds, and a process id
+_NO_FRAMES = re.compile("frame generation: .*(missing|NOT refreshed|cannot reach)")
 
 
 class _Meaning(NamedTuple):
@@ -82,8 +83,13 @@ def last_run(have: Installation) -> Iterator[Finding]:
 
 def boot(have: Installation) -> Iterator[Finding]:
     """The library that starts before the game has a log of its own."""
-    if (path := have.find(BOOT_LOG)) and (lines := _lines(path)):
-        yield finding("log.boot", f"d4r_boot.dll last logged: {printable(lines[-1])}", have.name(path))
+    if not ((path := have.find(BOOT_LOG)) and (lines := _lines(path))):
+        return
+    yield finding("log.boot", f"d4r_boot.dll last logged: {printable(lines[-1])}", have.name(path))
+    if path.stat().st_mtime_ns >= _last_change(have):
+        for line in list(filter(_NO_FRAMES.search, lines))[:_MOST_OF_A_KIND]:
+            message = f"In the last run, frame generation was not as it should be: {printable(line)}"
+            yield finding("log.remark", message, have.name(path), remedy=REPAIR)
 
 
 def read_ends(path: Path, limit: int) -> bytes:

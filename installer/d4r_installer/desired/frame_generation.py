@@ -137,8 +137,10 @@ def _switch(draft: Draft, way: str, files: Mapping[str, Wish] | None = None, ker
 def _strays(draft: Draft) -> list[str]:
     """The files of a set-up that no receipt lists."""
     have = draft.have
-    frames = have.frames
-    names = [*LOGS, *(frames.placed() if frames and frames.routed else ())]
+    frames, names = have.frames, list(LOGS)
+    # Upstream's way of turning it off takes back the route, and leaves every file.
+    if frames and (frames.routed or (frames.holds(NEXT) and not have.entry(NEXT))):
+        names += frames.placed()
     return [name for name in names if have.digest(name) and not have.entry(name)]
 
 
@@ -171,7 +173,7 @@ class _SetUp:
         names = [name for name in listed if name.startswith(sources.INPUTS)]
         files = {name: content for name in names if (content := _content(draft, name))}
         self.package = Release(frames.kind, have.folder, "unpacked", files)
-        self.folder = sources.kernel_folder(self.package, self.family, draft.game.flatpak)
+        self.folder = sources.kernel_folder(self.package, self.family, draft.game.settings or have.folder)
         self.strays = _strays(draft)
 
         self.pins = sources.pins_for(self.package)

@@ -1,10 +1,11 @@
 """What each way of generating frames writes into the two INI files, and how that is taken back."""
 
 import os
-from pathlib import Path
 
 from d4r_installer.desired.draft import Draft
 from d4r_installer.frames import BACKEND, KERNEL_CACHE, rerouted, routes_to_host
+from d4r_installer.games.known import fixes_for
+from d4r_installer.games.survey import is_ours
 from d4r_installer.installation import INIS
 from d4r_runtime import config
 from d4r_runtime.kinds import INI, OPTISCALER_INI
@@ -66,17 +67,14 @@ def write(draft: Draft, way: str, kernels: str) -> None:
     have, wanted = draft.have, _keys(draft, way, kernels)
     routed = routes_to_host(have.ini(OPTISCALER_INI) or b"")
     fresh = bool(draft.options.frame_way) or not (routed if way == "dlssg" else have.choices.frame_keys)
-    if (
-        fresh
-        and way == "dlssg"
-        and draft.kind
-        and draft.kind.system == "linux"
-        and _has_its_own(draft.game.root)
-    ):
-        wanted[OPTISCALER_INI] |= {key: _AT_REST[key] for key in wanted[OPTISCALER_INI] if key in _AT_REST}
-        draft.advice.append("Turn DLSS frame generation on in the game's own settings.")
-    elif fresh and way != "off":
-        draft.advice.append(_HOW_TO_USE)
+    if fresh and way != "off":
+        if way == "dlssg" and _has_its_own(draft):
+            at_rest = {key: _AT_REST[key] for key in wanted[OPTISCALER_INI] if key in _AT_REST}
+            wanted[OPTISCALER_INI] |= at_rest
+            draft.advice.append("Turn DLSS frame generation on in the game's own settings.")
+        else:
+            draft.advice.append(_HOW_TO_USE)
+        draft.advice += filter(None, [fixes_for(draft.game).frames])
     for ini in INIS:
         data, keys = text(draft, ini), wanted.get(ini, {})
         earlier = _earlier(draft, ini)
@@ -152,14 +150,12 @@ def _without_emptied(data: bytes, changes: Keys, draft: Draft, ini: str) -> byte
     return parsed.assemble(texts)
 
 
-def _has_its_own(root: Path) -> bool:
-    """Whether the game ships Streamline's frame generation, which OptiScaler must then leave to it."""
-    for _, folders, files in os.walk(root):
-        folders[:] = [
-            name
-            for name in folders
-            if name.lower() not in ("d4r", ".d4r") and "optiscaler" not in name.lower()
-        ]
+def _has_its_own(draft: Draft) -> bool:
+    """Whether the game ships Streamline's frame generation, which OptiScaler leaves to it on Linux."""
+    if not draft.kind or draft.kind.system != "linux":
+        return False
+    for _, folders, files in os.walk(draft.game.root):
+        folders[:] = [name for name in folders if not (is_ours(name.lower()) or "optiscaler" in name.lower())]
         if "sl.dlss_g.dll" in map(str.lower, files):
             return True
     return False

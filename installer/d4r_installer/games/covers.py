@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from d4r_installer.games.game import HEROIC, LUTRIS, SHORTCUT, STEAM, Entry
-from d4r_installer.games.launchers import steam
+from d4r_installer.games.launchers import lutris, steam
 from d4r_installer.games.launchers.reading import Scan, files_in, items, read_json, string, xdg_home
 
 _PICTURES = (".jpg", ".png")
@@ -49,7 +49,7 @@ def _in_heroic(settings: Path, app_name: str) -> Iterator[Path]:
 
 
 def _in_lutris(settings: Path, slug: str) -> Iterator[Path]:
-    flatpak = Path.home() / ".var/app/net.lutris.Lutris"
+    flatpak = Path.home() / lutris.FLATPAK
     homes = (xdg_home("XDG_DATA_HOME", ".local/share"), xdg_home("XDG_CACHE_HOME", ".cache"))
     if settings.is_relative_to(flatpak):
         homes = (flatpak / "data", flatpak / "cache")

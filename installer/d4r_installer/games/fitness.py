@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,19 +20,18 @@ _NATIVE_SUFFIXES = ("", ".x86_64", ".x86", ".x64", ".amd64", ".bin", ".elf", ".a
 
 def why_unfit(game: Game, found: Survey) -> D4rError | None:
     """The error for any plan that would leave d4r active in this game, or None."""
-    if _is_removed(game, found):
-        return D4rError(
-            f"Its launcher has removed {game.name}, and left d4r's files in {game.folder}.",
-            id="game.removed",
-            remedy="Uninstall d4r to clear them away, or install the game again.",
-        )
-    if all(is_decoy(exe, game.name) for exe in found.exes) and (
-        native := next(_native_programs(game.root), None)
-    ):
+    has_program = not all(is_decoy(exe, game.name) for exe in found.exes)
+    if not has_program and (native := next(_native_programs(game.root), None)):
         return D4rError(
             f"{game.name} is installed as its Linux build ({native.name}), which cannot load d4r.",
             id="game.linux-build",
             remedy="Install its Windows build. In Steam, force Proton under Properties > Compatibility.",
+        )
+    if not has_program and _is_removed(game, found):
+        return D4rError(
+            f"Its launcher has removed {game.name}, and left d4r's files in {game.folder}.",
+            id="game.removed",
+            remedy="Uninstall d4r to clear them away, or install the game again.",
         )
     beside = [exe for exe in found.exes if exe.parent == game.folder]
     if game.exe and all(map(is_32_bit, (game.exe, *beside))):
@@ -44,11 +44,10 @@ def why_unfit(game: Game, found: Survey) -> D4rError | None:
 
 
 def _is_removed(game: Game, found: Survey) -> bool:
-    """A launcher had the game, no longer lists it, and has left no program."""
-    if found.exes or game.entry or game.folder not in found.d4r:
+    """A launcher had the game, and no longer lists it."""
+    if game.entry or game.folder not in found.d4r:
         return False
-    was_listed = steam.game_folder(game.root) or recorded_app(game.folder)
-    return bool(was_listed) and not any(_native_programs(game.root))
+    return bool(steam.game_folder(game.root) or recorded_app(game.folder))
 
 
 def _native_programs(folder: Path, depth: int = _NATIVE_DEPTH) -> Iterator[Path]:
@@ -57,13 +56,15 @@ def _native_programs(folder: Path, depth: int = _NATIVE_DEPTH) -> Iterator[Path]
             if entry.is_dir(follow_symlinks=False):
                 if depth > 1 and not is_ours(entry.name.lower()):
                     yield from _native_programs(Path(entry.path), depth - 1)
-            elif os.path.splitext(entry.name)[1].lower() in _NATIVE_SUFFIXES and _is_elf(entry):
+            elif _is_native_program(entry):
                 yield Path(entry.path)
 
 
-def _is_elf(entry: os.DirEntry[str]) -> bool:
+def _is_native_program(entry: os.DirEntry[str]) -> bool:
+    """Some drives keep no execute bit, so a usual ending does as well."""
+    usual_name = os.path.splitext(entry.name)[1].lower() in _NATIVE_SUFFIXES
     with contextlib.suppress(OSError):
-        if entry.is_file():
+        if entry.is_file() and (usual_name or entry.stat().st_mode & stat.S_IXUSR):
             with open(entry, "rb") as file:
                 return file.read(4) == b"\x7fELF"
     return False

@@ -67,13 +67,9 @@ class Game:
         return self.entry.launcher if self.entry else None
 
     @property
-    def flatpak(self) -> str | None:
-        """The Flatpak id of the launcher that starts the game. A Flatpak sees few folders but its own."""
-        settings = self.entry.starter.settings if self.entry else None
-        apps = (Path.home() / ".var" / "app").resolve()
-        if settings and settings.resolve().is_relative_to(apps):
-            return settings.resolve().relative_to(apps).parts[0]
-        return None
+    def settings(self) -> Path | None:
+        """Where the launcher that starts the game keeps its settings."""
+        return self.entry.starter.settings if self.entry else None
 
     @property
     def id(self) -> str | None:

@@ -22,6 +22,7 @@ class Fixes:
     overrides: tuple[str, ...] = ()  # DLLs that Wine must take from the game's folder
     overrides_until: tuple[int, int] | None = None  # the last GE-Proton that needs them
     advice: tuple[str, ...] = ()
+    frames: str | None = None  # what frame generation does wrong in it
     failure: str | None = None
 
     def lines(self) -> list[str]:
@@ -55,6 +56,7 @@ def _fails(how: str) -> Fixes:
 _USE_DLSS = _advice("Choose DLSS in the game: its FSR and XeSS settings give a blank image.")
 _TURN_OFF = "Turn {} off in the game: d4r is reported to work here only that way."
 _HDR = _advice("Model K shows artifacts with HDR in this game.")
+_FRAMES = "Players report that frame generation {} in this game."
 _VULKAN = {"Upscalers.VulkanUpscaler": "dlss"}
 
 KNOWN = (
@@ -93,8 +95,11 @@ KNOWN = (
         "Cyberpunk 2077",
         1091500,
         "bin/x64/Cyberpunk2077.exe",
-        Fixes(overrides=("icuuc", "icuin"), overrides_until=(11, 3)),
+        Fixes(
+            overrides=("icuuc", "icuin"), overrides_until=(11, 3), frames=_FRAMES.format("damages the HUD")
+        ),
     ),
+    Known("Crimson Desert", None, fixes=_advice("Players report a crash with d4r on an RX 9060 XT.")),
     Known("DOOM Eternal", 782330, fixes=_fails("DLSS is not offered")),
     Known("DOOM: The Dark Ages", 3017860, fixes=_fails("it rejects the GPU")),
     Known("Dragon's Dogma 2", 2054970, "DD2.exe"),
@@ -145,9 +150,15 @@ KNOWN = (
     ),
     Known("Kingdom Come: Deliverance II", 1771300, "Win64MasterMasterSteamPGO/KingdomCome.exe"),
     Known("Lies of P", 1627720, "LOP-Win64-Shipping.exe"),
-    Known("Marvel's Spider-Man 2", 2651280, "Spider-Man2.exe"),
+    Known(
+        "Marvel's Spider-Man 2",
+        2651280,
+        "Spider-Man2.exe",
+        _advice("Choose DLSS in the game: its FSR setting smears."),
+    ),
     Known("Marvel's Spider-Man: Miles Morales", 1817190, fixes=_HDR),
     Known("Monster Hunter Wilds", 2246340, "MonsterHunterWilds.exe"),
+    Known("Mortal Shell II", None, fixes=_advice("Players report that Ray Reconstruction never starts.")),
     Known("No Man's Sky", 275850, "Binaries/NMS.exe", Fixes(proxy="dbghelp.dll")),
     Known("Overwatch", 2357570, fixes=_fails("DLSS is not offered")),
     Known("Portal with RTX", 2012840, fixes=_fails("it cannot create its graphics device")),
@@ -155,12 +166,19 @@ KNOWN = (
         "Ratchet & Clank: Rift Apart", 1895880, "RiftApart.exe", Fixes(optiscaler={"Spoofing.Dxgi": "false"})
     ),
     Known("Ready or Not", 1144200, fixes=_HDR),
-    Known("Resident Evil Requiem", 3764200, "re9.exe"),
+    Known("Resident Evil Requiem", 3764200, "re9.exe", Fixes(frames=_FRAMES.format("leaves trails"))),
     Known("S.T.A.L.K.E.R. 2", 1643320, "Stalker2-Win64-Shipping.exe"),
     Known("Satisfactory", 526870, "FactoryGameSteam-Win64-Shipping.exe"),
     Known("Silent Hill 2", 2124490, "SHProto-Win64-Shipping.exe"),
     Known("Sons of the Forest", 1326470, "SonsOfTheForest.exe", _fails("it freezes")),
     Known("Stellar Blade", 3489700, "SB-Win64-Shipping.exe"),
+    Known(
+        "Subnautica 2",
+        1962700,
+        fixes=Fixes(
+            advice=("Model K shows artifacts at Quality.",), frames=_FRAMES.format("damages the HUD")
+        ),
+    ),
     Known(
         "The Last of Us Part I",
         1888930,

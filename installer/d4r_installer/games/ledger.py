@@ -46,7 +46,7 @@ def preview(request: Request, others: Iterable[Request] = ()) -> list[LaunchChan
     except UNUSABLE as error:
         return _without_ledger(request, error)
     slots = _enter_all(ledger, request, others)
-    return _without_slot(request, slots) + _settle_all(ledger, slots, write=False)
+    return _settle_all(ledger, slots, write=False) + _without_slot(request, slots)
 
 
 def update(request: Request, others: Sequence[Request] = ()) -> list[LaunchChange]:
@@ -59,7 +59,7 @@ def update(request: Request, others: Sequence[Request] = ()) -> list[LaunchChang
     try:
         with ledger_store.opened() as ledger:
             slots = _enter_all(ledger, request, others)
-            changes = _without_slot(request, slots) + _settle_all(ledger, slots, write=True)
+            changes = _settle_all(ledger, slots, write=True) + _without_slot(request, slots)
             later = [slot for slot in _waiting(ledger) if slot not in slots]
             return changes + [
                 each for each in _settle_all(ledger, later, write=True) if each.state != "waiting"
@@ -205,7 +205,20 @@ def _as_waiting(change: LaunchChange) -> LaunchChange:
 
 
 def _without_slot(request: Request, slots: list[Slot]) -> list[LaunchChange]:
-    """What only the player can do for a game whose launcher we cannot reach."""
+    """What only the player can do, for a game whose launcher or prefix we cannot reach."""
+    return _without_options(request, slots) + _without_prefix(request, slots)
+
+
+def _without_prefix(request: Request, slots: list[Slot]) -> list[LaunchChange]:
+    game, needs, _ = request
+    if not (needs and needs.gpu_scheduling) or any(isinstance(slot, PrefixSlot) for slot in slots):
+        return []
+    message = f"No Wine prefix was found for {game.name}, so its GPU scheduling was left alone."
+    remedy = f"If the game hides frame generation, set the DWORD HwSchMode to 2 {PrefixSlot.where}."
+    return [LaunchChange(game.name, "by hand", message, remedy)]
+
+
+def _without_options(request: Request, slots: list[Slot]) -> list[LaunchChange]:
     game, needs, note = request
     if needs is None or _option_slots(game) or any(not isinstance(slot, PrefixSlot) for slot in slots):
         return []

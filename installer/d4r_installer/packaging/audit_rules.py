@@ -46,7 +46,7 @@ _PRIVATE_PATH = _pattern(r"""
     (.*/)?( d4r/engine/(rr-[^/]+|[eflm]|[klm]-ldr|k/hip[^/]*)/.* | nvxrt(-gfx11)?/.*\.(spv|hsaco)
           # A failed model build's captures, and frame generation's translated kernels under any name.
           | model-builds/.* | frame-kernels/.* | kernels/[0-9a-f]{8,64}/[^/]*\.(comp|spv|meta)
-          | setup-done\.txt | modules-[0-9a-f]{16}\.txt | build-[0-9a-f]{16}\.log
+          | setup-done\.txt | suite-files-\d+\.txt | modules-[0-9a-f]{16}\.txt | build-[0-9a-f]{16}\.log
           | zluda2\.db | [^/]*\.generated\.[^/]* )
 """)
 _DERIVED = r"(hiluma_engine|cuda_dldn_engine|rrlite_(enc0|dec0|post|downsample))_"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, silent
 from d4r_base.userdirs import data_dir
@@ -32,7 +33,11 @@ INPUTS = (FG, _COMPILERS, *SCRIPTS)
 
 _KERNELS = "frame-kernels"
 _FOLDER_NAME = re.compile(r"gfx1[12]-[0-9a-f]{16}")
-_FLATPAKS = "~/.var/app"
+_SANDBOXES = {".var/app": "data", "snap": "common", ".snap/data": "common"}
+"""Where Flatpak and Snap keep a folder for each app, and the part of it that is for lasting data."""
+
+_MADE = "suite-files-1.txt"
+"""Our list of what a translation made, since the translator's own record outlives lost kernels."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,20 +101,30 @@ def pins_for(release: Release) -> dict[str, Pin]:
     return {name: pin for name, pin in pins.items() if name != FULL_MODEL or release.find(WINDOWS.script)}
 
 
-def kernel_folder(release: Release, family: str, flatpak: str | None = None) -> Path:
-    """Where this release's translation for a family lasts. A Flatpak's games see only its own files."""
+def kernel_folder(release: Release, family: str, launcher: Path | None = None) -> Path:
+    """Where this release's translation for a family lasts. `launcher` is any file of the game's launcher."""
     recipe = sorted(
         (name, hash_content(content))
         for name, content in release.under(FG).items()
         if name.startswith(("translator/", "t1/", "tools/", "nvxrt-scan"))
     )
-    home = Path(_FLATPAKS, flatpak, "data/d4r-suite").expanduser() if flatpak else data_dir()
-    return home.absolute() / _KERNELS / f"{family}-{hash_bytes(ascii(recipe).encode())[:16]}"
+    return _home_for(launcher) / _KERNELS / f"{family}-{hash_bytes(ascii(recipe).encode())[:16]}"
+
+
+def _home_for(launcher: Path | None) -> Path:
+    """The games of a sandboxed launcher see only its own files."""
+    for place, data in _SANDBOXES.items():
+        apps = (Path.home() / place).resolve()
+        if launcher and apps in launcher.resolve().parents:
+            return Path.home() / place / launcher.resolve().relative_to(apps).parts[0] / data / "d4r-suite"
+    return data_dir().absolute()
 
 
 def kernel_folders() -> list[Path]:
     """Every translation that we have made for this user."""
-    homes = [data_dir().absolute(), *Path(_FLATPAKS).expanduser().glob("*/data/d4r-suite")]
+    homes = [data_dir().absolute()]
+    for place, data in _SANDBOXES.items():
+        homes += Path.home().glob(f"{place}/*/{data}/d4r-suite")
     return [
         path for home in homes for path in home.glob(f"{_KERNELS}/*") if _FOLDER_NAME.fullmatch(path.name)
     ]
@@ -120,9 +135,11 @@ def is_translated(folder: Path, family: str, dlls: Collection[Digest]) -> bool:
     try:
         finished = (folder / "setup-done.txt").read_text("ascii", "replace").lower().split()
         made_for = (folder / "arch").read_text("ascii", "replace").strip()
+        made = (folder / _MADE).read_text("utf-8", "replace") if (folder / _MADE).exists() else ""
     except OSError:
         return False
-    return made_for == family and set(dlls) <= set(finished) and any(folder.glob("kernels/*/*.spv"))
+    whole = all((folder / name).is_file() for name in made.splitlines())
+    return whole and made_for == family and bool(finished) and set(dlls) <= set(finished)
 
 
 def translate(
@@ -141,20 +158,24 @@ def translate(
     with open_workshop(
         cache, "frame-generation", "Translating frame generation", files, progress
     ) as workshop:
-        if not is_translated(folder, family, ()):
-            shutil.rmtree(
-                folder, ignore_errors=True
-            )  # or the translator would believe a record of lost files
+        _clear_unless_whole(folder, family)
         folder.mkdir(parents=True, exist_ok=True)
         try:
             command = translator.command(workshop.root, family, folder)
             workshop.run(command, {"NVXRT_ARCH": family}, (f"{FG}/bin", _COMPILERS))
         finally:
-            if not is_translated(folder, family, ()):
-                shutil.rmtree(folder, ignore_errors=True)
+            _clear_unless_whole(folder, family)
     if not is_translated(folder, family, digests):
         raise D4rError(
             f"{Path(translator.script).name} reported success, but left no kernels.",
             id="program.failed",
             remedy=f"Its log is {workshop.log}.",
         )
+    made = sorted(path.relative_to(folder).as_posix() for path in folder.glob("kernels/*/*.spv"))
+    write_atomically(folder / _MADE, "\n".join(made).encode())
+
+
+def _clear_unless_whole(folder: Path, family: str) -> None:
+    """The translator would believe its record of files that are lost."""
+    if not is_translated(folder, family, ()):
+        shutil.rmtree(folder, ignore_errors=True)

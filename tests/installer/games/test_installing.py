@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from d4r_base.errors import Cancelled
+from d4r_installer import Options, install_dependencies
 from d4r_installer.cli.install import main
 from d4r_runtime.config import get_value
 from support.commands import d4r_install
@@ -497,6 +499,19 @@ def test_a_game_that_became_its_linux_build_is_a_problem_and_is_refused(install,
     problem = findings(root, "game.")["game.unfit"]
     assert (problem["severity"], "force Proton" in problem["remedy"]) == ("problem", True)
     assert install(root, code=1)["error_id"] == "game.linux-build"
+
+
+def test_a_game_with_no_upscaler_is_warned_of_before_any_download(install, vendor, tmp_path):
+    root, seen = write_tree(tmp_path / "Demo", {"game.exe": b""}), []
+
+    def decline(proposal):
+        seen.extend(proposal.warnings)
+        return False
+
+    with pytest.raises(Cancelled):
+        install_dependencies(root, tmp_path / "d4r.zip", Options(runtime=False), consent=decline)
+    assert any("no DLSS, FSR or XeSS" in warning for warning in seen)
+    assert vendor.requests == []
 
 
 def test_a_vac_game_is_refused(install, steam):

@@ -105,7 +105,18 @@ ASSIGNMENTS = [
     "WINEDLLOVERRIDES=a=n",
     'WINEDLLOVERRIDES="version=;b,c=n,b"',
 ]
-WRAPPERS = ["nice", "env", "env A=0", "env -u A", "env -uA", "env -i", "gamemoderun A=2", "skip A=1", "2>&1"]
+WRAPPERS = [
+    "nice",
+    "env",
+    "env A=0",
+    "env -u A",
+    "env -uA",
+    "env -i",
+    "env -u B -i",
+    "gamemoderun A=2",
+    "skip A=1",
+    "2>&1",
+]
 STARTS = [
     "%command%",
     "%COMMAND%",

@@ -417,6 +417,20 @@ def test_gpu_scheduling_waits_for_an_idle_prefix_and_is_restored(steam, game, ru
     assert file.read_text() == saved
 
 
+def test_gpu_scheduling_reaches_heroics_default_prefix_and_is_explained_where_there_is_none(home, tmp_path):
+    needs, root = Needs(gpu_scheduling=True), write_tree(tmp_path / "Demo", INSTALLED)
+    [change] = update(locate(str(root)), needs)
+    assert (change.state, "HwSchMode" in change.remedy) == ("by hand", True)
+    prefix = write_tree(tmp_path / "default", {"pfx/system.reg": "WINE REGISTRY Version 2\n"})
+    files = {
+        "nile_config/nile/installed.json": [{"id": "a", "path": str(root)}],
+        "config.json": {"defaultSettings": {"winePrefix": str(prefix)}},
+    }
+    write_tree(home / ".config/heroic", files)
+    assert states(update(locate("a"), needs)) == ["written"]
+    assert '"HwSchMode"=dword:00000002' in (prefix / "pfx/system.reg").read_text()
+
+
 @pytest.mark.parametrize(
     ("line", "found"),
     [

@@ -254,9 +254,20 @@ def test_only_a_64_bit_windows_game_is_fit_for_d4r(steam, files, unfit):
     assert (game.unfit and game.unfit.id) == unfit
 
 
-def test_our_files_are_no_game_once_steam_has_removed_it(steam):
-    root = steam.add_game(10, "Demo", {"bin/.d4r/": None, "bin/d4r/runtime/d4r-run": ELF, "save.dat": b""})
-    (steam.root / "steamapps/appmanifest_10.acf").unlink()
+@pytest.mark.skipif(os.name == "nt", reason="needs an execute bit")
+def test_a_linux_program_is_known_under_any_name(steam):
+    root = steam.add_game(10, "Demo", {"demo-1.2.linux64": ELF})
+    (root / "demo-1.2.linux64").chmod(0o755)
+    assert locate("demo").unfit.id == "game.linux-build"
+
+
+@pytest.mark.parametrize("state", [None, 1, 2048 | 4])
+@pytest.mark.parametrize("left", ["save.dat", "bin/ReShade_Setup.exe"])
+def test_our_files_are_no_game_once_steam_has_removed_it(steam, state, left):
+    files = {"bin/.d4r/": None, "bin/d4r/runtime/d4r-run": ELF, left: b""}
+    root = steam.add_game(10, "Demo", files, StateFlags=state)
+    if state is None:
+        (steam.root / "steamapps/appmanifest_10.acf").unlink()
     assert locate(str(root)).unfit.id == "game.removed"
 
 

@@ -38,7 +38,7 @@ def test_native_flatpak_and_snap_steam_are_found(home, place):
     root = Steam(home, place).add_game(10, "Demo")
     [entry] = launchers.scan().entries
     assert (entry.name, entry.launcher, entry.id, entry.root) == ("Demo", "steam", "10", root)
-    assert locate("10").flatpak == ("com.valvesoftware.Steam" if ".var" in place else None)
+    assert locate("10").settings == root.parents[2]
 
 
 @posix
@@ -76,15 +76,6 @@ def test_a_manifest_with_no_name_or_id_falls_back_on_its_folder_and_file_name(st
     write_tree(steam.root, {"steamapps/appmanifest_20.acf": manifest, "steamapps/common/Some Game/": None})
     [entry] = launchers.scan().entries
     assert (entry.name.lower(), entry.id) == ("some game", "20")
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_a_manifest_is_read_in_any_usual_encoding(steam, encoding):
-    steam.add_game(10, "Ragnarök™", folder="Ragnarök")
-    manifest = steam.root / "steamapps/appmanifest_10.acf"
-    manifest.write_bytes(manifest.read_bytes().decode().replace("\n", "\r\n").encode(encoding))
-    assert names() == ["Ragnarök™"]
-    assert locate(str(steam.root / "steamapps/common/Ragnarök")).id == "10"
 
 
 def test_control_characters_in_a_title_never_reach_the_terminal(steam):

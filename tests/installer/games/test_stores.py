@@ -103,11 +103,18 @@ def test_where_nothing_names_the_folder_it_is_asked_for_and_no_neighbour_is_take
         assert error.value.id == refusal
 
 
-def test_a_store_that_keeps_no_records_we_read_is_not_taken_for_the_games_beside_it(home, prefix):
-    store = write_tree(
-        prefix / "drive_c/Rockstar Games", {"Launcher/Launcher.exe": b"", "Heist/Heist.exe": b""}
-    )
-    add_lutris_game(home, "Western", json.dumps({"game": {"exe": f"{store}/Launcher/Launcher.exe"}}))
+@pytest.mark.parametrize(
+    ("exe", "neighbour"),
+    [
+        ("Rockstar Games/Launcher/Launcher.exe", "Rockstar Games/Heist/Heist.exe"),
+        ("Arcade/ArcadeLauncher.exe", "Arcade/Games/Heist/Heist.exe"),
+        ("windows/command/start.exe", "windows/command/other.exe"),
+        ("users/me/Start Menu/Western.lnk", "users/me/Start Menu/Heist.exe"),
+    ],
+)
+def test_what_only_starts_a_game_is_not_taken_for_the_games_beside_it(home, prefix, exe, neighbour):
+    drive = write_tree(prefix / "drive_c", {exe: b"", neighbour: b""})
+    add_lutris_game(home, "Western", json.dumps({"game": {"exe": f"{drive}/{exe}"}}))
     with pytest.raises(D4rError) as error:
         locate("western")
     assert error.value.id == "game.folder-unknown"

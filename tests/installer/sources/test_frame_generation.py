@@ -79,11 +79,14 @@ def test_each_family_and_translator_has_a_folder_where_its_launcher_can_read(rel
     assert frame_generation.kernel_folder(release(version="0.1.6"), "gfx11") == folder
     assert frame_generation.kernel_folder(release(translator="2"), "gfx11") != folder
     assert frame_generation.kernel_folder(first, "gfx12") != folder
-    inside = frame_generation.kernel_folder(first, "gfx11", "com.valvesoftware.Steam")
-    assert inside.is_relative_to(home / ".var/app/com.valvesoftware.Steam")
-    for path in (folder, inside, folder.with_name("the player's")):
+    assert frame_generation.kernel_folder(first, "gfx11", home / ".local/share/Steam") == folder
+    made = [folder]
+    for sandbox in (home / ".var/app/com.valvesoftware.Steam", home / "snap/steam/common"):
+        made.append(frame_generation.kernel_folder(first, "gfx11", sandbox / ".local/share/Steam"))
+        assert made[-1].is_relative_to(sandbox)
+    for path in (*made, folder.with_name("the player's")):
         path.mkdir(parents=True)
-    assert frame_generation.kernel_folders() == [folder, inside]
+    assert frame_generation.kernel_folders() == made
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -108,3 +111,7 @@ def test_a_translation_is_whole_or_gone(release, cache, monkeypatch, kind):
     assert frame_generation.is_translated(folder, "gfx11", lite)
     assert not frame_generation.is_translated(folder, "gfx12", lite)
     assert not frame_generation.is_translated(folder, "gfx11", ["0" * 64])
+    next(folder.glob("kernels/*/*.spv")).unlink()
+    assert not frame_generation.is_translated(folder, "gfx11", lite)
+    translate()
+    assert frame_generation.is_translated(folder, "gfx11", lite)

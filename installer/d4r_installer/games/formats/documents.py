@@ -13,6 +13,7 @@ import yaml
 
 _Path = tuple[str | int, ...]
 _ABSENT = object()
+_NOT_YAML = re.compile("[\x7f-\x9f\udc80-\udcff]")
 
 
 class _Item(NamedTuple):
@@ -56,8 +57,8 @@ def _differences(old: object, new: object, path: _Path) -> Iterator[tuple[_Path,
 
 
 def _edited(text: str, path: _Path, value: object) -> str:
-    # JSON may be indented with tabs, which YAML forbids.
-    parent: Any = yaml.compose(text.replace("\t", " "), yaml.SafeLoader)
+    # Tabs and undecoded bytes are forbidden in YAML. Only places are wanted, which their stand-ins keep.
+    parent: Any = yaml.compose(_NOT_YAML.sub("_", text.replace("\t", " ")), yaml.SafeLoader)
     for key in path[:-1]:
         parent = {item.key: item.value for item in _items(parent)}[key]
     items = _items(parent)

@@ -149,7 +149,7 @@ def _made(slot: Slot, record: SlotRecord, edit: _Edit) -> LaunchChange:
     # Only Steam's line is one that the player knows as a whole.
     line = edit.new if isinstance(slot, SteamSlot) else as_words(_needs(slot, record))
     if record.needs:
-        would, did, what = "Would set", "Set", f"{slot.what} for {record.game}: {line}"
+        would, did, what = "Would set", "d4r has set", f"{slot.what} for {record.game}: {line}"
     else:
         would, did, what = "Would take", "Took", f"d4r out of {slot.what} for {record.game}."
     if record.waiting:

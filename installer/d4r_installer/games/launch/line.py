@@ -34,8 +34,8 @@ _SHELL_WORD = re.compile(r"echo|printf|eval|set|source|time|if|then|else|elif|wh
 # These can run the game's command as text, after an earlier command has rewritten it.
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|eval|xargs|source|\.")
 _CLEARS_ENVIRONMENT = re.compile(
-    r"\b(env\s+(-i|-|--ignore-environment)|exec\s+-c|sudo|doas|pkexec|su|systemd-run|flatpak-spawn)\s"
-    r"|--clear-?env\b"
+    r"\benv(\s+-[uC]\s+\S+|\s+-\S+)*?\s+(-[0v]*i\w*|-|--ignore-environment)\s|--clear-?env\b"
+    r"|\b(exec\s+-c|sudo|doas|pkexec|su|systemd-run|flatpak-spawn)\s"
 )
 
 _Word = re.Match[str]

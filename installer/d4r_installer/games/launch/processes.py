@@ -14,6 +14,7 @@ from d4r_runtime.child import players_environment
 STEAM_NAMES = ("steam", "steamwebhelper")
 STEAM_EXIT_SECONDS = 60
 
+_WINE_NAMES = ("wineserver", "wineserver64", "wine", "wine64", "wine-preloader", "wine64-preloader")
 _GAME_MODE_WORDS = ("-steamos3", "-steampal")
 _STEAM_COMMANDS = {
     "FLATPAK_ID": ("flatpak", "run", "com.valvesoftware.Steam"),
@@ -50,10 +51,10 @@ def processes(*names: str) -> list[Process]:
 
 
 def prefix_in_use(prefix: Path) -> bool:
-    """Whether Wine serves this prefix. Its server holds the registry, and writes it out as it ends."""
-    for server in processes("wineserver", "wineserver64"):
-        served = server.environment.get("WINEPREFIX") or Path.home() / ".wine"
-        if not server.environment or os.path.realpath(served) == os.path.realpath(prefix):
+    """Whether Wine runs in this prefix. Its server holds the registry, and writes it out as it ends."""
+    for wine in processes(*_WINE_NAMES):
+        served = wine.environment.get("WINEPREFIX") or Path.home() / ".wine"
+        if not wine.environment or os.path.realpath(served) == os.path.realpath(prefix):
             return True
     return False
 

@@ -17,12 +17,10 @@ from d4r_installer.games.launch import processes
 from d4r_installer.games.launch.line import COMMAND, parse
 from d4r_installer.games.launch.merging import as_words
 from d4r_installer.games.launch.needs import Needs
-from d4r_installer.games.launchers.reading import (
-    UNUSABLE,
-    read_bytes,
-)
+from d4r_installer.games.launchers.reading import UNUSABLE, as_utf8, read_bytes, saved_like
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
 from d4r_installer.games.launchers.steam import config_folders
+from d4r_installer.games.launchers.windows import prefix_proper
 
 
 class Reading(NamedTuple):
@@ -53,11 +51,11 @@ class Slot:
 
     def read(self, data: bytes) -> Reading:
         """What these bytes hold for the game."""
-        raise NotImplementedError
+        return self._read(as_utf8(data))
 
     def written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
         """The bytes with `line` in them. Blocks in `made` go if that leaves them empty."""
-        raise NotImplementedError
+        return saved_like(data, self._written(as_utf8(data), line, made))
 
     def in_use(self) -> bool:
         """Whether the file's owner runs, and so would write over an edit."""
@@ -76,6 +74,12 @@ class Slot:
         """Tells this file from others of its kind."""
         return self.file.name
 
+    def _read(self, data: bytes) -> Reading:
+        raise NotImplementedError
+
+    def _written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
+        raise NotImplementedError
+
 
 class SteamSlot(Slot):
     """A Steam game's launch options, in one account's `localconfig.vdf`."""
@@ -84,11 +88,11 @@ class SteamSlot(Slot):
     where = "in Steam, under Properties > Launch Options"
     process_names = processes.STEAM_NAMES
 
-    def read(self, data: bytes) -> Reading:
+    def _read(self, data: bytes) -> Reading:
         document, keys = self._open(data)
         return Reading(document.text(*keys), tuple(document.descend(keys)[1]))
 
-    def written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
+    def _written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
         codec = binary_vdf if self.kind == SHORTCUT else vdf
         document, keys = self._open(data)
         # The outermost block of ours into which Steam has put nothing of its own.
@@ -149,12 +153,12 @@ class PrefixSlot(Slot):
     _KEY: ClassVar = r"System\ControlSet001\Control\GraphicsDrivers"
     _NAME: ClassVar = "HwSchMode"
 
-    def read(self, data: bytes) -> Reading:
+    def _read(self, data: bytes) -> Reading:
         value = wine_registry.get(data, self._KEY, self._NAME)
         absent = () if wine_registry.has_key(data, self._KEY) else (self._KEY,)
         return Reading(as_line({} if value is None else {self._NAME: value}), absent)
 
-    def written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
+    def _written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
         data = wine_registry.put(data, self._KEY, self._NAME, variables_in(line).get(self._NAME))
         return wine_registry.without_empty_key(data, self._KEY) if made else data
 
@@ -174,8 +178,8 @@ def steam_slots(entry: Entry, root: Path) -> list[SteamSlot]:
 
 
 def prefix_slot(prefix: Path) -> PrefixSlot:
-    """Proton keeps the prefix proper in `pfx`, below the folder that Heroic and Lutris name."""
-    return PrefixSlot((prefix / "pfx" if (prefix / "pfx").is_dir() else prefix).resolve() / "system.reg")
+    """The slot of the prefix that a launcher names."""
+    return PrefixSlot(prefix_proper(prefix).resolve() / "system.reg")
 
 
 def _has_shortcut(slot: ShortcutSlot) -> bool:

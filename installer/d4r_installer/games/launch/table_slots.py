@@ -1,25 +1,18 @@
 """The slots of Heroic, Lutris and Bottles, which keep variables in tables of JSON or YAML."""
 
-import codecs
 import json
 import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, ClassVar
 
+from d4r_installer.games.formats.vdf import decode, encode
 from d4r_installer.games.game import BOTTLES, HEROIC, LUTRIS
 from d4r_installer.games.launch.line import OVERRIDES, unquote
 from d4r_installer.games.launch.merging import NATIVE_FIRST, as_words, dll_name, load_orders
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.slots import Reading, Slot, as_line, variables_in
 from d4r_installer.games.launchers import heroic
-from d4r_installer.games.launchers.reading import (
-    decode,
-    items,
-    load_yaml,
-    member,
-    read_yaml,
-    string,
-)
+from d4r_installer.games.launchers.reading import items, load_yaml, member, read_yaml, string
 
 
 class HeroicSlot(Slot):
@@ -40,7 +33,7 @@ class HeroicSlot(Slot):
             return data
         raise ValueError("it is empty")
 
-    def read(self, data: bytes) -> Reading:
+    def _read(self, data: bytes) -> Reading:
         document = json.loads(decode(data or self._blank()))
         if not isinstance(document, dict) or not isinstance(document.get(self.key, {}), dict):
             raise ValueError("it does not hold a game's settings")
@@ -50,22 +43,14 @@ class HeroicSlot(Slot):
             self.key: self.key in document,
             self._LIST: member(document, self.key, self._LIST) is not None,
         }
-        return Reading(
-            as_line(
-                {
-                    string(pair, "key"): string(pair, "value").strip('"')
-                    for pair in items(settings, self._LIST)
-                }
-            ),
-            tuple(name for name, there in present.items() if not there),
-            (
-                *(string(wrapper, "exe") for wrapper in items(settings, "wrapperOptions")),
-                string(settings, "beforeLaunchScriptPath"),
-            ),
-        )
+        pairs = items(settings, self._LIST)
+        variables = {string(pair, "key"): string(pair, "value").strip('"') for pair in pairs}
+        absent = tuple(name for name, there in present.items() if not there)
+        wrappers = [string(wrapper, "exe") for wrapper in items(settings, "wrapperOptions")]
+        return Reading(as_line(variables), absent, (*wrappers, string(settings, "beforeLaunchScriptPath")))
 
-    def written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
-        changes = _changes(variables_in(self.read(data).line), variables_in(line))
+    def _written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
+        changes = _changes(variables_in(self._read(data).line), variables_in(line))
         inherited = items(heroic.default_settings(self.file), self._LIST)
 
         def edit(document: dict[str, Any]) -> None:
@@ -95,7 +80,7 @@ class LutrisSlot(Slot):
     _VARIABLES: ClassVar[tuple[str, ...]] = ("system", "env")
     _OVERRIDES: ClassVar[tuple[str, ...]] = ("wine", "overrides")
 
-    def read(self, data: bytes) -> Reading:
+    def _read(self, data: bytes) -> Reading:
         document = load_yaml(decode(data))
         if not isinstance(document, dict):
             raise ValueError("it does not hold a game's settings")
@@ -111,8 +96,8 @@ class LutrisSlot(Slot):
             tuple(map(unquote, " ".join(commands).split())),
         )
 
-    def written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
-        old, new = variables_in(self.read(data).line), variables_in(line)
+    def _written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
+        old, new = variables_in(self._read(data).line), variables_in(line)
         orders = _changes(load_orders(old.pop(OVERRIDES, "")), load_orders(new.pop(OVERRIDES, "")))
 
         def edit(document: dict[str, Any]) -> None:
@@ -202,9 +187,6 @@ def _rewritten(data: bytes, edit: Callable[[Any], None], load: Callable[[str], A
     from d4r_installer.games.formats.documents import rewritten  # brings YAML, which few commands need
 
     before = decode(data)
-    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-    if mark + before.encode(errors="surrogateescape") != data:
-        raise ValueError("it is not UTF-8 text, as its launcher saves it")
     document = load(before)
     edit(document)
-    return mark + rewritten(before, document, load).encode(errors="surrogateescape")
+    return encode(rewritten(before, document, load))

@@ -33,7 +33,7 @@ def _read_bottle(scan: Scan, file: Path) -> None:
     programs = member(settings, "External_Programs")
     for program_id, program in programs.items() if isinstance(programs, dict) else ():
         exe = Prefix(scan, folder).path(string(program, "path"))
-        if exe.suffix.lower() == ".exe" and not stores.is_store(exe) and not member(program, "removed"):
+        if exe.suffix.lower() == ".exe" and not stores.is_go_between(exe) and not member(program, "removed"):
             name = string(program, "name")
             scan.add(replace(bottle, name=name, id=str(program_id), root=root_of(exe.parent), target=exe))
     for game in stores.games_in_prefix(scan, folder):

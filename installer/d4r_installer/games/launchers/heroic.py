@@ -25,6 +25,7 @@ from d4r_installer.games.launchers.reading import (
 
 LEGENDARY = "legendary"
 
+_CONFIG, _DEFAULTS = "config.json", "defaultSettings"
 _NOT_WINDOWS = ("linux", "mac", "osx", "browser")
 
 
@@ -47,7 +48,7 @@ def read(scan: Scan) -> None:
 
 def default_settings(file: Path) -> dict[str, Any]:
     """What a game inherits from `config.json`, given its own file."""
-    return _block(file.parents[1] / "config.json", "defaultSettings")
+    return _block(file.parents[1] / _CONFIG, _DEFAULTS)
 
 
 def game_settings(file: Path) -> dict[str, Any]:
@@ -105,9 +106,10 @@ def _add(scan: Scan, record: object, source: Path, home: Path | None) -> None:
     title, target = stores.gog_info(scan, root, app_name)
     settings = home / "GamesConfig" / f"{app_name}.json" if home else None
     prefix = ""
-    if settings:
-        with scan.reading(settings):
-            prefix = string(_block(settings, app_name), "winePrefix")
+    if home and settings:
+        for file, key in ((settings, app_name), (home / _CONFIG, _DEFAULTS)):
+            with scan.reading(file):
+                prefix = prefix or string(_block(file, key), "winePrefix")
     entry = Entry(
         name=string(record, "title") or title,
         launcher=HEROIC if home else LEGENDARY,
@@ -119,7 +121,7 @@ def _add(scan: Scan, record: object, source: Path, home: Path | None) -> None:
         prefix=as_path(prefix) if prefix else None,
     )
     # Only a sideloaded game's folder is worked out from its program.
-    if source.parent.name == "sideload_apps" and entry.target and stores.is_store(entry.target):
+    if source.parent.name == "sideload_apps" and entry.target and stores.is_go_between(entry.target):
         stores.add_through_store(scan, replace(entry, prefix=stores.prefix_around(entry.target)), "")
     else:
         scan.add(entry)

@@ -12,10 +12,12 @@ from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import Scan, as_path, read_yaml, string, xdg_home
 from d4r_installer.games.launchers.windows import Prefix
 
+FLATPAK = ".var/app/net.lutris.Lutris"
+
 
 def read(scan: Scan) -> None:
     """Add the games of the native Lutris and of the Flatpak."""
-    flatpak = Path.home() / ".var/app/net.lutris.Lutris"
+    flatpak = Path.home() / FLATPAK
     for data, config in (
         (xdg_home("XDG_DATA_HOME", ".local/share"), xdg_home("XDG_CONFIG_HOME", ".config")),
         (flatpak / "data", flatpak / "config"),
@@ -62,7 +64,7 @@ def _add(scan: Scan, row: dict[str, Any], folders: list[Path]) -> None:
         return
     # `directory` is usually the whole Wine prefix, so the exe says better where the game is.
     target = top / Prefix(scan, entry.prefix or top).path(exe)
-    if stores.is_store(target):
+    if stores.is_go_between(target):
         arguments = f"{string(settings, 'game', 'args')} {string(row, 'service_id')}"
         stores.add_through_store(
             scan, replace(entry, prefix=entry.prefix or stores.prefix_around(target)), arguments

@@ -38,11 +38,7 @@ class Scan:
     def add(self, entry: Entry) -> None:
         """Keep a game whose folder is there. One with no name takes its folder's."""
         name = " ".join(legible(entry.name).split()) or entry.root.name
-        there = os.path.isdir(entry.root)
-        if not there:
-            entry = replace(entry, root=Path(legible_text(str(entry.root))))
-            there = os.path.isdir(entry.root)
-        if not (there and entry.root.is_absolute()):
+        if not (entry.root.is_absolute() and os.path.isdir(entry.root)):
             self.warn(
                 f"{name} is unavailable: {entry.launcher} lists it in {entry.root}, which is not there."
             )
@@ -91,9 +87,22 @@ def decode(data: bytes) -> str:
     return str(webencodings.decode(data, "utf-8", errors="surrogateescape")[0])
 
 
+def as_utf8(data: bytes) -> bytes:
+    """A file as its launcher would save it. One with no byte order mark stays as it is."""
+    return encode(decode(data))
+
+
+def saved_like(original: bytes, utf8: bytes) -> bytes:
+    """The reverse of `as_utf8`: an edited file in the original's encoding, and with its mark."""
+    encoding = webencodings.decode(original, "utf-8", errors="replace")[1].name
+    mark = "\ufeff".encode(encoding)
+    data = vdf.decode(utf8).encode(encoding, "surrogateescape")
+    return mark + data if data and original.startswith(mark) else data
+
+
 def read_vdf(path: Path, along: tuple[str, ...] = ()) -> Node:
-    """A text VDF file that is only read, and so may be in any encoding."""
-    return vdf.parse(encode(decode(read_bytes(path))), along)
+    """A text VDF file."""
+    return vdf.parse(as_utf8(read_bytes(path)), along)
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -106,7 +115,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def read_yaml(path: Path) -> Any:
     """A YAML file, whatever it holds."""
-    return load_yaml(legible_text(decode(read_bytes(path))))
+    return load_yaml(decode(read_bytes(path)))
 
 
 def load_yaml(source: str) -> Any:
@@ -114,7 +123,7 @@ def load_yaml(source: str) -> Any:
     import yaml  # most players have no launcher that uses it
 
     try:
-        return yaml.safe_load(source)
+        return yaml.safe_load(legible_text(source))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise ValueError(f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from error
@@ -141,7 +150,9 @@ def items(record: object, *keys: str) -> list[Any]:
 
 def as_path(written: str) -> Path:
     """A path as a launcher wrote it. Those from Windows mix both slashes."""
-    return Path(os.path.expanduser(written.replace("\\", "/").replace("\0", "")))
+    path = os.path.expanduser(written.replace("\\", "/").replace("\0", ""))
+    # Bytes that are no UTF-8 are a name on this disk, or else an old editor's accents.
+    return Path(path if path.isprintable() or os.path.lexists(path) else legible_text(path))
 
 
 def below(root: Path, written: str) -> Path | None:

@@ -1,6 +1,5 @@
 """The games that a player added to Steam as non-Steam shortcuts."""
 
-import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,9 +12,6 @@ from d4r_installer.games.formats.vdf import Node, encode
 from d4r_installer.games.game import SHORTCUT, Entry
 from d4r_installer.games.launchers import steam, stores
 from d4r_installer.games.launchers.reading import Scan, as_path, read_bytes
-
-# Programs that start a game which lies somewhere else.
-_GO_BETWEEN = re.compile(r"(?i)powershell|pwsh|cmd|explorer|uwphook|heroic|legendary|playnite\..*")
 
 
 class Shortcut(NamedTuple):
@@ -54,11 +50,11 @@ def shortcuts_in(document: Node) -> Iterator[Shortcut]:
 
 def _add(scan: Scan, shortcut: Shortcut, root: Path) -> None:
     exe = shortcut.exe
-    if exe.suffix.lower() != ".exe" or _GO_BETWEEN.fullmatch(exe.stem):
+    if exe.suffix.lower() != ".exe":
         return
     prefix = root / "steamapps" / "compatdata" / shortcut.id / "pfx"
     entry = Entry(shortcut.name, SHORTCUT, shortcut.id, exe.parent, exe, settings=root, prefix=prefix)
-    if not stores.is_store(exe):
+    if not stores.is_go_between(exe):
         scan.add(replace(entry, root=root_of(exe.parent)))
     elif around := stores.prefix_around(exe):
         stores.add_through_store(scan, replace(entry, prefix=around), shortcut.options)

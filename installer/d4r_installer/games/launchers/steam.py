@@ -48,6 +48,7 @@ _KIT = re.compile(
 _GAME_TYPES = ("game", "demo", "beta", "mod")
 _MANIFEST_KEYS = ("AppState", "appid", "name", "installdir", "buildid", "StateFlags")
 _FULLY_INSTALLED = 4
+_REMOVED = 1 | 2048  # uninstalled, or being so
 _ACCOUNT_BITS = 0xFFFFFFFF
 
 
@@ -199,7 +200,7 @@ def _read_manifest(scan: Scan, manifest: Path, common: Path, root: Path | None) 
     folder = find(common, directory) or find(common, legible(directory))
     flags = fields.get("stateflags", "")
     not_downloaded = folder is None and flags.isdecimal() and not int(flags) & _FULLY_INSTALLED
-    if not_downloaded or _TOOL.fullmatch(name):
+    if not_downloaded or _number(flags) & _REMOVED or _TOOL.fullmatch(name):
         return
     app_id = fields.get("appid") or manifest.stem.partition("_")[2]
     prefix = common.parent / f"compatdata/{app_id}/pfx"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from d4r_installer.games.folders import STORE_FOLDER
+from d4r_installer.games.folders import STORE_FOLDER, names_in
 from d4r_installer.games.formats import protobuf
 from d4r_installer.games.game import Entry, squash
 from d4r_installer.games.launchers.reading import (
@@ -22,10 +22,13 @@ from d4r_installer.games.launchers.reading import (
 )
 from d4r_installer.games.launchers.windows import Host, Prefix, Windows
 
-_STORE_PROGRAM = re.compile(
+# Stores, other launchers, and Windows' own ways to start a program.
+_GO_BETWEEN = re.compile(
     r"(?i)amazon games|battle\.net( launcher)?|ea(desktop|launcher)|link2ea|origin|epicgameslauncher"
-    r"|galaxyclient|ubisoft(connect|gamelauncher)|upc|uplay|steam"
+    r"|galaxyclient|ubisoft(connect|gamelauncher)|upc|uplay|steam|riotclientservices"
+    r"|heroic|legendary|playnite\..*|uwphook|powershell|pwsh|cmd|explorer"
 )
+_POINTERS = (".lnk", ".url", ".msi")
 _VIEWS = ("SOFTWARE", r"SOFTWARE\WOW6432Node")
 _NOT_EPIC_GAMES = ("addons", "plugins", "engines")
 _NOT_BLIZZARD_GAMES = ("agent", "agent_beta", "beta", "battle.net", "bna")
@@ -40,10 +43,16 @@ def read(scan: Scan) -> None:
         scan.add(entry)
 
 
-def is_store(exe: Path) -> bool:
-    """Whether this program is a store's own, and so says nothing about where a game is."""
+def is_go_between(exe: Path) -> bool:
+    """Whether this only starts a game that lies elsewhere, and so says nothing about where that is."""
+    if _GO_BETWEEN.fullmatch(exe.stem) or exe.suffix.lower() in _POINTERS:
+        return True
+    if "/drive_c/windows/" in exe.as_posix().lower():
+        return True
+    if "launcher" in exe.stem.lower() and "games" in names_in(exe.parent):
+        return True
     folder = exe.parent.parent if exe.parent.name.lower() == "launcher" else exe.parent
-    return bool(_STORE_PROGRAM.fullmatch(exe.stem) or STORE_FOLDER.fullmatch(folder.name))
+    return bool(STORE_FOLDER.fullmatch(folder.name))
 
 
 def prefix_around(path: Path) -> Path | None:

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from d4r_base.paths import find
 from d4r_installer.games.formats import wine_registry
-from d4r_installer.games.launchers.reading import Scan, as_path, read_bytes
+from d4r_installer.games.launchers.reading import Scan, as_path, as_utf8, read_bytes
 
 Values = dict[str, str]
 """A registry key's values, by lower-case name."""
@@ -48,12 +48,17 @@ class Host:
         return find(Path(folder), relative) if folder else None
 
 
+def prefix_proper(folder: Path) -> Path:
+    """Proton keeps the prefix in `pfx`, below the folder that Heroic and Lutris name."""
+    return folder / "pfx" if os.path.isdir(folder / "pfx") else folder
+
+
 class Prefix:
     """A Wine prefix, read from its files. Wine need not run."""
 
     def __init__(self, scan: Scan, folder: Path) -> None:
         self._scan = scan
-        self.folder = folder / "pfx" if os.path.isdir(folder / "pfx") else folder
+        self.folder = prefix_proper(folder)
 
     def subkeys(self, key: str) -> Iterator[tuple[str, Values]]:
         hive, _, rest = key.partition("\\")
@@ -78,7 +83,7 @@ class Prefix:
         hives = {}
         for hive, name in (("HKLM", "system.reg"), ("HKCU", "user.reg")):
             with self._scan.reading(self.folder / name):
-                hives[hive] = read_bytes(self.folder / name)
+                hives[hive] = as_utf8(read_bytes(self.folder / name))
         return hives
 
 

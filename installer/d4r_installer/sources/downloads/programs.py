@@ -5,8 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -47,16 +48,29 @@ def run_program(
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     try:
-        while time.monotonic() < deadline:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                return process.wait(_TICK)
-            tick()
+        with _hang_up_as_ctrl_c():
+            while time.monotonic() < deadline:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return process.wait(_TICK)
+                tick()
         raise TimedOut(
             f"it was stopped after {limit:g} seconds", remedy="Try again while the computer is idle."
         )
     finally:
         if process.poll() is None:
             _stop(process)
+
+
+@contextlib.contextmanager
+def _hang_up_as_ctrl_c() -> Iterator[None]:
+    """A program in a session of its own would outlive a closed terminal, and a request that we end."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGHUP, signal.SIGTERM):
+                if signal.getsignal(number) is signal.SIG_DFL:
+                    signal.signal(number, signal.default_int_handler)
+                    stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

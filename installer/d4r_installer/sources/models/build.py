@@ -1,6 +1,7 @@
 """Turns planned builders into the files and settings that a game gets."""
 
 import hashlib
+import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -55,10 +56,9 @@ def build_models(
             continue
         models.files.update({name: replace(file, mode=0o644, mtime=None) for name, file in files.items()})
         if builder.select:
+            folder = posixpath.dirname(next(iter(files)))
             models.settings["RayReconstruction.Backend"] = "native"
-            models.settings["RayReconstruction.ModelDir"] = next(iter(files))[len("d4r/") :].rpartition("/")[
-                0
-            ]
+            models.settings["RayReconstruction.ModelDir"] = folder.removeprefix("d4r/")
     return models
 
 
@@ -134,5 +134,5 @@ def _build_engine_models(builder: Builder, release: Release, workshop: Workshop)
 def _keep_logs(steps: Path, log: Path) -> None:
     """Add the end of each step's log to ours. Deeper folders are a Proton prefix's."""
     with log.open("ab") as kept:
-        for step in sorted([*steps.glob("*/*.log"), *steps.glob("*/*/*.log")]):
+        for step in sorted([*steps.glob("*.log"), *steps.glob("*/*.log"), *steps.glob("*/*/*.log")]):
             kept.write(f"\n> {step.name}\n".encode() + step.read_bytes()[-_STEP_LOG_BYTES:])

@@ -255,10 +255,37 @@ def test_a_set_up_by_upstreams_tool_is_adopted_with_its_downloads(game, vendor, 
     game.assert_uninstalls()
 
 
-def test_an_uninstall_takes_out_a_set_up_that_was_never_adopted(game, home):
+@pytest.mark.parametrize("turned_off", [False, pytest.param(True, marks=once)])
+def test_an_uninstall_takes_out_a_set_up_that_was_never_adopted(game, home, turned_off):
     game.install()
     set_up_as_upstream_does(game, home)
+    if turned_off:
+        game.edit("d4r/d4r.ini", {"FrameGeneration.Backend": "off"})
+        game.edit("OptiScaler.ini", {"Libraries.NvngxPath": SHIM, "FrameGen.Enabled": "false"})
     game.assert_uninstalls()
+
+
+@once
+@pytest.mark.parametrize("kind", ["WN"])
+def test_upstreams_set_up_is_judged_by_its_record_and_as_its_host_reads_the_keys(game, home):
+    game.install()
+    game.edit("OptiScaler.ini", {"FrameGen.Enabled": "true", "FrameGen.FGOutput": "DLSSG"})
+    assert "framegen.no-streamline" in game.findings()
+    set_up_as_upstream_does(game, home)
+    game.edit("d4r/d4r.ini", {"FrameGeneration.Backend": None})
+    assert game.findings() == {"framegen.no-kernels"}
+    record = "".join(f"{sha256(dll)} {'0' * 16}\r\n" for dll in (FULL, STREAMLINE["nvngx_dlssg.dll"]))
+    write_tree(home / "nvxrt", {"arch": "gfx11\r\n", "setup-done.txt": record})
+    assert game.findings() == {"framegen.ready"}
+
+
+@linux
+def test_a_failure_in_the_boot_log_is_named_though_other_lines_follow(game):
+    game.install()
+    log = "frame generation: cannot reach the kernel cache\nGPU presented as NVIDIA\n"
+    write_tree(game.folder, {"d4r/d4r_boot.log": log})
+    [remark] = [found for found in check_game(game.folder) if found.id == "log.remark"]
+    assert remark.message.endswith("cannot reach the kernel cache")
 
 
 @once
@@ -393,9 +420,7 @@ def test_the_games_own_dll_must_be_new_enough_for_the_lite_model(game, home):
     set_up_as_upstream_does(game, home)
     old = pe_file(strings={"FileVersion": "310,7,0,0"})
     write_tree(game.folder, {"nvngx_dlssg.dll": old, f"{FG}/dlssg_host.ini": b"[Host]\nFG=nvngx_dlssg.dll\n"})
-    write_tree(
-        home / "nvxrt", {"arch": "gfx11\n", "setup-done.txt": f"{sha256(old)} 0\n", "kernels/a/b.spv": ""}
-    )
+    write_tree(home / "nvxrt", {"arch": "gfx11\n", "setup-done.txt": f"{sha256(old)} 0\n"})
     assert game.findings() == {"framegen.old-model"}
     game.edit("d4r/d4r.ini", {"FrameGeneration.Model": "full"})
     assert game.findings() == {"framegen.ready"}

@@ -1,11 +1,19 @@
 """Models through the real command: the install, the check and the uninstall."""
 
+import contextlib
 import json
 import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
 
+import psutil
 import pytest
 
 from d4r_installer.checks import check_game
+from d4r_installer.sources.workshop import log_of
 from support.commands import d4r_install
 from support.machines import plug_in
 from support.packages import make_package, write_package
@@ -52,6 +60,36 @@ def test_models_are_consented_to_deployed_checked_and_uninstalled(game, install)
     assert install("--yes", "--engine-only")["changed"] == 1
     d4r_install(game, "--uninstall", "--yes")
     assert snapshot(game) == before
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP"])
+def test_ctrl_c_or_a_closed_terminal_leaves_no_step_and_no_scratch_copy(
+    game, tmp_path, vendor, monkeypatch, name
+):
+    monkeypatch.setenv("STAND_IN_FAULT", "hang")
+    before, log = snapshot(game), log_of("engine-rr")
+    release = make_package(tmp_path / "r.zip", vendor=vendor, targets=["gfx1101"], builders=True)
+    command = [sys.executable, "-m", "d4r_installer", game, "--release", release, "--no-runtime", "--yes"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, preexec_fn=hear_hang_ups) as installer:
+        while not (log.exists() and "child" in log.read_text().split()):
+            assert installer.poll() is None
+            time.sleep(0.02)
+        family = psutil.Process(installer.pid).children(recursive=True)
+        scratch = Path(family[0].cwd())
+        assert len({os.getpgid(process.pid) for process in family}) == 2
+        installer.send_signal(getattr(signal, name))
+    assert installer.returncode == 130
+    for process in family:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.time() < process.create_time() + 60
+                time.sleep(0.02)
+    assert (snapshot(game), scratch.exists()) == (before, False)
+
+
+def hear_hang_ups():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
 
 
 def test_a_failed_build_leaves_a_working_install_and_says_so(game, install, monkeypatch):
