@@ -5,18 +5,20 @@ import sys
 from pathlib import Path
 
 from d4r_base.atomic import write_atomically
+from d4r_base.errors import D4rError
 from d4r_installer.games.launchers.reading import xdg_home
 from d4r_installer.games.starting import add_steam_shortcut, remove_steam_shortcut
 
 HAS_MENU = sys.platform == "linux"
 
 _NAME = "d4r-suite"
-_ENTRY = """\
+_MARK = "Comment=Install DLSS for Radeon GPUs into your games"
+_ENTRY = f"""\
 [Desktop Entry]
 Type=Application
 Name=d4r-suite
-Comment=Install DLSS for Radeon GPUs into your games
-Exec={command}
+{_MARK}
+Exec={{command}}
 Icon=applications-games
 Categories=Game;
 StartupWMClass=D4r-suite
@@ -24,15 +26,19 @@ StartupWMClass=D4r-suite
 
 
 def has_menu_entry() -> bool:
-    """Whether the applications menu lists the window."""
-    return _entry_file().is_file()
+    """Whether the applications menu has the entry that we write."""
+    return _entry_file().is_file() and _MARK.encode() in _entry_file().read_bytes()
 
 
 def set_menu_entry(wanted: bool) -> str:
     """Add the entry or take it out. Returns a sentence for the player."""
     if not wanted:
-        _entry_file().unlink(missing_ok=True)
+        if has_menu_entry():
+            _entry_file().unlink()
         return f"{_NAME} is no longer in the applications menu."
+    if _entry_file().exists() and not has_menu_entry():
+        message = f"{_entry_file()} is a menu entry that {_NAME} did not write."
+        raise D4rError(message, id="menu.foreign", remedy="Use that one, or move it away and try again.")
     text = _ENTRY.format(command=" ".join(map(_quoted, _command())))
     write_atomically(_entry_file(), text.encode(errors="surrogateescape"))
     return f"{_NAME} is now in the applications menu, under Games."

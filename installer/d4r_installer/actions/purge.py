@@ -1,9 +1,10 @@
 """Takes d4r out of every game, and then removes all that the suite stores."""
 
 import contextlib
-import os
+import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import cache_dir, data_dir
@@ -13,46 +14,52 @@ from d4r_installer.actions.table import UNINSTALL
 from d4r_installer.desired.draft import Player, Proposal, no_consent
 from d4r_installer.desired.options import Options
 from d4r_installer.games import ledger
+from d4r_installer.transaction import hash_file
 
 _HEX = "[0-9a-f]"
 
-# A player can name any of these folders, so only names that we give are deleted. A slash ends a folder's
-# name, and such a folder goes only if it is empty by then.
-_IN_OUR_CACHE = (
-    "games.json",
-    "tuning.json",
-    f"self-tests/{_HEX * 16}.json",
-    "self-tests/",
-    "frozen.lock",
-    "frozen/*/programs.*",
-    "frozen/*/",
-    "frozen/",
-    "kernels/",
-    "logs/",
-)
-_IN_USER_DATA = (
-    "settings/favourites.json",
-    *(f"settings/{_HEX * 16}/{name}" for name in ("d4r.ini", "OptiScaler.ini", "choices.json", "")),
-    "settings/",
-    "signer.json",
-    f"locks/{_HEX * 32}.lock",
-    "locks/",
-    "runtimes.lock",
-    "update.lock",
-    "runtimes/",
-    "frame-kernels/",
-    "backup-roots/",
-    "backups/store.lock",
-    "backups/",
-)
-_OF_THE_LEDGER = (
-    "launch-options/ledger.json",
-    "launch-options/ledger.copy.json",
-    "launch-options/lock",
-    "launch-options/",
-    f"*-backups/{_HEX * 12}-*",
-    "*-backups/",
-)
+
+def _is_lock(path: Path) -> bool:
+    return path.stat().st_size == 0
+
+
+def _is_record(path: Path) -> bool:
+    """Each of ours is a JSON object that states its format's version."""
+    document = json.loads(path.read_bytes())
+    return isinstance(document, dict) and isinstance(document.get("format", document.get("version")), int)
+
+
+def _is_beside(record: str) -> Callable[[Path], bool]:
+    return lambda path: path.with_name(record).is_file()
+
+
+def _is_named_by_its_hash(path: Path) -> bool:
+    return hash_file(path).startswith(path.name.partition("-")[0])
+
+
+# A player can name the folder that holds these, so a file goes only if its content, or a record beside it,
+# shows that we wrote it. The folders on the way to these names go once they are empty.
+_Proofs = dict[str, Callable[[Path], bool]]
+_IN_OUR_CACHE: _Proofs = {
+    **dict.fromkeys(("games.json", "tuning.json", f"self-tests/{_HEX * 16}.json"), _is_record),
+    f"frozen/{_HEX * 32}/programs.zip": _is_beside("programs.json"),
+    f"frozen/{_HEX * 32}/programs.json": Path.is_file,
+    "frozen.lock": _is_lock,
+}
+_IN_USER_DATA: _Proofs = {
+    f"settings/{_HEX * 16}/d4r.ini": _is_beside("choices.json"),
+    f"settings/{_HEX * 16}/OptiScaler.ini": _is_beside("choices.json"),
+    **dict.fromkeys((f"settings/{_HEX * 16}/choices.json", "settings/favourites.json"), _is_record),
+    "signer.json": _is_record,
+    **dict.fromkeys(("signer.lock", "runtimes.lock", "update.lock"), _is_lock),
+    **dict.fromkeys((f"locks/{_HEX * 32}.lock", "backups/store.lock"), _is_lock),
+}
+_OF_THE_LEDGER: _Proofs = {
+    **dict.fromkeys(("launch-options/ledger.json", "launch-options/ledger.copy.json"), _is_record),
+    "launch-options/lock": _is_lock,
+    f"*-backups/{_HEX * 12}-*": _is_named_by_its_hash,
+}
+_EMPTIED = ("kernels", "logs", "runtimes", "frame-kernels", "backup-roots", "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,16 +97,22 @@ def purge(options: Options, player: Player) -> Purge:
         warnings.append("Launch options still wait for their launcher to close. Then purge once more.")
     else:
         _delete(data_dir(), _OF_THE_LEDGER)
-    _delete(cache_dir(), (*_IN_OUR_CACHE, "./"))
-    _delete(data_dir(), (*_IN_USER_DATA, "./"))
+    _delete(cache_dir(), _IN_OUR_CACHE)
+    _delete(data_dir(), _IN_USER_DATA)
     return Purge(turns, freed, warnings + _what_stays())
 
 
-def _delete(root: Path, patterns: tuple[str, ...]) -> None:
-    for pattern in patterns:
-        for path in [root] if pattern == "./" else list(root.glob(pattern.rstrip("/"))):
-            with contextlib.suppress(OSError):  # what stays is named afterwards
-                (os.rmdir if pattern.endswith("/") else os.unlink)(path)
+def _delete(root: Path, proofs: _Proofs) -> None:
+    for pattern, is_ours in proofs.items():
+        for path in filter(Path.is_file, list(root.glob(pattern))):
+            with contextlib.suppress(OSError, ValueError, RecursionError):  # what stays is named afterwards
+                if is_ours(path):
+                    path.unlink()
+    on_the_way = {folder for pattern in proofs for folder in PurePosixPath(pattern).parents[:-1]}
+    folders = [path for folder in on_the_way for path in root.glob(str(folder))]
+    for folder in sorted([*folders, *(root / name for name in _EMPTIED)], reverse=True):
+        with contextlib.suppress(OSError):
+            folder.rmdir()
 
 
 def _what_stays() -> list[str]:

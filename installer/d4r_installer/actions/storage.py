@@ -63,7 +63,7 @@ def disk_use(options: Options) -> list[Stored]:
     """Everything, the largest first."""
     needs = _all_needs(options)
     items = [item for cache in _caches(options) for item in _cached(cache, needs)]
-    items += _folders(needs)
+    items += [item for item, _ in _folders(needs)]
     games = stored_games(options.backup_root)
     keeping = tuple(game.folder for game in games if game.size)
     items.append(
@@ -85,12 +85,14 @@ def clean(
     `everything` spares only what an installed game needs.
     """
     forgotten = _gone_games(forget, options) if forget else []
+    freed = []
+    if everything and not options.dry_run:  # first, so that a deleted game no longer counts as needing things
+        freed.append(Stored("Backups", None, purge_stores(options.backup_root, progress), (), False))
     needs = {
         folder: need
         for folder, need in _all_needs(options).items()
         if folder not in forgotten and (need.installed or not everything)
     }
-    freed = []
     for cache in _caches(options):
         for item in _cached(cache, needs):
             unneeded = not item.games if everything else not item.needed
@@ -98,14 +100,11 @@ def clean(
                 freed.append(item)
         if everything and not options.dry_run:
             cache.vacate()
-    for item in _folders(needs):
-        if not item.needed and item.path and (options.dry_run or _remove(item.path)):
+    for item, parts in _folders(needs):
+        if not item.needed and (options.dry_run or _remove(parts)):
             freed.append(item)
-    if not options.dry_run:
-        if everything:
-            size = purge_stores(options.backup_root, progress)
-        else:
-            size = clean_stores(options.backup_root, forgotten, progress)
+    if not (everything or options.dry_run):
+        size = clean_stores(options.backup_root, forgotten, progress)
         freed.append(Stored("Old backups", None, size, (), False))
     return [item for item in freed if item.size]
 
@@ -145,6 +144,7 @@ def _needs(backup_root: Path | None, more_folders: Iterable[Path]) -> dict[Path,
         with contextlib.suppress(OSError, D4rError):  # the store's copy stands in for a damaged receipt
             if (receipt := read_receipt(folder)) and receipt.files:
                 need = needs.setdefault(folder, _Needs(True))
+                need.installed = True
                 need.names.update(entry.digest for entry in receipt.files.values() if entry.digest)
                 for notes in filter(None, (receipt.notes, *(step.notes for step in receipt.history))):
                     need.add(notes)
@@ -189,20 +189,18 @@ def _adopt(cache: Cache) -> None:
             cache.claim(draft, UNFINISHED, "Unfinished work")
 
 
-def _folders(needs: dict[Path, _Needs]) -> Iterator[Stored]:
-    """What lies in folders of our own, outside the cache's record."""
-    for title, folders in (
-        ("A copy of d4r-run", runtime_folders()),
-        ("Frame generation kernels", kernel_folders()),
-        (
-            "The demo's scratch game",
-            [state.parents[1] for state in cache_dir().glob(f"demo/game/{STATE_FOLDER}")],
-        ),
-        ("Compiled kernels", list(cache_dir().glob("kernels/v[0-9]"))),
+def _folders(needs: dict[Path, _Needs]) -> Iterator[tuple[Stored, list[Path]]]:
+    """What lies outside the cache's record, each with the paths there that are ours."""
+    demo, kernels = cache_dir() / "demo", cache_dir() / "kernels"
+    marks = (*demo.glob(f"game/{STATE_FOLDER}"), *demo.glob("backups/d4r-ledger"))
+    for title, folder, parts in (
+        *(("A copy of d4r-run", folder, [folder]) for folder in runtime_folders()),
+        *(("Frame generation kernels", folder, [folder]) for folder in kernel_folders()),
+        ("The demo's scratch game", demo, [mark.parent for mark in marks]),
+        ("Compiled kernels", kernels, list(kernels.glob(f"v[0-9]/{'[0-9a-f]' * 32}*"))),
     ):
-        for folder in folders:
-            games = _who_needs(folder.name, needs)
-            yield Stored(title, folder, size_of(folder), games, bool(games))
+        games = _who_needs(folder.name, needs)
+        yield Stored(title, folder, sum(map(size_of, parts)), games, bool(games)), parts
 
 
 def _gone_games(folder: Path, options: Options) -> list[Path]:
@@ -218,10 +216,14 @@ def _gone_games(folder: Path, options: Options) -> list[Path]:
     return [game.folder for game in games]
 
 
-def _remove(folder: Path) -> bool:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.parents[1].name == "d4r-suite":  # a Flatpak's has nothing else that would clear it away
-        with contextlib.suppress(OSError):
-            folder.parent.rmdir()
-            folder.parents[1].rmdir()
-    return not folder.exists()
+def _remove(paths: list[Path]) -> bool:
+    for path in paths:
+        with contextlib.suppress(OSError):  # it is in use, or its folder holds more
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+            path.parent.rmdir()
+            if path.parents[1].name == "d4r-suite":  # a Flatpak's has nothing else that would clear it away
+                path.parents[1].rmdir()
+    return not any(map(Path.exists, paths))

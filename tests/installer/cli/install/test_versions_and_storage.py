@@ -1,5 +1,6 @@
 """Releases by name, updates, and what is stored for whom."""
 
+import json
 import os
 import shutil
 
@@ -12,6 +13,7 @@ from d4r_runtime.kinds import HOST_SYSTEM
 from support.checking import quick_vendor
 from support.commands import d4r_install, make_game
 from support.trees import contents, write_tree
+from support.vendor import sha256
 
 __all__ = ["quick_vendor"]
 
@@ -130,7 +132,9 @@ def test_a_clean_frees_nothing_that_a_game_an_undo_or_a_stranger_has(
         install(game, version, *flags)
     if records == "lost":
         (root / RECORD).unlink()
-    unused = write_tree(data_dir() / "runtimes/0.0.9-0123456789ab", {"d4r-run": b"old"})
+    listing = json.dumps({"d4r-run": sha256(b"old")}).encode()
+    unused = data_dir() / f"runtimes/0.0.9-{sha256(listing)[:12]}"
+    write_tree(unused, {"d4r-run": b"old", "files-1.json": listing})
     assert stored_zips(*flags) == {"d4r 0.1.4": [], "d4r 0.1.5": [str(game)], "d4r 0.1.6": [str(game)]}
     use, before = d4r_install("--disk-use", "--json", *flags).json, contents(root)
     assert d4r_install("--clean", "--dry-run", "--json", *flags).json["freed"] == use["freeable"]
