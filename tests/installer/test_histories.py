@@ -23,14 +23,14 @@ from support.packages import package_files, write_package
 from support.transactions import dll
 from support.trees import contents, read_tree, write_tree
 
-STEPS = 24
+HANDS = 4
 VERSIONS = ("0.1.3", "0.1.4", "0.1.5")
 OWN = {
     "Game.exe": b"MZ the game",
     "data/level1.pak": b"level one",
     "D3D12Core.dll": dll(b"own core"),
     "OptiScaler/libxess.dll": dll(b"own XeSS"),
-    "notes.txt": b"a stranger's",
+    **dict.fromkeys(("notes.txt", "OptiScaler/notes.txt", "d4r/notes.txt"), b"a stranger's"),
 }
 # Named as our own files would be, in the folders that we would use.
 STRANGERS = dict.fromkeys(
@@ -194,15 +194,22 @@ class History:
 
 
 WEIGHTS = {
-    History.install: 10,
+    History.install: 14,
     History.undo: 8,
     History.damage: 6,
     History.switch: 6,
     **dict.fromkeys((History.repair, History.set, History.patch, History.unzip), 4),
     **dict.fromkeys((History.uninstall, History.copy, History.move, History.play, History.delete_data), 3),
     **dict.fromkeys((History.clean, History.delete_cache, History.delete_state, History.damage_state), 2),
-    History.add_anti_cheat: 1,
+    History.add_anti_cheat: 2,
 }
+
+
+def steps_of(seed):
+    """Four histories are dealt one shuffled deck, so between them they do everything."""
+    deck = [step for step, weight in WEIGHTS.items() for _ in range(weight)]
+    random.Random(seed // HANDS).shuffle(deck)
+    return [History.install, *deck[seed % HANDS :: HANDS]]
 
 
 def differences(found, expected):
@@ -218,13 +225,13 @@ def release_files(version, vendor):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="a hundred commands")
-@pytest.mark.parametrize("seed", range(int(os.environ.get("D4R_TEST_HISTORIES", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("D4R_TEST_HISTORIES", HANDS))))
 def test_after_any_history_each_game_is_as_it_began_but_for_its_patches(tmp_path, vendor, monkeypatch, seed):
     monkeypatch.setattr(PosixDisk, "_sync", lambda disk, path: None)
     monkeypatch.setattr("psutil.process_iter", lambda *_: [])
     plug_in("gfx1101")
     history = History(tmp_path, seed, vendor)
-    for step in [History.install, *history.chance.choices(list(WEIGHTS), WEIGHTS.values(), k=STEPS)]:
+    for step in steps_of(seed):
         game = history.chance.choice(history.games)
         print(f"== {step.__name__} {game.folder.name}")
         step(history, game)

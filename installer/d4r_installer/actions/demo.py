@@ -53,7 +53,7 @@ def run_demo(folder: Path | None, gfx: str | None, progress: Progress) -> Demo:
         settings={"DLSS.Model": "K"},
         backup_root=cache_dir() / "demo" / "backups",
     )
-    uninstall(game, progress=progress)  # what an earlier demo left
+    uninstall(game, Options(purge=True), progress=progress)  # what an earlier demo left
     installed = install_dependencies(game, options=options, progress=progress)
     findings = check_game(game, gfx=gfx, progress=progress)
 

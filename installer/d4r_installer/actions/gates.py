@@ -28,10 +28,14 @@ def refuse_root(folder: Path | None = None) -> None:
         )
 
 
-def refuse_roots_inside(folder: Path, options: Options) -> None:
-    """A patch could wipe a cache or backups that lie in the game."""
+def refuse_unfit_roots(folder: Path, options: Options) -> None:
+    """The cache and the backups need a folder, and a patch could wipe one that lies in the game."""
     for root in filter(None, (options.cache_root, options.backup_root)):
-        if root.resolve().is_relative_to(folder.resolve()):
+        place = Path(os.path.realpath(root))
+        nearest = next(filter(os.path.lexists, (place, *place.parents)), None)
+        if nearest and not nearest.is_dir():
+            raise D4rError(f"{nearest} is not a folder.", id="root.no-folder", remedy="Choose another one.")
+        if place.is_relative_to(folder.resolve()):
             message = f"{root} is inside the game, where a patch could wipe it."
             raise D4rError(message, id="root.inside-game", remedy="Choose a folder outside.")
 
@@ -68,11 +72,12 @@ def _refuse_anti_cheat(draft: Draft) -> None:
     systems = {marker.system for marker in game.anti_cheat}
     allowed = {*choices.allowed_anti_cheat, *draft.have.choices.allowed_anti_cheat}
     if not (systems <= allowed or draft.options.allow_anti_cheat):
+        way_out = "Uninstall d4r from" if draft.have.present else "Keep d4r out of"
         raise D4rError(
             f"{game.name} has anti-cheat: {describe(game.anti_cheat)}. With d4r the game may refuse to "
             "start, or your account may be banned, so nothing was changed.",
             id="game.anti-cheat",
-            remedy="Keep d4r out of this game, unless you play with anti-cheat off and accept that risk.",
+            remedy=f"{way_out} this game, unless you play with anti-cheat off and accept that risk.",
         )
     if systems:
         choices.allowed_anti_cheat = sorted(allowed | systems)

@@ -141,15 +141,16 @@ def on_each(
 
 
 def asking_once(player: Player) -> Player:
-    """The same player, who is not asked again about terms that they have answered for another game."""
+    """The same player, who is not asked again about what they have answered in this run."""
     consent, answers = player.consent, dict[str, bool]()
     if not callable(consent):
         return player
 
     def ask(proposal: Proposal) -> bool:
-        if open_terms := [term for term in proposal.terms if term not in answers]:
-            answers.update(dict.fromkeys(open_terms, consent(proposal)))
-        return all(answers[term] for term in proposal.terms)
+        subjects = proposal.subjects or frozenset(proposal.terms)
+        if unanswered := subjects - answers.keys():
+            answers.update(dict.fromkeys(unanswered, consent(proposal)))
+        return all(answers[subject] for subject in subjects)
 
     return player._replace(consent=ask)
 

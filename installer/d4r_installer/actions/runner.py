@@ -148,7 +148,7 @@ def recover(game: GameLike, options: Options = DEFAULTS, *, progress: Progress =
 
 def _open(game: Game, options: Options, progress: Progress) -> AbstractContextManager[GameFolder]:
     """The game, locked and recovered. A dry run only looks."""
-    gates.refuse_roots_inside(game.folder, options)
+    gates.refuse_unfit_roots(game.folder, options)
     if options.dry_run:
         return nullcontext(view_game(game.folder, options.backup_root))
     gates.refuse_root(game.folder)
@@ -161,6 +161,7 @@ def _proposal(action: Action, draft: Draft) -> Proposal:
         tuple(draft.warnings),
         draft.terms,
         lambda: _actions(_plan(action, draft, ahead=True)),
+        draft.subjects,
     )
 
 

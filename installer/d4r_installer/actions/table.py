@@ -20,7 +20,7 @@ from d4r_installer.desired import (
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
-from d4r_installer.installation import Installation
+from d4r_installer.installation import INIS, Installation
 from d4r_installer.transaction import (
     Plan,
     Wanted,
@@ -39,14 +39,12 @@ Step = Callable[[Draft], None]
 
 
 def _match(draft: Draft, files: Wanted, label: str) -> Plan:
-    if draft.recorded and draft.choices != draft.have.choices:
-        launch_options.note_words(draft)
-    if draft.recorded and not draft.have.tracked:
-        return plan_install(draft.folder, files, draft.choices.to_notes(), draft.progress, label=label)
-    changed = draft.recorded and draft.choices != draft.have.choices
-    return plan_amend(
-        draft.folder, files, draft.choices.to_notes() if changed else None, draft.progress, label=label
-    )
+    first = draft.recorded and not draft.have.tracked
+    if not first and not (draft.recorded and draft.choices != draft.have.choices):
+        return plan_amend(draft.folder, files, None, draft.progress, label=label)
+    launch_options.note_words(draft)
+    planner = plan_install if first else plan_amend
+    return planner(draft.folder, files, draft.choices.to_notes(), draft.progress, label=label)
 
 
 class Action(NamedTuple):
@@ -151,7 +149,7 @@ def _plan_switch(draft: Draft, files: Wanted, label: str) -> Plan:
     have, notes = draft.have, draft.choices.to_notes()
     plan = plan_switch(draft.folder, not draft.active, notes, draft.progress, label=label, also=files)
     if have.off and draft.active:
-        lost = []
+        lost = [have.ini_name(ini) for ini in INIS if have.entry(have.ini_name(ini)) and have.wiped(ini)]
         for name, entry in plan.files.items():
             parked = plan.survey.state(parking_place(name))  # the plan has read it already
             whole = parked and (entry.editable or parked.digest == entry.digest)
@@ -182,7 +180,7 @@ def _undo(draft: Draft) -> None:
     step = next_undo(draft.folder)
     earlier = Choices.from_notes(step.notes if step else None)
     draft.choices = earlier or Choices()
-    draft.active = bool(step and not step.off and (earlier or not draft.have.present))
+    draft.active = bool(step and not step.off and (earlier or not draft.have.tracked))
     if step and draft.have.choices.frame_files:
         frame_generation.leftovers(draft)
     if not step or draft.active:
@@ -192,7 +190,7 @@ def _undo(draft: Draft) -> None:
         removal.leftovers(draft)  # the undo switches d4r off
     elif not any(entry.adopted for entry in entries):
         removal.leftovers(draft)
-        removal.edited_inis(draft)
+        removal.inis_edited_by_hand(draft)
 
 
 def _plan_undo(draft: Draft, files: Wanted, label: str) -> Plan:
@@ -260,6 +258,7 @@ UNINSTALL = Action(
     (
         removal.unrecorded,
         removal.leftovers,
+        removal.set_up_by_hand,
         frame_generation.leftovers,
         removal.edited_inis,
         removal.ask_about_lost_originals,

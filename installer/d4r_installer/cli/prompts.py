@@ -78,11 +78,16 @@ def as_typed(text: str, folder: Path | None = None) -> str:
     def complete(command: re.Match[str]) -> str:
         name, flags = command.groups()
         words = [_program(name), *flags.split()]
-        if folder and name == "d4r-install" and flags != " --list" and Path.cwd() != folder:
+        if folder and name == "d4r-install" and flags != " --list" and not _is_here(folder):
             words.append(_quoted(folder))
         return f"`{' '.join(words)}`"
 
     return re.sub(r"`(d4r-(?:install|config|run))((?: [-\w.= ]+)?)`", complete, text)
+
+
+def _is_here(folder: Path) -> bool:
+    """Unlike `Path.cwd`, this works in a folder that an uninstall has removed."""
+    return folder.is_dir() and folder.samefile(".")
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from typing import Any
 from d4r_base.errors import D4rError, UsageError
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.options import Options
-from d4r_installer.desired.release import overrides
+from d4r_installer.desired.release import BUILDERS, licensed, overrides
 from d4r_installer.sources.downloads.pin import Pin, describe_downloads
 from d4r_installer.sources.frame_generation import pins_for
 from d4r_installer.sources.models.plan import Builder, ModelOptions, plan_models, runnable
@@ -90,7 +90,8 @@ def provide(draft: Draft, files: Mapping[str, Pin]) -> None:
     draft.promise(files)
     if downloads:
         asks = options.dry_run or not options.offline  # a dry run lists what --offline would lack
-        draft.later(partial(fetch, downloads), describe_downloads(downloads.values()) if asks else "")
+        terms = describe_downloads(downloads.values()) if asks else ""
+        draft.later(partial(fetch, downloads), terms, map(licensed, downloads.values()))
     if at_hand := {name: pin for name, pin in files.items() if name not in downloads}:
         draft.later(partial(fetch, at_hand))
 
@@ -112,7 +113,7 @@ def build_models(draft: Draft) -> None:
     draft.warnings += warnings
     if builders:
         lines = ["Programs of the release that will run, on a scratch copy:", *(b.title for b in builders)]
-        draft.later(partial(_build, draft, source, builders), "\n  ".join(lines))
+        draft.later(partial(_build, draft, source, builders), "\n  ".join(lines), [BUILDERS])
 
 
 def _build(draft: Draft, source: Release, builders: list[Builder]) -> None:

@@ -32,6 +32,8 @@ class Proposal:
     """What needs a yes: downloads and their licences, builders to run, another mod's DLL to replace."""
     preview: Callable[[], Mapping[str, str]] = dict
     """Works out `Result.actions` ahead of time. It reads the game, so it is left to those who show it."""
+    subjects: frozenset[str] = frozenset()
+    """What a yes covers, whatever the words, so that nothing is asked twice. If empty, it is `terms`."""
 
 
 Consent = bool | Callable[[Proposal], bool]
@@ -70,6 +72,7 @@ class Task(NamedTuple):
 
     run: Callable[[], None]
     terms: str
+    subjects: frozenset[str]
 
 
 class Draft(ExitStack):
@@ -98,6 +101,7 @@ class Draft(ExitStack):
 
         self.facts: list[str] = []  # what the plan goes by
         self.summary: list[str] = []  # what it does
+        self.agreed: frozenset[str] = frozenset()  # the subjects that the player has said yes to
         self.questions: list[str] = []  # what must not happen without a yes
         self.warnings: list[str] = []
         self.advice: list[str] = []  # what to know or do afterwards
@@ -183,14 +187,20 @@ class Draft(ExitStack):
         names = have.unpacked if self.release or (have.managed and not have.off) else []
         return {name.lower(): name for name in (*names, have.renamed_proxy) if name}
 
-    def later(self, run: Callable[[], None], terms: str = "") -> None:
+    def later(self, run: Callable[[], None], terms: str = "", subjects: Iterable[str] = ()) -> None:
         """Put work off until the player has agreed. A dry run never does it."""
-        self.tasks.append(Task(run, terms))
+        covered = frozenset(subjects) or frozenset([terms])
+        self.tasks.append(Task(run, "" if covered <= self.agreed else terms, covered))
 
     @property
     def terms(self) -> tuple[str, ...]:
         """All that needs the player's yes."""
         return (*(task.terms for task in self.tasks if task.terms), *self.questions)
+
+    @property
+    def subjects(self) -> frozenset[str]:
+        """What a yes to those covers."""
+        return frozenset(self.questions).union(*(task.subjects for task in self.tasks if task.terms))
 
     def cannot(self, error: D4rError) -> None:
         """Stop the action. Only a repair goes on, mends the rest, and reports this."""

@@ -8,14 +8,13 @@ from d4r_installer.choices import Choices
 from d4r_installer.desired.dlls import has_denoisers, no_denoisers
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.saved import read_favourites, saved_inis
-from d4r_installer.frames import BACKEND
+from d4r_installer.frames import BACKEND, ROUTE
 from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import INIS
 from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
 from d4r_runtime import config
 from d4r_runtime.kinds import HOST_SYSTEM, INI, KINDS, OPTISCALER_INI, Dialect
 
-_ROUTE = "Libraries.NvngxPath"
 _HIP_INSTALLER = "install-dependencies.py"
 
 
@@ -59,7 +58,7 @@ def route(draft: Draft) -> None:
     added = {key: value for key, value in after.items() if before.get(key) != value}
     draft.inis[OPTISCALER_INI] = config.set_values(data, dropped | routing | added)
     if kind and kind.layout_keys and HOST_SYSTEM == "windows":
-        _spell_out_paths(draft, (_ROUTE, *kind.layout_keys))
+        _spell_out_paths(draft, (ROUTE, *kind.layout_keys))
 
 
 def add_favourites(draft: Draft) -> None:
@@ -112,9 +111,11 @@ def set_options(draft: Draft) -> None:
         draft.values |= values
     if draft.values:
         draft.summary.append(f"Options: {describe(draft.values)}")
-    # What the player sets after the install is their edit, which an uninstall saves.
+    # What the player sets is their edit, which an uninstall saves. A file that stays theirs just comes back.
     for ini, asked in ((INI, assignments), (OPTISCALER_INI, options.optiscaler)):
-        if asked and draft.have.tracked and draft.inis[ini] != draft.have.ini(ini):
+        current = draft.have.ini(ini)
+        becomes_ours = draft.have.tracked or draft.release or (draft.recorded and current is None)
+        if asked and becomes_ours and draft.inis[ini] != current:
             draft.edited.add(ini)
 
 
@@ -141,6 +142,22 @@ def finish(draft: Draft) -> None:
             edited = adopt is Adopt.ALWAYS and current not in (None, shipped)
         draft.want(name, edit(data, current, edited=edited or ini in draft.edited, adopt=adopt))
         draft.choices.settings[ini] = config.differences(shipped or b"", data)
+
+
+def players_version(draft: Draft, ini: str) -> bytes | None:
+    """The game's file as UTF-8. A lost one is as we last wrote it, or else has the recorded settings."""
+    have, choices = draft.have, draft.have.choices
+    current, entry = have.ini(ini), have.entry(have.ini_name(ini))
+    if current is None or have.wiped(ini):
+        written = draft.folder.backup(entry.digest) if entry and entry.digest else None
+        if written or ini not in choices.settings:
+            return written
+        return config.set_values(choices.shipped.get(ini, b""), choices.settings[ini])
+    current = config.as_utf8(current)
+    if have.managed and have.by_hand:
+        # Unpacking has replaced the player's file with the release's, unless they declined that.
+        return config.set_values(current, _overwritten(draft, ini, current))
+    return current
 
 
 def describe(values: Mapping[str, str | None]) -> str:
@@ -219,15 +236,12 @@ def _editable(draft: Draft, ini: str) -> bytes:
 
 
 def _readable(draft: Draft, ini: str) -> bytes | None:
-    """The game's file as UTF-8. A lost one comes back as we last wrote it, or with the recorded settings."""
+    """The player's version, or else the release's. The summary says what becomes of the game's file."""
     have, name = draft.have, draft.have.ini_name(ini)
-    current, entry = have.ini(ini), have.entry(name)
+    current, data = have.ini(ini), players_version(draft, ini)
     if current is not None and not have.wiped(ini):
         draft.summary += [f"Converted {name} to UTF-8"] if config.encoding_fault(current) else []
-        return config.as_utf8(current)
-    data = draft.folder.backup(entry.digest) if entry and entry.digest else None
-    if not data and ini in have.choices.settings:
-        data = config.set_values(have.choices.shipped.get(ini, b""), have.choices.settings[ini])
+        return data
     if not data and not draft.release:
         data = have.choices.shipped.get(ini) or (draft.source.read(ini) if draft.source else None)
     draft.summary += [f"Restored {name}"] if data else []
@@ -243,9 +257,6 @@ def _merged(draft: Draft, ini: str) -> bytes | None:
         if theirs := saved.get(ini):
             draft.summary.append(f"Your {ini.rpartition('/')[2]} from the last uninstall is merged in")
             draft.edited.add(ini)
-    elif theirs and have.managed and have.by_hand:
-        # Unpacking has replaced the player's file with the release's, unless they declined that.
-        theirs = config.set_values(theirs, _overwritten(draft, ini, theirs))
     if theirs is None or new is None:
         return theirs or new
     if ini == INI and (earlier.kind or INI in earlier.shipped) and _dialect(earlier) != draft.dialect:

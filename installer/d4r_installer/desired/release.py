@@ -4,9 +4,10 @@ from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.desired.draft import Draft, Proposal, no_consent
+from d4r_installer.sources.downloads.pin import Pin, describe_downloads
 from d4r_installer.sources.releases import shelf
 from d4r_installer.sources.releases.listing import Need
-from d4r_installer.sources.releases.pins import Overrides, read_overrides
+from d4r_installer.sources.releases.pins import Overrides, read_overrides, resolve_pins
 from d4r_installer.sources.releases.published import (
     Asset,
     fetch_release,
@@ -16,7 +17,9 @@ from d4r_installer.sources.releases.published import (
 )
 from d4r_installer.sources.releases.release import Release, open_release, unpacked_release
 from d4r_installer.sources.releases.versions import compare_versions, is_version_name
-from d4r_runtime.kinds import HOST_SYSTEM, VERSION_FILES, kind_in
+from d4r_runtime.kinds import HOST_SYSTEM, KINDS, VERSION_FILES, kind_in
+
+BUILDERS = "Run the release's model builders, if it has any, on a scratch copy."
 
 
 class LeftAlone(D4rError):
@@ -30,6 +33,11 @@ class NotDownloaded(Exception):
 def overrides(draft: Draft) -> Overrides:
     """The player's own addresses for the pinned downloads."""
     return read_overrides(draft.options.pins) if draft.options.pins else {}
+
+
+def licensed(pin: Pin) -> str:
+    """What a player accepts with a download: any version of that file, under that licence."""
+    return f"{pin.name}, under {pin.licence}"
 
 
 def choose(draft: Draft) -> None:
@@ -145,11 +153,35 @@ def _open(draft: Draft, place: Path | Asset) -> Release:
             draft.advice += [place.describe(), "A dry run downloads nothing, so it cannot list the files."]
             raise NotDownloaded
         # A run that cannot ask may still fetch the game's own release again: the player has agreed to that.
-        terms = (place.describe(),)
-        if not (draft.player.agrees(Proposal((), tuple(draft.warnings), terms)) or place.fingerprint):
-            raise no_consent(terms)
+        proposal = _proposal(draft, place)
+        if draft.player.agrees(proposal):
+            draft.agreed |= proposal.subjects
+        elif not place.fingerprint:
+            raise no_consent(proposal.terms)
         place = fetch_release(draft.cache, place, draft.progress)
     return draft.enter_context(open_release(place, overrides(draft)))
+
+
+def _proposal(draft: Draft, asset: Asset) -> Proposal:
+    """A new release cannot be read yet, so what it will usually need is asked for with it, as one consent."""
+    options, terms, subjects = draft.options, [asset.describe()], {asset.describe()}
+    if not asset.fingerprint:
+        kind = draft.have.package or next(kind for kind in KINDS.values() if kind.system == asset.need.system)
+        pins = resolve_pins(kind, {}, None, overrides(draft))
+        if not (options.install_fsr or options.rr_backend == "fsr"):
+            del pins["denoiser"]
+        lacking = [
+            pin for role, pin in draft.cache.missing(pins).items() if role not in draft.have.choices.pins
+        ]
+        if lacking:
+            terms.append(
+                f"{describe_downloads(lacking)}\nThe release may name other versions of these files."
+            )
+            subjects.update(map(licensed, lacking))
+        if options.engine:
+            terms.append(BUILDERS)
+            subjects.add(BUILDERS)
+    return Proposal((), tuple(draft.warnings), tuple(terms), subjects=frozenset(subjects))
 
 
 def _refuse_unasked(draft: Draft, release: Release) -> None:

@@ -1,11 +1,14 @@
 """What an uninstall must take beyond the receipt's files, or in another way than by their hashes."""
 
 import os
+import re
+from collections.abc import Iterable
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer import frames
 from d4r_installer.desired.draft import Draft
+from d4r_installer.desired.inis import players_version
 from d4r_installer.desired.saved import save_inis, saved_folder
 from d4r_installer.installation import INIS, holds_word
 from d4r_installer.sources.models.plan import model_paths
@@ -26,10 +29,11 @@ from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_LOG, L
 from d4r_runtime.wording import first_few
 
 _WRITTEN_IN_PLAY = (LOG, BOOT_LOG, *frames.LOGS, ADDON_STATUS, "d4r/installation-plugin.txt")
+_SET_UP = (frames.NEXT, frames.HOST_INI)
+_OPTISCALER_LOG = re.compile(r"(?i)optiscaler([_.-]\d+)*\.log")
 _D3D12 = "d3d12.dll"
 _SETUP_BACKUP = f"{_D3D12}.d4r-backup."  # followed by a process id and a Windows time
-_ROUTE = "Libraries.NvngxPath"
-_SET_BY_ADDON = (_ROUTE, "Hooks.HookOriginalNvngxOnly")
+_SET_BY_ADDON = (frames.ROUTE, "Hooks.HookOriginalNvngxOnly")
 
 
 def unrecorded(draft: Draft) -> None:
@@ -45,9 +49,7 @@ def unrecorded(draft: Draft) -> None:
         )
     paths = [have.package_path(have.name(file)) for file in have.root.glob("[Dd]4[Rr]/**/*")]
     added = {*model_paths(paths), *(path for path in paths if path.startswith(f"{RUNTIME}/"))}
-    for name in (*map(have.name, sorted(added)), *have.dlls.values()):
-        if (file := find(have.folder, name)) and file.is_file():
-            draft.want(name, Remove(adopt=True))
+    _take_out(draft, (*map(have.name, sorted(added)), *have.dlls.values()))
     doubtful = [
         name
         for name in have.unpacked
@@ -60,8 +62,7 @@ def unrecorded(draft: Draft) -> None:
             "Let your launcher verify the game's files."
         )
     inis = {ini: data for ini in INIS if (data := have.ini(ini)) and have.ini_name(ini) in have.unpacked}
-    if not draft.options.purge:
-        draft.later(lambda: save_inis(draft.game, have.choices, inis))
+    _save(draft, inis)
     _untracked(draft)
 
 
@@ -71,15 +72,27 @@ def leftovers(draft: Draft) -> None:
         _untracked(draft)
 
 
+def set_up_by_hand(draft: Draft) -> None:
+    """What the release's own script writes for frame generation. Switching off must not lose it."""
+    have = draft.have
+    if have.package:
+        _take_out(draft, (name for name in map(have.name, _SET_UP) if not have.entry(name)))
+
+
+def _take_out(draft: Draft, names: Iterable[str]) -> None:
+    for name in names:
+        if (path := find(draft.have.folder, name)) and path.is_file() and not path.is_symlink():
+            draft.want(name, Remove(adopt=True))
+
+
 def _untracked(draft: Draft) -> None:
     have = draft.have
     names = [have.name(path) for path in _WRITTEN_IN_PLAY]
+    names += map(have.name, have.root.glob("[Dd]4[Rr]/__pycache__/*.pyc"))
     ini = have.entry(OPTISCALER_INI)
-    if ini and not ini.original:
-        names.append("OptiScaler.log")  # no OptiScaler was here before ours
-    for name in filter(None, (*names, have.renamed_proxy)):
-        if (path := find(have.folder, name)) and path.is_file() and not path.is_symlink():
-            draft.want(name, Remove(adopt=True))
+    if ini and not ini.original:  # no OptiScaler was here before ours
+        names += filter(_OPTISCALER_LOG.fullmatch, os.listdir(have.folder))
+    _take_out(draft, filter(None, (*names, have.renamed_proxy)))
     for name in have.unpacked:
         draft.want(name, Remove(adopt=True))
     if have.kind.addon:
@@ -90,24 +103,27 @@ def edited_inis(draft: Draft) -> None:
     """They leave the game and are saved. A file that was the player's own comes back, with their edits."""
     have, edited = draft.have, {}
     for ini in INIS:
-        name, current = have.ini_name(ini), have.ini(ini)
-        if not (have.entry(name) and current is not None and holds_edits(have.receipt, name, current)):
+        name = have.ini_name(ini)
+        if not have.entry(name):
             continue
         draft.want(name, Restore(discard=True))
-        if have.wiped(ini):
+        theirs = players_version(draft, ini)
+        if not (theirs and holds_edits(have.receipt, name, theirs)):
             continue
-        edited[ini] = current
-        if (original := draft.folder.original(name)) and (
-            edits := _players_edits(draft, ini, original, current)
-        ):
+        edited[ini], original = theirs, draft.folder.original(name)
+        if original and (edits := _players_edits(draft, ini, original, theirs)):
             data = config.set_values(config.as_utf8(original), edits)
-            draft.want(name, edit(data, current, edited=True))
-    if draft.options.purge:
-        return
-    if edited:
-        draft.advice.append(f"Your settings are saved in {saved_folder(draft.game)}, for the next install.")
+            draft.want(name, edit(data, have.ini(ini), edited=True))
     if edited or (have.managed and saved_folder(draft.game).exists()):
-        draft.later(lambda: save_inis(draft.game, have.choices, edited))
+        _save(draft, edited)
+
+
+def inis_edited_by_hand(draft: Draft) -> None:
+    """The same for the undo of a first install, whose own settings are undone with it."""
+    have = draft.have
+    names = [name for name in map(have.ini_name, INIS) if have.entry(name)]
+    if any(have.digest(name) != have.expected(name) for name in names):
+        edited_inis(draft)
 
 
 def ask_about_lost_originals(draft: Draft) -> None:
@@ -117,6 +133,22 @@ def ask_about_lost_originals(draft: Draft) -> None:
         draft.questions.append(
             f"Uninstall, although no backup is left of {draft.game.name}'s {first_few(lost, 8)}"
         )
+
+
+def _save(draft: Draft, inis: dict[str, bytes]) -> None:
+    """A full or read-only home folder must not stand in the way of an uninstall."""
+    folder = saved_folder(draft.game)
+
+    def save() -> None:
+        try:
+            save_inis(draft.game, draft.have.choices, inis)
+        except OSError as error:
+            draft.warnings.append(f"Your settings could not be saved in {folder}: {error.strerror}.")
+        else:
+            draft.advice += [f"Your settings are saved in {folder}, for the next install."] if inis else []
+
+    if not draft.options.purge:
+        draft.later(save)
 
 
 def _players_edits(draft: Draft, ini: str, original: bytes, current: bytes) -> dict[str, str | None]:
@@ -130,7 +162,7 @@ def _players_edits(draft: Draft, ini: str, original: bytes, current: bytes) -> d
     own = config.Ini.parse(original)
     return {
         key: value
-        for key, value in config.differences(original, config.as_utf8(current)).items()
+        for key, value in config.differences(original, current).items()
         if config.fold(key) not in ours and not (own.get(key) is None and value == shipped.get(key))
     }
 
@@ -157,8 +189,8 @@ def _undo_addon_setup(draft: Draft) -> None:
             draft.want(_D3D12, Put(from_file(folder / original, hash_file(folder / original)), Adopt.ALWAYS))
             draft.want(original, Remove(adopt=True))
     ini = have.read(OPTISCALER_INI)
-    if ini and (config.get_value(ini, _ROUTE) or "").lower().endswith(ADDON_ENTRY):
-        draft.want(OPTISCALER_INI, edit(config.set_values(ini, {_ROUTE: "auto"}), ini, edited=True))
+    if ini and (config.get_value(ini, frames.ROUTE) or "").lower().endswith(ADDON_ENTRY):
+        draft.want(OPTISCALER_INI, edit(config.set_values(ini, {frames.ROUTE: "auto"}), ini, edited=True))
 
 
 def _age(backup: str) -> tuple[int, str]:

@@ -13,6 +13,7 @@ from d4r_installer.games.game import Game
 from d4r_installer.installation import INIS
 from d4r_installer.sources.releases.text import parse_json, read_small_file
 from d4r_installer.transaction import hash_bytes
+from d4r_runtime import config
 
 _CHOICES = "choices.json"
 _FAVOURITES_FORMAT = 1
@@ -35,7 +36,7 @@ def read_favourites() -> Favourites:
     document = parse_json(read_small_file(path), str(path), remedy)
     try:
         if document["format"] == _FAVOURITES_FORMAT:
-            return {ini: {key: str(value) for key, value in document.get(ini, {}).items()} for ini in INIS}
+            return {ini: _as_text(document.get(ini, {})) for ini in INIS}
     except (KeyError, TypeError, AttributeError):
         pass
     raise D4rError(f"{path} is no list of favourite settings.", id="favourites.unreadable", remedy=remedy)
@@ -74,4 +75,19 @@ def saved_inis(game: Game) -> tuple[Choices, dict[str, bytes]]:
         choices = Choices.from_notes(json.loads((folder / _CHOICES).read_bytes()))
     except (OSError, ValueError, TypeError, KeyError):
         choices = None  # every line then counts as the player's
-    return choices or Choices(), {ini: path.read_bytes() for ini, path in paths.items() if path.is_file()}
+    choices = choices or Choices()
+    inis = {ini: read_small_file(path) for ini, path in paths.items() if path.is_file()}
+    for ini in [ini for ini, data in inis.items() if config.is_wiped(data)]:
+        inis[ini] = config.set_values(choices.shipped.get(ini, b""), choices.settings.get(ini, {}))
+    return choices, inis
+
+
+def _as_text(values: Mapping[str, object]) -> dict[str, str]:
+    """A player who edits the file may write JSON's own `true` or `2`, or `null` for no value."""
+    if any(isinstance(value, list | dict) for value in values.values()):
+        raise TypeError("not a setting's value")
+    return {
+        key: value if isinstance(value, str) else json.dumps(value)
+        for key, value in values.items()
+        if value is not None
+    }

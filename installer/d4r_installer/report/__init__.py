@@ -78,8 +78,10 @@ def write_report(
 
 
 def _destination(install: Installation, out: str | os.PathLike[str] | None) -> Path:
-    in_game = Path.cwd().resolve().is_relative_to(install.game.root)
-    usual = Path.home() if in_game else Path.cwd()
+    usual = Path.home()
+    with suppress(FileNotFoundError):  # switching off may have removed the working folder
+        if not Path.cwd().resolve().is_relative_to(install.game.root):
+            usual = Path.cwd()
     place = Path(out).absolute() if out else usual
     if not place.is_dir():
         return place

@@ -5,6 +5,7 @@ While an installation is off, a wish changes the parked file and the game keeps 
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter
@@ -41,6 +42,7 @@ def spell(plan: Plan, wanted: Wanted) -> dict[GamePath, Wish]:
 
 def grant(plan: Plan, wishes: dict[GamePath, Wish], progress: Progress) -> None:
     """Add to `plan` what these wishes take."""
+    wishes = wishes | dict.fromkeys(_second_copies(plan), Remove(adopt=True))
     for path, wish in wishes.items():
         if isinstance(wish, Put | Remove) and (obstacle := plan.survey.obstacle(path)):
             raise blocked(plan, path, obstacle)
@@ -88,6 +90,14 @@ def state_of(content: Content, digest: Digest, mode: int) -> FileState:
     """The file that `content` will become."""
     mtime_ns = None if content.mtime is None else round(content.mtime * 1e6) * 1000
     return FileState(digest, content.size, mode & 0o777, mtime_ns)
+
+
+def _second_copies(plan: Plan) -> Iterator[GamePath]:
+    """Our own files under a second spelling, as when a release is unpacked over them on Linux."""
+    for path, entry in plan.earlier.items():
+        for twin in plan.survey.twins(path) if entry.digest else ():
+            if twin not in plan.earlier and digest_of(plan.survey.state(twin)) == entry.digest:
+                yield GamePath(twin)
 
 
 def _place(plan: Plan, path: GamePath) -> str:

@@ -59,6 +59,11 @@ class Survey:
         found = [known for folder in parents for known in self._listing(folder).get(name.lower(), ())]
         return sorted(found, key=lambda known: (known != path, known))
 
+    def twins(self, path: str) -> list[str]:
+        """The other names in its folder that Windows would take for `path`."""
+        parent, _, name = path.rpartition("/")
+        return [known for known in self._listing(parent).get(name.lower(), ()) if known != path]
+
     def spell(self, path: str) -> str:
         """`path`, with each folder on the way spelled as it is on disk or as it was first asked for."""
         parent, _, name = path.rpartition("/")

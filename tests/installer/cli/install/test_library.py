@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from d4r_base.userdirs import data_dir
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_config, d4r_install, make_game
 from support.frame_generators import frame_generation_files
@@ -34,6 +35,36 @@ def test_several_games_take_one_consent_and_one_download(tmp_path, vendor, packa
         ("Nowhere", False),
     ]
     assert len(vendor.requests) == len({request.path for request in vendor.requests})
+
+
+@pytest.mark.parametrize("names", [["Alpha"], ["Alpha", "Beta"]])
+def test_one_consent_covers_a_published_release_its_dlls_and_its_builders(
+    tmp_path, vendor, package, answer, names
+):
+    games = [make_game(tmp_path / name) for name in names]
+    vendor.publish(package(KIND, builders=os.name != "nt"), "0.1.5")
+    answer("n\ny\n")
+    asked = d4r_install(*games, "--no-runtime", "--no-fg", code=1).err
+    assert all(word in asked for word in ("d4r 0.1.5", "nvngx_dlss.dll", "licences", "builders"))
+    assert [request.path for request in vendor.requests] == ["/releases"]
+    assert d4r_install(*games, "--no-runtime", "--no-fg").err.count("Go on?") == 1
+    assert all((game / "d4r/nvngx_dlss.dll").exists() for game in games)
+
+
+def test_what_that_consent_did_not_name_is_still_asked(game, vendor, package, answer):
+    vendor.publish(package(KIND), "0.1.5")
+    d4r_config("--defaults", "set", "RayReconstruction.Backend", "fsr")
+    answer("y\nn\n")
+    assert d4r_install(game, "--no-runtime", "--no-fg", code=1).err.count("Go on?") == 2
+    assert read_tree(game) == GAME_FILES
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_favourites_that_were_edited_by_hand_mean_what_they_say(encoding):
+    text = '{"format": 1,\r\n"OptiScaler.ini": {"Menu.Scale": 1.5, "Spoofing.Dxgi": false, "Menu.X": null}}'
+    write_tree(data_dir(), {"settings/favourites.json": text.encode(encoding)})
+    listed = d4r_config("--defaults", "--optiscaler", "list", "--json").json["defaults"]
+    assert listed == {"Menu.Scale": "1.5", "Spoofing.Dxgi": "false"}
 
 
 def test_favourites_reach_each_first_install_that_can_take_them(tmp_path, install, package):
@@ -160,7 +191,11 @@ def test_a_players_month(home, vendor, package, monkeypatch):
 def test_a_purge_needs_a_yes_and_spares_what_is_not_ours(tmp_path, game, home, install, package):
     roots = ["--cache-root", tmp_path / "cache", "--backup-root", tmp_path / "backups"]
     places = [tmp_path / "cache", tmp_path / "backups", home / "d4r-suite/cache", home / "d4r-suite/data"]
-    theirs = dict.fromkeys(("notes.txt", "locks/door", "settings/game/d4r.ini", "models/x/a.bin"), b"theirs")
+    names = ["notes.txt", "locks/door", "models/x/a.bin", "kernels/v1/mine.hip", "demo/video.mp4"]
+    names += ["settings/0123456789abcdef/d4r.ini", "signer.json", "tuning.json", "update.lock"]
+    names += ["frozen/peas/programs.txt", "photo-backups/202612290101-cat.jpg"]
+    theirs = dict.fromkeys(names, b"theirs")
+    menu = write_tree(home / ".local/share/applications", {"d4r-suite.desktop": b"theirs"})
     for place in places:
         write_tree(place, theirs)
     install(game, package(KIND, builders=True), *roots)
@@ -170,6 +205,14 @@ def test_a_purge_needs_a_yes_and_spares_what_is_not_ours(tmp_path, game, home, i
     assert snapshot(game) == installed
     d4r_install("--purge", *roots, "--yes")
     assert [read_tree(place) for place in places] == [theirs] * 4
+    assert read_tree(menu) == {"d4r-suite.desktop": b"theirs"}
+
+
+def test_a_purge_keeps_nothing_for_a_game_that_was_deleted(game, home, install, package):
+    install(game, package())
+    shutil.rmtree(game)
+    d4r_install("--purge", "--yes")
+    assert list((home / "d4r-suite").rglob("*")) == []
 
 
 def test_a_purge_keeps_the_backups_while_a_game_still_has_d4r(game, home, install, package):

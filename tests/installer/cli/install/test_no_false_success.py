@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from d4r_base.userdirs import data_dir
 from d4r_installer import Options, install_dependencies
 from d4r_installer.actions import elevation, gates
 from d4r_installer.choices import read_choices
@@ -213,3 +214,89 @@ def test_an_edit_that_is_made_while_the_player_reads_the_plan_is_not_lost(game, 
     with refused("file.concurrent-edit"):
         install_dependencies(game, None, Options(prefer_accuracy=True), consent=edit_and_agree)
     assert (game / INI).read_bytes() == b"[DLSS]\nModel = L\n"
+
+
+@pytest.mark.parametrize("way", ["--set=Kernels.PreferAccuracy=true", "--prefer-accuracy"])
+@pytest.mark.parametrize(("out", "comes_back"), [("--uninstall", True), ("--undo", False)])
+def test_what_was_set_with_a_first_install_outlasts_an_uninstall_and_not_its_undo(
+    game, install, package, way, out, comes_back
+):
+    start = snapshot(game)
+    install(game, package(), way)
+    d4r_install(game, out)
+    assert snapshot(game) == start
+    install(game, package())
+    assert (get_value((game / INI).read_bytes(), "Kernels.PreferAccuracy") == "true") == comes_back
+
+
+@pytest.mark.parametrize("harm", ["zeros", "deleted", "unzipped over", "zeros in the saved file"])
+def test_settings_outlast_an_uninstall_whatever_became_of_their_file(game, vendor, install, package, harm):
+    install(game, package())
+    d4r_config(game, "set", "DLSS.Model", "M")
+    if harm == "zeros":
+        (game / INI).write_bytes(bytes(300))
+    elif harm == "deleted":
+        (game / INI).unlink()
+    elif harm == "unzipped over":
+        make_package(game, "L", "0.1.6", vendor)
+    d4r_install(game, "--uninstall")
+    if harm == "zeros in the saved file":
+        next(data_dir().glob("settings/*/d4r.ini")).write_bytes(bytes(300))
+    install(game, package())
+    assert get_value((game / INI).read_bytes(), "DLSS.Model") == "M"
+
+
+def test_an_uninstall_goes_on_where_settings_cannot_be_saved(game, install, package):
+    start = snapshot(game)
+    install(game, package(), "--prefer-accuracy")
+    (data_dir() / "settings").write_bytes(b"in the way")
+    reply = d4r_install(game, "--uninstall", "--json").json
+    assert str(data_dir() / "settings") in reply["warnings"][0]
+    assert snapshot(game) == start
+
+
+def test_an_uninstall_takes_all_that_d4r_writes_and_nothing_that_only_looks_like_it(game, install, package):
+    theirs = read_tree(game) | {
+        "OptiScaler for the bug report.log": b"mine",
+        "d4r/__pycache__/notes": b"mine",
+    }
+    install(game, package())
+    written = ("OptiScaler_20261229.log", "d4r/d4r_dlssg_next.dll", "d4r/__pycache__/a.cpython-311.pyc")
+    write_tree(game, theirs | dict.fromkeys(written, b"d4r's"))
+    d4r_install(game, "--uninstall")
+    assert read_tree(game) == theirs
+
+
+@pytest.mark.parametrize("then", ["--yes", "--off", "--undo", None])
+def test_the_same_release_unzipped_over_ours_leaves_no_second_spelling(
+    tmp_path, vendor, install, package, then
+):
+    game = make_game(tmp_path / "Harbour", files={"D3D12Core.dll": dll(b"the game's own")})
+    start = snapshot(game)
+    install(game, package())
+    make_package(game, vendor=vendor)
+    if then:
+        d4r_install(game, then)
+    d4r_install(game, "--uninstall")
+    assert snapshot(game) == start
+
+
+def test_undoing_the_removal_of_an_unpacked_release_is_refused_beside_anti_cheat(game, vendor):
+    make_package(write_tree(game, {"d4r/Runtime/notes.txt": b"mine"}), vendor=vendor)
+    d4r_install(game, "--uninstall", "--yes")
+    (game / "EasyAntiCheat").mkdir()
+    assert refusal(game, "--undo") == "game.anti-cheat"
+    assert not (game / "dxgi.dll").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot remove a working folder")
+def test_commands_work_from_a_folder_that_switching_off_has_removed(
+    game, home, install, package, monkeypatch
+):
+    install(game, package())
+    monkeypatch.chdir(game / "d4r")
+    d4r_install("--off")
+    d4r_install(game, "--report")
+    assert list(home.glob("d4r-report-*.zip"))
+    d4r_install(game, "--uninstall")
+    assert refusal(game, "--repair") == "install.none"

@@ -1,6 +1,7 @@
 """While d4r is off the game holds its own files, and everything comes back."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -70,9 +71,13 @@ def test_a_patch_an_upgrade_a_setting_and_a_repair_while_off(game, install, pack
     assert snapshot(game) == patched
 
 
-def test_on_is_no_success_if_a_file_was_lost_before(game, install, package):
+@pytest.mark.parametrize("name", ["d4r/nvngx.dll", "d4r/d4r.ini"])
+@pytest.mark.parametrize(
+    "harm", [Path.unlink, lambda path: path.write_bytes(bytes(99))], ids=["gone", "zeros"]
+)
+def test_on_is_no_success_if_a_file_was_lost_before(game, install, package, name, harm):
     install(game, package())
-    (game / "d4r/nvngx.dll").unlink()
+    harm(game / name)
     d4r_install(game, "--off")
     assert "--repair" in d4r_install(game, "--on", code=1).err
     d4r_install(game, "--repair")

@@ -92,6 +92,13 @@ def test_a_cache_or_backups_inside_the_game(game, refused, package, flag):
     assert "inside the game" in refused(package(), flag, game / "keep")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="links need an administrator")
+@pytest.mark.parametrize("flag", ["--cache-root", "--backup-root"])
+def test_a_cache_or_backups_behind_a_link_loop(tmp_path, refused, package, flag):
+    (tmp_path / "loop").symlink_to("loop")
+    assert "loop" in refused(package(), flag, tmp_path / "loop/inside")
+
+
 def test_a_game_that_is_a_file(game, package):
     assert "Game.exe" in d4r_install(game / "Game.exe", "--release", package(), code=1).err
 
