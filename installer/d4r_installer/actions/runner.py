@@ -8,6 +8,7 @@ from pathlib import Path
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
+from d4r_base.wording import first_few
 from d4r_installer.actions import gates, launch_options
 from d4r_installer.actions.storage import drop_old_zips
 from d4r_installer.actions.table import INSTALL, UNDO, UNINSTALL, Action
@@ -32,7 +33,6 @@ from d4r_installer.transaction import (
     preview,
     view_game,
 )
-from d4r_runtime.wording import first_few
 
 _NOBODY = Player()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from d4r_base.errors import D4rError
+from d4r_base.wording import first_few
 from d4r_installer.actions import launch_options
 from d4r_installer.choices import Choices
 from d4r_installer.desired import (
@@ -33,7 +34,6 @@ from d4r_installer.transaction import (
 )
 from d4r_installer.transaction.records import parking_place
 from d4r_runtime.config import merge
-from d4r_runtime.wording import first_few
 
 Step = Callable[[Draft], None]
 

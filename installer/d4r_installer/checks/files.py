@@ -6,6 +6,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find, spellings
+from d4r_base.wording import first_few
 from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, OwnRemedy, finding
 from d4r_installer.installation import Installation, holds_word
 from d4r_installer.sources import runtimes
@@ -13,7 +14,6 @@ from d4r_installer.sources.releases.manifests import manifests_in
 from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_kernels.codeobject import read_code_object
 from d4r_runtime.kinds import ADDON_ENTRY, DIRECT3D, HOST_SYSTEM, INI, RUNTIME
-from d4r_runtime.wording import first_few
 
 _MAX_PATH = 260
 _DAY = 24 * 60 * 60

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d4r_base.paths import from_windows
+from d4r_base.wording import printable
 from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, Remedy, finding
 from d4r_installer.installation import Installation
 from d4r_installer.sources.releases.text import decode
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.config import as_utf8
 from d4r_runtime.kinds import BOOT_LOG, INI, LOG
-from d4r_runtime.wording import printable
 
 _READ_BYTES = 1 << 20
 _MOST_OF_A_KIND = 5

@@ -3,12 +3,12 @@
 import textwrap
 from collections.abc import Sequence
 
+from d4r_base.wording import first_few
 from d4r_installer.actions.storage import Stored
 from d4r_installer.cli.replies import table
 from d4r_installer.sources.downloads.pin import megabytes
 from d4r_installer.sources.releases.published import Listed
 from d4r_runtime.tools.console import Reply
-from d4r_runtime.wording import first_few
 
 _LINES_OF_NOTES = 12
 

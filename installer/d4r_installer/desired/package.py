@@ -8,6 +8,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find, spellings
+from d4r_base.wording import first_few
 from d4r_installer.desired.draft import Draft
 from d4r_installer.games.proxies import find_optiscaler
 from d4r_installer.installation import INIS, holds_word
@@ -21,7 +22,6 @@ from d4r_runtime.game import plugin_folder
 from d4r_runtime.gpu.environment import environment_warnings
 from d4r_runtime.gpu.selection import KernelRoot, KernelSetMissing, select_kernels
 from d4r_runtime.kinds import DIRECT3D, HOST_SYSTEM, INI
-from d4r_runtime.wording import first_few
 
 _EDITABLE = [ini.lower() for ini in INIS]
 

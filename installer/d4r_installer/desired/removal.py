@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
+from d4r_base.wording import first_few
 from d4r_installer import frames
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.inis import players_version
@@ -26,7 +27,6 @@ from d4r_installer.transaction import (
 )
 from d4r_runtime import config
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_LOG, LOG, OPTISCALER_INI, RUNTIME
-from d4r_runtime.wording import first_few
 
 _WRITTEN_IN_PLAY = (LOG, BOOT_LOG, *frames.LOGS, ADDON_STATUS, "d4r/installation-plugin.txt")
 _SET_UP = (frames.NEXT, frames.HOST_INI)

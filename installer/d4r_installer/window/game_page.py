@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from d4r_base.errors import D4rError
+from d4r_base.wording import first_few
 from d4r_installer.actions import library
 from d4r_installer.actions.settings import for_any_game
 from d4r_installer.desired.draft import Player
@@ -51,7 +52,6 @@ from d4r_installer.window.rows import (
 )
 from d4r_runtime.kinds import INI
 from d4r_runtime.tools.console import explain, use_one_blas_thread
-from d4r_runtime.wording import first_few
 
 OVERVIEW, SETTINGS, CHECKS = "Overview", "Settings", "Checks"
 

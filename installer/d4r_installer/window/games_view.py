@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tkinter import ttk
 
+from d4r_base.wording import first_few
 from d4r_installer.games.game import mentions
 from d4r_installer.window import keys
 from d4r_installer.window.covers import Covers
@@ -16,7 +17,6 @@ from d4r_installer.window.rows import Row, tabs
 from d4r_installer.window.settings_rows import Sections
 from d4r_installer.window.sheet import Rows, Sheet
 from d4r_installer.window.theme import BODY, label, pixels
-from d4r_runtime.wording import first_few
 
 _COVER = 96
 _ALL = "All"

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from d4r_base.errors import Cancelled, D4rError
+from d4r_base.wording import first_few
 from d4r_installer.actions.runner import Result, recover
 from d4r_installer.checks import Finding
 from d4r_installer.checks.findings import ActionName
@@ -19,7 +20,6 @@ from d4r_installer.window.pickers import pick_name, pick_path
 from d4r_installer.window.rows import Control, Row, Style, button, copy_button, lines
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.tools.console import explain
-from d4r_runtime.wording import first_few
 
 Act = Callable[[Jobs, Card, Request], None]
 """Is given the request that failed or, for a finding, the one that usually helps."""

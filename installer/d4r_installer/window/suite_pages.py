@@ -7,6 +7,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_base.version import __version__
+from d4r_base.wording import first_few
 from d4r_installer.actions import desktop, launch_options, storage
 from d4r_installer.actions.purge import purge
 from d4r_installer.actions.settings import set_favourite
@@ -22,7 +23,6 @@ from d4r_installer.window.remedies import launch_row, news_rows
 from d4r_installer.window.rows import Control, Dialog, Row, button, lines, setting, switch
 from d4r_runtime.kinds import INI, OPTISCALER_INI
 from d4r_runtime.tools.console import explain
-from d4r_runtime.wording import first_few
 
 GAMES, FAVOURITES, STORAGE, ABOUT = "Games", "Favourites", "Storage", "About"
 

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from d4r_base.errors import D4rError
+from d4r_base.wording import first_few
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.sets import ACCURACY_MARKER, ACCURACY_MARKER_CONTENT, kernel_names
 from d4r_kernels.targets import Mode, Target
 from d4r_runtime.kinds import Kind
-from d4r_runtime.wording import first_few
 
 _SET_DEPTH = 2  # as in accuracy/gfx1101
 SET_MANIFEST = "d4r-kernels.txt"

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from d4r_base.errors import D4rError, UsageError
 from d4r_base.progress import counter
+from d4r_base.wording import first_few
 from d4r_runtime.engine import OPEN_MODEL, pictures
 from d4r_runtime.engine.networks import Runner
 from d4r_runtime.engine.pictures import FORMATS, Picture
@@ -24,7 +25,6 @@ from d4r_runtime.tools.engines import STAGES, add_engine_flag, with_best_stages
 from d4r_runtime.tools.outputs import add_overwrite_flag, check_outputs, overlapped
 from d4r_runtime.tools.progress_bars import show_progress
 from d4r_runtime.tools.session import add_flags, open_session
-from d4r_runtime.wording import first_few
 
 _UPSCALERS = {"vulkan": VulkanUpscaler, "numpy": NumpyUpscaler}
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from d4r_base.errors import D4rError
+from d4r_base.wording import printable
 from d4r_installer.sources.downloads.pin import MIB, Pin
 from d4r_installer.sources.downloads.programs import TimedOut, run_program
-from d4r_runtime.wording import printable
 
 SEVEN_ZR = Pin(
     name="7zr.exe",

@@ -18,11 +18,11 @@ from urllib.parse import urljoin
 from d4r_base.atomic import patiently
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, Step
+from d4r_base.wording import printable
 from d4r_installer.sources.downloads import connection
 from d4r_installer.sources.downloads.connection import PassingFailure, TransferFailure
 from d4r_installer.sources.downloads.pin import megabytes
 from d4r_installer.transaction.content import Digest, hash_file
-from d4r_runtime.wording import printable
 
 Result = TypeVar("Result")
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from isal import isal_zlib
 
 from d4r_base.errors import D4rError
+from d4r_base.wording import printable
 from d4r_installer.sources.releases import limits
 from d4r_installer.transaction.content import CHUNK, Content
-from d4r_runtime.wording import printable
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _UTF8_NAME = 0x800

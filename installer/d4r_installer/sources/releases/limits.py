@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from d4r_base.errors import D4rError
+from d4r_base.wording import printable
 from d4r_installer.sources.downloads.pin import MIB
 from d4r_installer.transaction import BadPath, game_paths
-from d4r_runtime.wording import printable
 
 GIB = 1024 * MIB
 

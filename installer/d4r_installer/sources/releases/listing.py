@@ -18,13 +18,13 @@ from packaging.version import Version
 
 from d4r_base.atomic import write_atomically
 from d4r_base.errors import D4rError
+from d4r_base.wording import printable
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases import limits
 from d4r_installer.sources.releases.text import as_digest, listed_digest, parse_json
 from d4r_installer.sources.releases.versions import numbered
 from d4r_installer.transaction.content import Digest, hash_bytes
 from d4r_kernels.targets import TARGETS
-from d4r_runtime.wording import printable
 
 ENDPOINT = "https://api.github.com/repos/countervolts/d4r/releases?per_page=100"
 MAX_PAGES = 20

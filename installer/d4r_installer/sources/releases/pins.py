@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from d4r_base.errors import D4rError
+from d4r_base.wording import printable
 from d4r_installer.sources.downloads.pin import MIB, Pin
 from d4r_installer.sources.releases.text import as_digest, decode, parse_json, read_small_file
 from d4r_installer.transaction.content import Digest
 from d4r_runtime.kinds import Dialect, Kind, Role
-from d4r_runtime.wording import printable
 
 Overrides = Mapping[Role, Mapping[str, str]]
 """For some roles, any of `url`, `sha256` and `archive_sha256`."""

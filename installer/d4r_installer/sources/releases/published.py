@@ -16,6 +16,7 @@ from typing import NamedTuple
 from d4r_base import atomic
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, silent
+from d4r_base.wording import first_few, printable
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.downloads.pin import megabytes
 from d4r_installer.sources.releases import limits, shelf
@@ -36,7 +37,6 @@ from d4r_installer.sources.releases.text import as_digest
 from d4r_installer.sources.releases.versions import compare_versions, is_nightly
 from d4r_installer.transaction.content import Digest, hash_file
 from d4r_runtime.kinds import KINDS
-from d4r_runtime.wording import first_few, printable
 
 _SAFE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,150}\.zip")
 

@@ -16,6 +16,7 @@ from typing import Literal
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
+from d4r_base.wording import first_few, printable
 from d4r_installer.sources.downloads.pin import Pin
 from d4r_installer.sources.releases import folders, membership
 from d4r_installer.sources.releases.archive import open_zip
@@ -26,7 +27,6 @@ from d4r_installer.sources.releases.text import decode, listed_digest, read_smal
 from d4r_installer.transaction.content import Content, Digest, hash_file
 from d4r_runtime.game import with_layout
 from d4r_runtime.kinds import INI, OPTISCALER_INI, Kind, Role, kind_in, recognise
-from d4r_runtime.wording import first_few, printable
 
 Form = Literal["zip", "folder", "unpacked"]
 

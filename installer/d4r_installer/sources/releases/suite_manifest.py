@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, Self
 
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
+from d4r_base.wording import first_few
 from d4r_installer.sources.releases import signing
 from d4r_installer.sources.releases.signing import PublicKey, SecretKey, Signature
 from d4r_installer.transaction.content import Content, Digest
-from d4r_runtime.wording import first_few
 
 FORMAT = 1
 PRODUCT = "d4r-suite"

@@ -9,6 +9,11 @@ def first_few(items: Sequence[str], most: int, separator: str = ", ") -> str:
     return separator.join([*items[:most], *more])
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 file" or "2,000 files"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def printable(text: str) -> str:
     """One line of a stranger's text, without the characters that would steer a terminal."""
     return "".join(character for character in text.replace("\t", " ") if character.isprintable())
