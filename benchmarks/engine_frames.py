@@ -27,9 +27,10 @@ from d4r_runtime.engine.temporal.frames import Exposure, History
 from d4r_runtime.engine.temporal.reference.input import input_stage
 from d4r_runtime.engine.temporal.reference.output import output_stage
 from d4r_runtime.engine.temporal.scene import generated_frame
-from d4r_runtime.network.plans import OUTPUT
+from d4r_runtime.network.wiring import OUTPUT
 from d4r_runtime.tools.engines import choose_model, open_engine
-from d4r_runtime.tools.session import add_flags, open_session
+from d4r_runtime.tools.options import add_flags
+from d4r_runtime.tools.session import open_session
 
 _CYCLE = 16  # a multiple of the network's 8 phases
 _LEAST_PSNR = 50

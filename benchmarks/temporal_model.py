@@ -25,7 +25,8 @@ from d4r_runtime.engine.temporal.models import TemporalModel
 from d4r_runtime.engine.temporal.reference.geometry import bilinear
 from d4r_runtime.network.formats import Array, load
 from d4r_runtime.tools.engines import choose_model, open_engine
-from d4r_runtime.tools.session import Session, add_flags, open_session
+from d4r_runtime.tools.options import add_flags
+from d4r_runtime.tools.session import Session, open_session
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from training.temporal.scores import TRAIL, Scores, score

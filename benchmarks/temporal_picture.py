@@ -12,7 +12,8 @@ from d4r_runtime.engine.temporal.models import default_model
 from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.network.formats import Array, load
 from d4r_runtime.tools.engines import open_engine
-from d4r_runtime.tools.session import add_flags, open_session
+from d4r_runtime.tools.options import add_flags
+from d4r_runtime.tools.session import open_session
 
 _RENDER, _OUTPUT = (208, 128), (416, 256)
 _UNSHOWN, _FRAMES = 16, 42

@@ -20,11 +20,12 @@ from d4r_runtime.network import reference_m
 from d4r_runtime.network.formats import E4M3_MAX, Array, decode, encode
 from d4r_runtime.network.hipnet import Model
 from d4r_runtime.network.layers import Layer
-from d4r_runtime.network.plans import OUTPUT, Plan, make_plan
+from d4r_runtime.network.plans import Plan, make_plan
 from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_model
 from d4r_runtime.network.tolerance import distance
 from d4r_runtime.network.weights import unpack
+from d4r_runtime.network.wiring import OUTPUT
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from training.torch_network import Network, Weights, join_heads, linear, normalise, split_heads

@@ -9,10 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from d4r_runtime.network.arithmetic import ACTIVATION_OFFSET, ACTIVATION_SLOPE
-from d4r_runtime.network.layers import HEAD_WIDTH, Layer, Role, Tiling
-from d4r_runtime.network.plans import OUTPUT, TOKENS, Launch
+from d4r_runtime.network.layers import HEAD_WIDTH, BlockTiling, Layer, Role
+from d4r_runtime.network.plans import Launch
 from d4r_runtime.network.reference import positions
 from d4r_runtime.network.reference_k import SCORE_CUBIC, SCORE_LIMIT
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 
 Weights = Mapping[str, Tensor]
 
@@ -43,7 +44,7 @@ def join_heads(values: Tensor) -> Tensor:
 class Windows:
     """Cuts a grid into blocks and puts it together again, each with one gather."""
 
-    def __init__(self, tiling: Tiling, divisor: int, device: torch.device) -> None:
+    def __init__(self, tiling: BlockTiling, divisor: int, device: torch.device) -> None:
         rows, columns, inside = positions(tiling, np.arange(tiling.blocks), divisor)
         tokens = (rows * (tiling.width // divisor) + columns).ravel()
         writers = np.flatnonzero(inside)

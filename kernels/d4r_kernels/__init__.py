@@ -1,1 +1,1 @@
-"""The HIP kernels and their build, with the few basics that the whole suite shares."""
+"""The HIP kernels, their build and their simulator."""

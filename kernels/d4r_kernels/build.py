@@ -182,7 +182,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
         if manifest["version"] > _MANIFEST_VERSION:
             raise D4rError(
                 f"{path} comes from a newer d4r-suite.",
-                id="kernels.manifest-newer",
+                id="format.newer",
                 remedy="Upgrade, or build into another folder.",
             )
         return dict(manifest["sets"])

@@ -5,7 +5,7 @@ import pytest
 from d4r_base.errors import D4rError
 from d4r_kernels import units
 from d4r_runtime.driver.backends import open_device
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
 from d4r_runtime.network.tolerance import check_layer
@@ -15,8 +15,8 @@ from support.kernel_paths import copy_of_sources, offered, unit_on
 @pytest.mark.parametrize("hazard", ["may still be reading", "may not have written"])
 def test_a_missing_barrier_is_reported_and_spoils_the_result(tmp_path, hazard):
     layer = LAYERS["K"]["enc0"]
-    unit = unit_on("gfx1201", layer, "fast", units.Tiling(2, 1))  # with two waves
-    case = synthetic_case(layer, Tiling(16, 16, 0, 0))
+    unit = unit_on("gfx1201", layer, "fast", units.BlockTiling(2, 1))  # with two waves
+    case = synthetic_case(layer, BlockTiling(16, 16, 0, 0))
     sources = copy_of_sources(tmp_path)
     lines = (sources / "block.h").read_text().splitlines()
     (barrier,) = (line for line in lines if "barrier();" in line and hazard in line)

@@ -9,7 +9,7 @@ from d4r_kernels.build import compile_unit, compile_units, set_units
 from d4r_kernels.targets import TARGETS
 from d4r_kernels.units import Unit, default_tiling
 from d4r_runtime.driver.backends import open_device
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
 from support.comgr import Comgr, RefusedError
@@ -66,6 +66,6 @@ def test_the_machine_code_executes_as_many_matrix_instructions_as_its_source(roc
     code = compile_unit(unit)
     with open_device("sim", unit.target) as device:
         before = device.matrix_instructions()
-        run_layer(synthetic_case(layer, Tiling(8, 8, 0, 0)), device, code)
+        run_layer(synthetic_case(layer, BlockTiling(8, 8, 0, 0)), device, code)
         simulated = device.matrix_instructions() - before
     assert by_unit(executed(rocm, code, unit.name))["matrix"] == simulated

@@ -18,7 +18,7 @@ from d4r_runtime.network.arithmetic import arithmetic_of
 from d4r_runtime.network.cases import read_case
 from d4r_runtime.network.device_buffers import upload_blob
 from d4r_runtime.network.formats import decode, encode
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.plans import parameter_block
 from d4r_runtime.network.programs import load_program
 from d4r_runtime.network.single_layer import run_layer
@@ -30,7 +30,7 @@ from support.needs import reference_data
 
 K, M = LAYERS["K"], LAYERS["M"]
 ALL_LAYERS = [*K.values(), *M.values()]
-ONE_BLOCK = Tiling(8, 8, 0, 0)
+ONE_BLOCK = BlockTiling(8, 8, 0, 0)
 
 # Beside every layer on gfx1101 in fast mode.
 QUICK = {
@@ -70,8 +70,10 @@ def seeded_tilings(layer):
     draw = random.Random(layer.kernel)
     step = 2 if layer.resamples else 1
     smallest = 8 if layer.preset == "K" else 4
-    yield Tiling(smallest, smallest, 8 - step, 0)
-    yield Tiling(draw.randrange(10, 16, step), 10, draw.randrange(0, 8, step), draw.randrange(2, 7, step))
+    yield BlockTiling(smallest, smallest, 8 - step, 0)
+    yield BlockTiling(
+        draw.randrange(10, 16, step), 10, draw.randrange(0, 8, step), draw.randrange(2, 7, step)
+    )
 
 
 def verdict_of(unit, case):
@@ -111,7 +113,7 @@ def test_fast_kernels_do_not_spill_and_waste_few_matrix_instructions(layer, unit
 
 @pytest.mark.parametrize("layer", [K["dec2"], M["dec2"]], ids=["K", "M"])
 def test_the_modes_differ_and_accuracy_is_the_closer_one(layer):
-    case = synthetic_case(layer, Tiling(16, 16, 0, 0))
+    case = synthetic_case(layer, BlockTiling(16, 16, 0, 0))
     expected = reference.run_layer(case)
     fast, accurate = (simulate(unit_on("gfx1101", layer, mode), case) for mode in MODES)
     assert distance(accurate["output"], fast["output"]).equal < 0.8
@@ -120,7 +122,7 @@ def test_the_modes_differ_and_accuracy_is_the_closer_one(layer):
 
 @pytest.mark.parametrize("path", ["gfx1101", "gfx1201", "gfx1201-fp8"])
 def test_the_self_test_passes_a_healthy_cards_accuracy_mode_and_no_fast_kernel(path):
-    case = synthetic_case(M["enc2"], Tiling(32, 24, 2, 2))
+    case = synthetic_case(M["enc2"], BlockTiling(32, 24, 2, 2))
     fast, accurate = (unit_on(path, case.layer, mode) for mode in MODES)
     build = build_of(accurate.target, "accuracy", accurate.fp8, ours=True)
     verdict = judge(case, simulate(accurate, case), build)
@@ -145,7 +147,7 @@ def test_the_self_test_passes_a_healthy_cards_accuracy_mode_and_no_fast_kernel(p
 def test_a_mode_rounds_where_its_cpu_model_does(path, mode, layer):
     """The limits against the reference are too loose to show one rounding that is missing or misplaced."""
     unit = unit_on(path, layer, mode)
-    case = synthetic_case(layer, Tiling(16, 16, 0, 0))
+    case = synthetic_case(layer, BlockTiling(16, 16, 0, 0))
     modelled = reference.run_layer(case, arithmetic_of(mode, unit.fp8))
     assert distance(modelled["output"], simulate(unit, case)["output"]).equal > 0.7
 
@@ -175,13 +177,13 @@ def alternatives():
 
 @pytest.mark.parametrize(("path", "layer", "tiling"), list(alternatives()))
 def test_every_tiling_gives_the_same_bits(path, layer, tiling):
-    case = synthetic_case(layer, Tiling(10, 8, 2, 0))
+    case = synthetic_case(layer, BlockTiling(10, 8, 2, 0))
     usual, other = (simulate(unit_on(path, layer, "fast", each), case) for each in (None, tiling))
     assert all(usual[role].tobytes() == other[role].tobytes() for role in usual)
 
 
 def test_the_innermost_layer_covers_the_largest_picture():
-    case = synthetic_case(K["dec5"], Tiling(64, 64, 7, 5))
+    case = synthetic_case(K["dec5"], BlockTiling(64, 64, 7, 5))
     results = simulate(unit_on("gfx1101", K["dec5"], "fast"), case)
     assert case.tiling.blocks == 81
     assert np.isfinite(results["output"]).all()

@@ -7,7 +7,7 @@ import pytest
 from d4r_kernels.targets import MODES
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.network.cases import read_case
-from d4r_runtime.network.layers import Tiling
+from d4r_runtime.network.layers import BlockTiling
 from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
 from d4r_runtime.network.tolerance import check_layer
@@ -53,7 +53,7 @@ def verdict_on_gpu(backend, mode, case):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("layer", EVERY_LAYER)
 def test_each_layer_passes_its_golden_vector_and_a_case_of_our_own(backend, layer, mode):
-    own = verdict_on_gpu(backend, mode, synthetic_case(layer, Tiling(18, 10, 6, 2)))
+    own = verdict_on_gpu(backend, mode, synthetic_case(layer, BlockTiling(18, 10, 6, 2)))
     assert own.ok, own
     golden = read_case(reference_data("vectors") / f"{layer.preset.lower()}_{layer.name}.npz")
     verdict = verdict_on_gpu(backend, mode, golden)

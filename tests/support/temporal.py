@@ -10,8 +10,9 @@ import pytest
 from d4r_runtime.engine.temporal import engine
 from d4r_runtime.engine.temporal.frames import Frame
 from d4r_runtime.network.hipnet import model_bytes
-from d4r_runtime.network.plans import OUTPUT, TOKENS, plan_for_grid
+from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.synthetic import synthetic_model
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 from support.trees import write_tree
 
 

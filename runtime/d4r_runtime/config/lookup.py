@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from d4r_base.errors import UsageError
 from d4r_runtime.config.ini import Identity, fold, identity, split_name
 from d4r_runtime.config.option import Option
 from d4r_runtime.config.table import BOOLEAN, OPTIONS
 from d4r_runtime.kinds import KINDS, Dialect, tags_where
-
-SUGGESTION = "Did you mean"
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -60,30 +58,41 @@ def find_option(dialect: Dialect, name: str, package: str | None = None) -> Opti
         guess := closest(name, [option.name for option in options_for(dialect, package)])
     ):
         raise UsageError(
-            f"{name!r} lacks its section.", id="setting.bad-name", remedy=f"{SUGGESTION} {guess}?"
+            f"{name!r} lacks its section.", id="setting.bad-name", remedy=f"Did you mean {guess}?"
         )
     section, key = split_name(name)
     if option := known_option(dialect, section, key, package):
         return option
-    cause, remedy = why_ignored(dialect, section, key, package)
-    raise UsageError(cause, id="setting.unknown", remedy=remedy)
+    ignored = why_ignored(dialect, section, key, package)
+    raise UsageError(ignored.cause, id="setting.unknown", remedy=ignored.remedy)
 
 
-def why_ignored(dialect: Dialect, section: str, key: str, package: str | None) -> tuple[str, str]:
-    """The cause and the next step for a key that is not one of this package's options."""
+class Ignored(NamedTuple):
+    """Why a key has no effect, and the next step."""
+
+    cause: str
+    remedy: str
+    mistyped: bool = False  # it resembles an option
+
+
+def why_ignored(dialect: Dialect, section: str, key: str, package: str | None) -> Ignored:
+    """For a key that is not one of this package's options."""
     wanted, name = identity(section, key), f"{section}.{key}"
     if wanted[0] == "env":
         if dialect == "hip":
-            return f"{package_name(dialect, package)} ignores [Env].", f"Set {key} in Windows instead."
-        return f"{key!r} is not the name of an environment variable.", "Use letters, digits and _."
+            return Ignored(
+                f"{package_name(dialect, package)} ignores [Env].", f"Set {key} in Windows instead."
+            )
+        return Ignored(f"{key!r} is not the name of an environment variable.", "Use letters, digits and _.")
     if elsewhere := next((option for option in OPTIONS if option.identity == wanted), None):
         step = _COUNTERPARTS.get(elsewhere.name, "Leave it out.")
-        return f"{package_name(dialect, package)} ignores {elsewhere.name}.", step
+        return Ignored(f"{package_name(dialect, package)} ignores {elsewhere.name}.", step)
     if wanted[1] in _DEVELOPER_KEYS.get(wanted[0], "").split():
-        return f"{name} belongs to d4r's developer scripts, and a game ignores it.", "Leave it out."
-    guess = closest(name, [option.name for option in options_for(dialect, package)])
-    step = f"{SUGGESTION} {guess}?" if guess else "`d4r-config list` shows the options."
-    return f"{name} is not an option of d4r.ini.", step
+        return Ignored(f"{name} belongs to d4r's developer scripts, and a game ignores it.", "Leave it out.")
+    cause = f"{name} is not an option of d4r.ini."
+    if guess := closest(name, [option.name for option in options_for(dialect, package)]):
+        return Ignored(cause, f"Did you mean {guess}?", mistyped=True)
+    return Ignored(cause, "`d4r-config list` shows the options.")
 
 
 def package_name(dialect: Dialect, package: str | None = None) -> str:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from d4r_runtime.config.advice import nearly, value_fault
 from d4r_runtime.config.encoding import MAX_BYTES, as_utf8, encoding_fault
 from d4r_runtime.config.ini import Identity, Ini, Line, fold
-from d4r_runtime.config.lookup import SUGGESTION, closest, known_option, why_ignored
+from d4r_runtime.config.lookup import closest, known_option, why_ignored
 from d4r_runtime.config.option import Option
 from d4r_runtime.config.reading import effective
 from d4r_runtime.kinds import KINDS, Dialect
@@ -104,8 +104,8 @@ def _unknown_key(dialect: Dialect, package: str | None, number: int, line: Line)
     if sibling and sibling.read(line.value) == sibling.default:
         return  # the packages of one dialect ship one file
     # A key that resembles none of ours may be a newer release's; one that does is a slip.
-    cause, remedy = why_ignored(dialect, line.section or "", line.key, package)
-    yield Issue(number, "problem" if remedy.startswith(SUGGESTION) else "note", cause, remedy)
+    cause, remedy, mistyped = why_ignored(dialect, line.section or "", line.key, package)
+    yield Issue(number, "problem" if mistyped else "note", cause, remedy)
 
 
 def _repeated(option: Option, dialect: Dialect, lines: _Numbered) -> Issue:
@@ -122,7 +122,7 @@ def _optiscaler_setting(known: dict[Identity, str], lines: _Numbered) -> Iterato
     number, line = lines[-1]
     value = line.value
     if known and line.identity not in known and (guess := closest(line.name, known.values())):
-        yield Issue(number, "note", f"The release's file has no {line.name}.", f"{SUGGESTION} {guess}?")
+        yield Issue(number, "note", f"The release's file has no {line.name}.", f"Did you mean {guess}?")
     if len(lines) > 1:
         message = f"{line.name} is set on lines {_listed(lines)}."
         yield Issue(number, "note", message, "Keep one of the lines.")

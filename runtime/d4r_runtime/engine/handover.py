@@ -11,8 +11,9 @@ from d4r_runtime.engine.networks import Runner
 from d4r_runtime.network.formats import Array, as_array, decode
 from d4r_runtime.network.hipnet import Model
 from d4r_runtime.network.layers import Buffer
-from d4r_runtime.network.plans import OUTPUT, TOKENS, Plan
+from d4r_runtime.network.plans import Plan
 from d4r_runtime.network.programs import Kernels
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 
 # With two rounds, whatever is left over from the first is wrong in the second.
 _SEEDS = (0x0123_4567, 0x89AB_CDEF)

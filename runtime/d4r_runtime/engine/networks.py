@@ -29,7 +29,11 @@ class Runner:
 
     def __post_init__(self) -> None:
         if self.device and self.kernels is None:
-            raise UsageError(f"Nothing can run on {self.device.name} without kernels.", remedy="Pass a set.")
+            raise UsageError(
+                f"Nothing can run on {self.device.name} without kernels.",
+                id="usage.no-kernels",
+                remedy="Pass a set.",
+            )
 
     @property
     def arithmetic(self) -> Arithmetic:
@@ -47,6 +51,6 @@ class Runner:
         return stack.enter_context(network)
 
 
-def own_kernels(device: Device, accuracy: bool) -> Kernels:
+def compiled_kernels(device: Device, accuracy: bool) -> Kernels:
     """Our K kernels for a device, compiled on first need."""
     return code_objects(TARGETS.get(device.architecture), "K", "accuracy" if accuracy else "fast")

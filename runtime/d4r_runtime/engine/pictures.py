@@ -74,7 +74,8 @@ def read_picture(path: Path, largest_side: int) -> Picture:
             pixels = _sixteen_bits(path)
         else:
             colours = "L" if image.mode in ("1", "L", "LA") else "RGB"
-            pixels = np.atleast_3d(np.asarray(image.convert(colours + "A" * image.has_transparency_data)))
+            mode = f"{colours}A" if image.has_transparency_data else colours
+            pixels = np.atleast_3d(np.asarray(image.convert(mode)))
         swapped, down, across = _UPRIGHT.get(_orientation(image), (False, 1, 1))
         # The profile of a CMYK file does not describe its conversion.
         profile = None if image.mode == "CMYK" else image.info.get("icc_profile")

@@ -17,14 +17,23 @@ from numpy.lib import format as npy
 from d4r_base.atomic import replacing
 from d4r_base.errors import D4rError
 from d4r_runtime.network.formats import Array
-from d4r_runtime.network.layers import BLOCK, INPUT_ROLES, LAYERS, RESULT_ROLES, Buffer, Layer, Role, Tiling
+from d4r_runtime.network.layers import (
+    BLOCK,
+    INPUT_ROLES,
+    LAYERS,
+    RESULT_ROLES,
+    BlockTiling,
+    Buffer,
+    Layer,
+    Role,
+)
 from d4r_runtime.network.layouts import blob_size
 
 _MARK = b"d4r-suite layer case"
 MAX_SIDE = 4096  # tokens; the largest grid of either plan
 MAX_ARRAY_BYTES = 1 << 30
 
-_KEYS = ("preset", "layer", *Tiling._fields, "weights", *INPUT_ROLES, *RESULT_ROLES)
+_KEYS = ("preset", "layer", *BlockTiling._fields, "weights", *INPUT_ROLES, *RESULT_ROLES)
 # A wrong offset in the zip is an OSError. NumPy reads an array's header as Python source.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -41,7 +50,7 @@ _DAMAGE = (
 @dataclass(frozen=True, slots=True)
 class Case:
     layer: Layer
-    tiling: Tiling
+    tiling: BlockTiling
     weights: bytes = field(repr=False)
     inputs: Mapping[Role, Array] = field(repr=False)
     expected: Mapping[Role, Array] = field(default_factory=dict, repr=False)
@@ -75,7 +84,7 @@ def read_case(path: Path) -> Case:
     """Read and check a case. It need not hold the expected results."""
     if not path.is_file():
         raise D4rError(
-            f"{path} is not a file.", id="case.missing", remedy="Name a layer case, saved with numpy.savez."
+            f"{path} is not a file.", id="case.absent", remedy="Name a layer case, saved with numpy.savez."
         )
     with path.open("rb") as file:
         try:
@@ -142,10 +151,10 @@ def _layer(preset: str, name: str) -> Layer:
     raise ValueError(f"its preset is {preset[:40]!r}, not K or M")
 
 
-def _tiling(arrays: Mapping[str, Array], layer: Layer) -> Tiling:
+def _tiling(arrays: Mapping[str, Array], layer: Layer) -> BlockTiling:
     step = 2 if layer.resamples else 1
     values = []
-    for key in Tiling._fields:
+    for key in BlockTiling._fields:
         allowed = range(0, BLOCK, step) if key.startswith("shift") else range(step, MAX_SIDE + 1, step)
         value = _scalar(arrays, key, "iu", "integer")
         if value not in allowed:
@@ -154,7 +163,7 @@ def _tiling(arrays: Mapping[str, Array], layer: Layer) -> Tiling:
                 f"{key!r} is {value}, and {layer.name} needs {kind} from {allowed[0]} to {allowed[-1]}"
             )
         values.append(value)
-    return Tiling(*values)
+    return BlockTiling(*values)
 
 
 def _text(arrays: Mapping[str, Array], key: str) -> str:

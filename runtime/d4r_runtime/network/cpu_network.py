@@ -10,8 +10,9 @@ from d4r_runtime.network.cases import Case
 from d4r_runtime.network.formats import Array
 from d4r_runtime.network.hipnet import Model
 from d4r_runtime.network.layers import Role
-from d4r_runtime.network.plans import OUTPUT, TOKENS, Plan
+from d4r_runtime.network.plans import Plan
 from d4r_runtime.network.reference import launch_case, run_layer, run_network
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 
 
 class CpuNetwork:

@@ -19,8 +19,9 @@ from d4r_runtime.network.formats import Array
 from d4r_runtime.network.hashes import RepeatHasher
 from d4r_runtime.network.hipnet import Model, directory_of, read_model
 from d4r_runtime.network.layers import INPUT_ROLES, Role
-from d4r_runtime.network.plans import OUTPUT, TOKENS, Launch, make_plan, parameter_block, plan_for_grid
+from d4r_runtime.network.plans import Launch, make_plan, parameter_block, plan_for_grid
 from d4r_runtime.network.programs import Kernels, load_program, model_kernels, set_kernels
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 
 LAUNCHES_PER_ROUND = 8  # a whole number of either preset's cycles
 _WARM_UP_PASSES = 2
@@ -60,7 +61,7 @@ class HipNetwork:
             self.plan = (plan_for_grid if in_tokens else make_plan)(self.model, width, height)
             self._check_memory(shared)
             if kernels is None:
-                kernels = _own_kernels(model, self.model)
+                kernels = _models_kernels(model, self.model)
             elif not isinstance(kernels, Mapping):
                 kernels = set_kernels(Path(kernels), self.model.preset)
             self.device = device = device or stack.enter_context(_radeon_for(kernels))
@@ -271,7 +272,7 @@ def _parsed(model: Place | Model) -> Model:
     return model if isinstance(model, Model) else read_model(Path(model))
 
 
-def _own_kernels(source: Place | Model, model: Model) -> Kernels:
+def _models_kernels(source: Place | Model, model: Model) -> Kernels:
     if isinstance(source, Model):
         raise UsageError(
             "A model in memory has no kernels of its own.", id="usage.no-kernels", remedy="Pass `kernels`."

@@ -76,7 +76,7 @@ def read_model(path: Path) -> Model:
     if not file.is_file():
         cause = "is not an ordinary file" if file.exists() else "does not exist"
         raise D4rError(
-            f"{file} {cause}.", id="model.missing", remedy=f"Name a model directory or its {FILE_NAME}."
+            f"{file} {cause}.", id="model.absent", remedy=f"Name a model directory or its {FILE_NAME}."
         )
     with file.open("rb") as stream:
         return _read(stream, str(file))

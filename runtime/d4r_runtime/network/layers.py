@@ -39,7 +39,7 @@ class Buffer(NamedTuple):
         return math.prod(self.shape) * (2 if self.preset == "K" else 1)
 
 
-class Tiling(NamedTuple):
+class BlockTiling(NamedTuple):
     """A layer's full-resolution grid, and how far its first block starts outside it."""
 
     width: int

@@ -7,20 +7,8 @@ from dataclasses import dataclass
 from d4r_base.errors import UsageError
 from d4r_kernels.targets import Preset
 from d4r_runtime.network.hipnet import Model
-from d4r_runtime.network.layers import Buffer, Layer, Role, Tiling
+from d4r_runtime.network.layers import BlockTiling, Buffer, Layer, Role
 from d4r_runtime.network.wiring import OUTPUT, PHASES, RESULT_ORDER, STAGES, TOKENS, m_shifts
-
-__all__ = [
-    "OUTPUT",
-    "SIZES",
-    "TOKENS",
-    "Launch",
-    "Plan",
-    "make_plan",
-    "parameter_block",
-    "plan_for_grid",
-    "token_grid",
-]
 
 SIZES: dict[Preset, range] = {"K": range(256, 8192 + 1), "M": range(1, 8192 + 1)}
 """The widths and heights that a plan takes: of the output for K, of the render for M."""
@@ -33,7 +21,7 @@ _M_PARAMETERS = struct.Struct("<Q4i4Q32x")  # the zero tail switches upstream's 
 class Launch:
     index: int  # of the model's entry that holds its weights
     layer: Layer
-    tiling: Tiling
+    tiling: BlockTiling
     buffers: Mapping[Role, str]
 
 
@@ -104,11 +92,11 @@ def plan_for_grid(model: Model, columns: int, rows: int) -> Plan:
         buffers |= {stage.buffers[role]: shapes[role] for role in roles if role in shapes}
         shifts = stage.shifts if model.preset == "K" else m_shifts(entry.shift)
         for launches, shift in zip(phases, shifts, strict=True):
-            launches.append(Launch(index, stage.layer, Tiling(*size, *shift), stage.buffers))
+            launches.append(Launch(index, stage.layer, BlockTiling(*size, *shift), stage.buffers))
     return Plan(model.preset, buffers, tuple(map(tuple, phases)))
 
 
-def parameter_block(layer: Layer, tiling: Tiling, weights: int, addresses: Mapping[Role, int]) -> bytes:
+def parameter_block(layer: Layer, tiling: BlockTiling, weights: int, addresses: Mapping[Role, int]) -> bytes:
     """The structure that a layer's kernels take by value, given device addresses."""
     results = [addresses[role] for role in RESULT_ORDER[layer.preset] if role in addresses]
     pointers = (addresses["input"], addresses.get("skip", 0), *results, 0)[:4]

@@ -14,7 +14,7 @@ from d4r_kernels.targets import Preset
 from d4r_runtime.driver.binding import DriverError
 from d4r_runtime.driver.device import Device
 from d4r_runtime.driver.stream import Dim3, Node
-from d4r_runtime.network.layers import Tiling
+from d4r_runtime.network.layers import BlockTiling
 
 Kernels = Mapping[str, bytes]
 """Code objects, or PTX modules, by kernel name."""
@@ -42,11 +42,11 @@ class Program:
     prep: _Part | None
     parts: tuple[_Part, ...]
 
-    def prep_nodes(self, tiling: Tiling, parameters: bytes) -> list[Node]:
+    def prep_nodes(self, tiling: BlockTiling, parameters: bytes) -> list[Node]:
         """What must run once for each weight blob, before any of `nodes`."""
         return [_node(self.prep, tiling, parameters)] if self.prep else []
 
-    def nodes(self, tiling: Tiling, parameters: bytes) -> list[Node]:
+    def nodes(self, tiling: BlockTiling, parameters: bytes) -> list[Node]:
         """The launches of one evaluation of the layer, in order."""
         main = self.parts[0]
         # Beyond its scratch space, upstream's split dec5 returns with nothing written and no error.
@@ -60,7 +60,7 @@ class Program:
         return [_node(part, tiling, parameters) for part in self.parts]
 
 
-def _node(part: _Part, tiling: Tiling, parameters: bytes) -> Node:
+def _node(part: _Part, tiling: BlockTiling, parameters: bytes) -> Node:
     return Node(part.name, part.function, part.grid or (*tiling.grid, part.depth), part.block, parameters)
 
 
@@ -146,7 +146,7 @@ def _check_code(name: str, code: bytes, architecture: str) -> None:
     if parsed.target and parsed.target.name != architecture:
         raise D4rError(
             f"{parsed.name} is built for {parsed.built_for}, and the GPU is {architecture}.",
-            id="kernels.wrong-target",
+            id="kernels.other-target",
             remedy=f"Use kernels for {architecture}.",
         )
     if not parsed.kernels:

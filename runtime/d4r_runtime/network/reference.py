@@ -6,25 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from d4r_runtime.network import reference_k, reference_m
-from d4r_runtime.network.arithmetic import Arithmetic, Rules, arithmetic_of
+from d4r_runtime.network.arithmetic import Arithmetic, Rules
 from d4r_runtime.network.cases import Case
 from d4r_runtime.network.formats import Array, by_token, in_device_order, load, store
 from d4r_runtime.network.hipnet import Model
-from d4r_runtime.network.layers import BLOCK, INPUT_ROLES, RESULT_ROLES, Role, Tiling
-from d4r_runtime.network.plans import TOKENS, Launch, Plan
+from d4r_runtime.network.layers import BLOCK, INPUT_ROLES, RESULT_ROLES, BlockTiling, Role
+from d4r_runtime.network.plans import Launch, Plan
 from d4r_runtime.network.weights import Weights, unpack
-
-__all__ = [
-    "Arithmetic",
-    "Positions",
-    "arithmetic_of",
-    "launch_case",
-    "positions",
-    "run_layer",
-    "run_network",
-    "sample_blocks",
-    "written",
-]
+from d4r_runtime.network.wiring import TOKENS
 
 _BATCH = 16  # blocks at a time: their temporaries stay in the processor's cache
 _DIVISORS: dict[Role, int] = {"output": 1, "merged": 2}
@@ -38,7 +27,7 @@ class Positions(NamedTuple):
     inside: Array  # the places that are written
 
 
-def positions(tiling: Tiling, blocks: Array, divisor: int = 1) -> Positions:
+def positions(tiling: BlockTiling, blocks: Array, divisor: int = 1) -> Positions:
     """The tokens of these blocks or, with divisor 2, their cells at half resolution."""
     side = BLOCK // divisor
     width, height, shift_x, shift_y = (value // divisor for value in tiling)
@@ -49,7 +38,7 @@ def positions(tiling: Tiling, blocks: Array, divisor: int = 1) -> Positions:
     return Positions(_reflect(rows, height), _reflect(columns, width), inside)
 
 
-def sample_blocks(tiling: Tiling, count: int, seed: int = 0) -> list[int]:
+def sample_blocks(tiling: BlockTiling, count: int, seed: int = 0) -> list[int]:
     """Up to `count` block numbers: the corners, where both edges reflect, then a random choice."""
     across, total = tiling.grid[0], tiling.blocks
     others = np.random.default_rng(seed).choice(total, min(count, total), replace=False).tolist()

@@ -9,7 +9,7 @@ from d4r_kernels.targets import Preset
 from d4r_runtime.network.cases import Case
 from d4r_runtime.network.formats import Array, encode
 from d4r_runtime.network.hipnet import Model, model_from_blobs
-from d4r_runtime.network.layers import INPUT_ROLES, Buffer, Layer, Tiling
+from d4r_runtime.network.layers import INPUT_ROLES, BlockTiling, Buffer, Layer
 from d4r_runtime.network.weights import pack, shapes
 from d4r_runtime.network.wiring import STAGES
 
@@ -46,7 +46,7 @@ def synthetic_buffer(buffer: Buffer, seed: int = 0) -> Array:
     return encode(buffer.preset, np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32))
 
 
-def synthetic_case(layer: Layer, tiling: Tiling, seed: int = 0) -> Case:
+def synthetic_case(layer: Layer, tiling: BlockTiling, seed: int = 0) -> Case:
     """Seeded weights and inputs for one layer."""
     buffers = layer.buffers(tiling.width, tiling.height)
     inputs = {role: synthetic_buffer(buffers[role], seed) for role in INPUT_ROLES if role in buffers}

@@ -87,7 +87,7 @@ def _read() -> dict[str, dict[str, str]]:
         if stored["version"] > _VERSION:
             raise D4rError(
                 f"{path} comes from a newer d4r-suite.",
-                id="tuning.newer",
+                id="format.newer",
                 remedy="Upgrade, delete it, or use --untuned.",
             )
         return {key: dict(entry) for key, entry in stored["entries"].items()}

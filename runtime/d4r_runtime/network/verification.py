@@ -11,7 +11,7 @@ from d4r_runtime.network.cases import Case
 from d4r_runtime.network.cpu_network import CpuNetwork
 from d4r_runtime.network.formats import Array
 from d4r_runtime.network.hip_network import HipNetwork
-from d4r_runtime.network.layers import BLOCK, Role, Tiling
+from d4r_runtime.network.layers import BLOCK, BlockTiling, Role
 from d4r_runtime.network.reference import run_layer, sample_blocks
 from d4r_runtime.network.tolerance import Distance, Verdict, check_layer, limit
 
@@ -37,7 +37,7 @@ def build_of(target: Target | None, mode: Mode, fp8: bool, ours: bool) -> Build:
     return Build(mode, fp8, zeroes_edges, target.family)
 
 
-def zeroed_elements(tiling: Tiling, channels: int) -> Array:
+def zeroed_elements(tiling: BlockTiling, channels: int) -> Array:
     """Where upstream's gfx11 accuracy build of three K layers stores zeros, as [rows][columns][channels]."""
     row, column, channel = np.ogrid[: tiling.height, : tiling.width, :channels]
     local_x, local_y = (column + tiling.shift_x) % BLOCK, (row + tiling.shift_y) % BLOCK

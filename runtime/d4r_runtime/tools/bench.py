@@ -10,6 +10,7 @@ import numpy as np
 
 from d4r_base.errors import UsageError
 from d4r_base.progress import Progress, counter, silent
+from d4r_runtime.engine.networks import Network
 from d4r_runtime.engine.temporal.frames import GameExposure
 from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.tools.console import Reply, warn
@@ -18,7 +19,6 @@ from d4r_runtime.tools.options import add_network_flags, number_from
 from d4r_runtime.tools.progress_bars import show_progress
 from d4r_runtime.tools.session import open_session
 from d4r_runtime.tools.workload import (
-    Network,
     choose_workload,
     default_size,
     diagnostics,
@@ -119,7 +119,9 @@ def act(arguments: argparse.Namespace) -> Reply:
 def _bench_frames(arguments: argparse.Namespace) -> Reply:
     if arguments.preset == "M":
         raise UsageError(
-            "The engine has only the stages of preset K.", remedy="Drop --preset or --whole-frame."
+            "The engine has only the stages of preset K.",
+            id="options.conflict",
+            remedy="Drop --preset or --whole-frame.",
         )
     with show_progress() as progress, open_session(arguments, progress) as session:
         model, notes = choose_model(arguments.model, session.install, None)

@@ -90,7 +90,9 @@ def _changes(arguments: argparse.Namespace) -> dict[str, Any]:
 def _compare_pictures(arguments: argparse.Namespace, options: Options, changes: dict[str, Any]) -> Reply:
     if options.size or options.preset == "M":
         raise UsageError(
-            "A sequence brings its own size, and runs on preset K.", remedy="Drop --size and --preset."
+            "A sequence brings its own size, and runs on preset K.",
+            id="options.conflict",
+            remedy="Drop --size and --preset.",
         )
     sequence = read_sequence(arguments.sequence)
     if not changes:
@@ -106,10 +108,7 @@ def _compare_pictures(arguments: argparse.Namespace, options: Options, changes: 
             warn(note)
         size, textures = sequence.output, sequence.texture_size
         engines = [
-            open_engine(
-                session, model, size, arguments.engine, textures, exact=session.build.mode == "accuracy"
-            )
-            for session in sessions.values()
+            open_engine(session, model, size, arguments.engine, textures) for session in sessions.values()
         ]
         scores, times = _run_both(engines, sequence, progress)
         lines = [f"{len(scores)} frames at {size[0]}x{size[1]}. Model: {model.name}"]

@@ -85,8 +85,6 @@ def open_engine(
     output: Size,
     stages: StagesName | None,
     texture_size: Size = (0, 0),
-    *,
-    exact: bool = False,
 ) -> Engine:
     """An engine with the kernels that selection gives, not the model's own. It closes with the session."""
     kernels = (
@@ -99,7 +97,7 @@ def open_engine(
             *output,
             device=session.device,
             kernels=kernels,
-            accuracy=exact,
+            accuracy=session.exact,
             stages=name,
             texture_size=texture_size,
         )

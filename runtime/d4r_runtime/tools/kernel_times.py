@@ -47,7 +47,7 @@ def describe_times(times: dict[str, Times]) -> list[str]:
         if "error" in timed:
             lines.append(f"Time of {ORIGINS[origin]}: not measured. {timed['error']}")
             continue
-        arithmetic = timed["mode"] + ", FP8" * timed["fp8"]
+        arithmetic = f"{timed['mode']}, FP8" if timed["fp8"] else timed["mode"]
         line = f"Time of {ORIGINS[origin]} ({arithmetic}): {timed['milliseconds']:.3f} ms"
         if origin != "release" and (theirs := times["release"].get("milliseconds")):
             line += f", {timed['milliseconds'] / theirs:.2f} times the release's"

@@ -11,9 +11,10 @@ from d4r_runtime.network import reference, single_layer
 from d4r_runtime.network.cases import is_our_case, read_case, write_case
 from d4r_runtime.network.tolerance import Distance, distance
 from d4r_runtime.tools.console import Reply
+from d4r_runtime.tools.options import add_flags
 from d4r_runtime.tools.outputs import add_overwrite_flag, check_outputs
 from d4r_runtime.tools.progress_bars import show_progress
-from d4r_runtime.tools.session import add_flags, open_session
+from d4r_runtime.tools.session import open_session
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def act(arguments: argparse.Namespace) -> Reply:
         )
     if out.exists() and out.samefile(arguments.case):
         raise UsageError(
-            f"{out} is the case itself.", id="usage.output-is-input", remedy="Name another file with -o."
+            f"{out} is the case itself.", id="output.is-input", remedy="Name another file with -o."
         )
     check_outputs([out], [], lambda path: arguments.overwrite or is_our_case(path))
     layer = case.layer

@@ -40,7 +40,7 @@ class Options:
         if options.kernels not in (None, "release", "bundled") and not os.path.isdir(options.kernels):
             raise D4rError(
                 f"{options.kernels!r} is not a folder.",
-                id="kernels.absent",
+                id="kernels.no-folder",
                 remedy="Give --kernels release, bundled or a folder.",
             )
         return options

@@ -11,6 +11,7 @@ import numpy as np
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_base.progress import counter
+from d4r_base.wording import counted
 from d4r_runtime.engine import pictures
 from d4r_runtime.engine.temporal.agreement import picture_psnr
 from d4r_runtime.engine.temporal.captures import fitting_plane
@@ -29,9 +30,10 @@ from d4r_runtime.tools.engines import (
     read_sequence,
     summary,
 )
+from d4r_runtime.tools.options import add_flags
 from d4r_runtime.tools.outputs import RawFrames, add_overwrite_flag, check_outputs, overlapped
 from d4r_runtime.tools.progress_bars import show_progress
-from d4r_runtime.tools.session import add_flags, open_session
+from d4r_runtime.tools.session import open_session
 
 _SUFFIXES = {"png": ".png", "raw": ".rgba16f"}
 _EVERY_HALF = load(np.arange(1 << 16, dtype=np.uint16).view(np.float16))
@@ -78,9 +80,9 @@ def act(args: argparse.Namespace) -> Reply:
             scores.append(score)
             advance(1)
         stages, facts = engine.stages.name, session.data()
+    width, height = sequence.output
     lines = [
-        f"Replayed {len(tasks)} frame{'s' * (len(tasks) > 1)} "
-        f"at {sequence.output[0]}x{sequence.output[1]}: {args.output}",
+        f"Replayed {counted(len(tasks), 'frame')} at {width}x{height}: {args.output}",
         f"Model: {model.name}",
         f"Stages: {STAGES[stages]}, for {'HDR' if model.hdr else 'LDR'}",
         f"Network: {facts['ran_on']}",

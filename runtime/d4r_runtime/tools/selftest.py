@@ -20,6 +20,7 @@ from d4r_base.paths import find
 from d4r_base.progress import Progress, counter, silent
 from d4r_base.userdirs import cache_dir
 from d4r_base.version import __version__
+from d4r_base.wording import counted
 from d4r_kernels.targets import Preset
 from d4r_runtime.child import ChildFailed, call_in_child
 from d4r_runtime.engine import handover
@@ -303,7 +304,7 @@ def _report(result: Result) -> list[str]:
     lines = [
         f"{result['workload']}:",
         f"  {len(right)} of {len(layers)} layer results match the reference{largest}, "
-        f"in {phases} phase{'s' * (phases > 1)}",
+        f"in {counted(phases, 'phase')}",
     ]
     if "kernels" in result:
         lines.insert(1, f"  {result['kernels']}")

@@ -31,9 +31,7 @@ from d4r_runtime.network.plans import Plan
 from d4r_runtime.network.programs import Kernels, model_kernels
 from d4r_runtime.network.tuning import recall, tuning_key
 from d4r_runtime.network.verification import Build, build_of
-from d4r_runtime.tools.options import Backend, Options, add_flags
-
-__all__ = ["Code", "Session", "add_flags", "open_session"]
+from d4r_runtime.tools.options import Backend, Options
 
 _SIMULATED_BY_DEFAULT = TARGETS["gfx1101"]
 
@@ -49,8 +47,12 @@ class Code:
     tuned: bool = False
 
     def __str__(self) -> str:
-        extras = ", with FP8" * self.build.fp8 + ", tuned" * self.tuned
-        return f"{self.origin} {self.build.mode} kernels{extras}, from {self.directory or 'source'}"
+        parts = [f"{self.origin} {self.build.mode} kernels"]
+        if self.build.fp8:
+            parts.append("with FP8")
+        if self.tuned:
+            parts.append("tuned")
+        return ", ".join([*parts, f"from {self.directory or 'source'}"])
 
     def data(self) -> dict[str, Any]:
         place = str(self.directory) if self.directory else None
@@ -78,14 +80,16 @@ class Session:
         if self.backend == "cuda":
             if named or self.options.kernels not in (None, "bundled"):
                 raise UsageError(
-                    "The cuda back end runs our source, built for NVIDIA.", remedy="Drop --gfx and --kernels."
+                    "The cuda back end runs our source, built for NVIDIA.",
+                    id="options.conflict",
+                    remedy="Drop --gfx and --kernels.",
                 )
             return None
         target = named or self.detection.target
         if self.backend == "hip" and not target:
             raise D4rError(
                 f"The hip back end needs a Radeon: {self.detection.describe()}.",
-                id="gpu.absent",
+                id="gpu.none",
                 remedy="Use --backend sim or cpu, or name the target with --gfx.",
             )
         return target or (_SIMULATED_BY_DEFAULT if self.backend == "sim" else None)
@@ -132,6 +136,11 @@ class Session:
         fp8 = fp8 and bool(self.target and self.target.has_fp8)
         return build_of(self.target, "accuracy" if accuracy else "fast", fp8, ours=True)
 
+    @property
+    def exact(self) -> bool:
+        """Whether accuracy mode is asked for, which the NumPy reference follows too."""
+        return self.build.mode == "accuracy"
+
     def code(
         self,
         preset: Preset,
@@ -147,7 +156,7 @@ class Session:
         if self.target and preset not in self.target.presets:
             raise D4rError(
                 f"Preset {preset} needs matrix instructions, which {self.target.name} lacks.",
-                id="gpu.preset",
+                id="kernels.no-matrix-units",
                 remedy="Use K.",
             )
         names = {layer: KERNEL_NAMES[preset][layer] for layer in layers or KERNEL_NAMES[preset]}

@@ -22,9 +22,10 @@ from d4r_runtime.engine.still.upscalers import LARGEST_SIDE, NumpyUpscaler, Upsc
 from d4r_runtime.engine.temporal.engine import StagesName
 from d4r_runtime.tools.console import Reply, warn
 from d4r_runtime.tools.engines import STAGES, add_engine_flag, with_best_stages
+from d4r_runtime.tools.options import add_flags
 from d4r_runtime.tools.outputs import add_overwrite_flag, check_outputs, overlapped
 from d4r_runtime.tools.progress_bars import show_progress
-from d4r_runtime.tools.session import add_flags, open_session
+from d4r_runtime.tools.session import open_session
 
 _UPSCALERS = {"vulkan": VulkanUpscaler, "numpy": NumpyUpscaler}
 
@@ -67,7 +68,8 @@ def act(args: argparse.Namespace) -> Reply:
     for note in notes:
         warn(note)
     with show_progress() as progress, open_session(args, progress) as session:
-        runner = Runner(model, session.device, session.kernels("K") if session.device else None)
+        kernels = session.kernels("K") if session.device else None
+        runner = Runner(model, session.device, kernels, session.exact)
         advance = counter(progress, "Upscaling", len(tasks))
         result_bytes = 4 * max(task.header.nbytes for task in tasks)
         originals = overlapped(

@@ -8,18 +8,18 @@ from typing import Any
 
 from d4r_base.errors import UsageError
 from d4r_kernels.targets import Preset
+from d4r_runtime.engine.networks import Network
 from d4r_runtime.network.arithmetic import Arithmetic
 from d4r_runtime.network.cpu_network import CpuNetwork
 from d4r_runtime.network.diagnostics import requested_diagnostics
 from d4r_runtime.network.formats import Array
 from d4r_runtime.network.hip_network import HipNetwork
 from d4r_runtime.network.hipnet import Model, read_model
-from d4r_runtime.network.plans import TOKENS, Plan, make_plan
+from d4r_runtime.network.plans import Plan, make_plan
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_model
+from d4r_runtime.network.wiring import TOKENS
 from d4r_runtime.tools.options import Options
 from d4r_runtime.tools.session import Code, Session
-
-Network = HipNetwork | CpuNetwork
 
 _GPU_SIZES: dict[Preset, tuple[int, int]] = {"K": (2560, 1440), "M": (1280, 720)}
 _CPU_SIZES: dict[Preset, tuple[int, int]] = {"K": (256, 256), "M": (96, 64)}
@@ -54,7 +54,9 @@ def choose_workload(options: Options, on_gpu: bool) -> Workload:
         model = read_model(Path(options.model))
         if options.preset not in (None, model.preset):
             raise UsageError(
-                f"{options.model} holds preset {model.preset}, not {options.preset}.", remedy="Drop --preset."
+                f"{options.model} holds preset {model.preset}, not {options.preset}.",
+                id="options.conflict",
+                remedy="Drop --preset.",
             )
     else:
         model = synthetic_model(options.preset or "K", options.seed)

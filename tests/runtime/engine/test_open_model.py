@@ -19,9 +19,10 @@ from d4r_runtime.engine.still.upscalers import NumpyUpscaler
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.network.formats import decode
 from d4r_runtime.network.hipnet import model_bytes
-from d4r_runtime.network.plans import OUTPUT, TOKENS, plan_for_grid
+from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_model
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 from support.commands import run_program
 from support.needs import need
 

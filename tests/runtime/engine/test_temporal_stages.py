@@ -15,8 +15,8 @@ from d4r_runtime.engine.temporal.models import TemporalModel
 from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.engine.temporal.tables import ENTRIES, FILTER, table_number
 from d4r_runtime.engine.temporal.verification import verify_frames
-from d4r_runtime.network.plans import TOKENS
 from d4r_runtime.network.synthetic import synthetic_model
+from d4r_runtime.network.wiring import TOKENS
 from support.needs import reference_data
 from support.temporal import fix_controls, model_directory, noisy_frame, small_grid, smooth_tables  # noqa: F401
 from support.vulkan import validated  # noqa: F401

@@ -15,9 +15,10 @@ from d4r_runtime.engine.temporal.models import default_model, read_temporal_mode
 from d4r_runtime.engine.temporal.reference.geometry import bilinear
 from d4r_runtime.engine.temporal.reference.input import input_stage
 from d4r_runtime.engine.temporal.reference.output import output_stage
-from d4r_runtime.network.plans import OUTPUT, plan_for_grid
+from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.tolerance import distance
+from d4r_runtime.network.wiring import OUTPUT
 from support.needs import need
 from support.temporal import small_grid  # noqa: F401
 

@@ -9,10 +9,11 @@ import pytest
 
 from d4r_runtime.engine.still import stages
 from d4r_runtime.engine.still.models import read_open_model
-from d4r_runtime.network.plans import OUTPUT, plan_for_grid
+from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_model
 from d4r_runtime.network.tolerance import distance
+from d4r_runtime.network.wiring import OUTPUT
 from support.needs import need
 
 pytestmark = pytest.mark.slow

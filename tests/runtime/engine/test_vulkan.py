@@ -20,8 +20,9 @@ from d4r_runtime.engine.still.models import read_open_model
 from d4r_runtime.engine.still.upscalers import NumpyUpscaler, VulkanUpscaler
 from d4r_runtime.network.formats import decode
 from d4r_runtime.network.layers import Buffer
-from d4r_runtime.network.plans import OUTPUT, TOKENS, plan_for_grid
+from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.synthetic import synthetic_model
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 from d4r_runtime.tools.options import Options
 from d4r_runtime.tools.session import open_session
 from support.needs import need_program

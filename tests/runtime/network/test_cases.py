@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from d4r_base.errors import D4rError
 from d4r_runtime.network.cases import read_case, write_case
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.reference import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
 
-CASE = synthetic_case(LAYERS["K"]["dec0"], Tiling(8, 4, 2, 4))
+CASE = synthetic_case(LAYERS["K"]["dec0"], BlockTiling(8, 4, 2, 4))
 
 
 def saved(folder, save=np.savez, **changes):
@@ -32,7 +32,7 @@ def contents(case):
 
 @pytest.mark.parametrize("layer", [LAYERS["K"]["enc0"], LAYERS["M"]["dec1"]], ids=["K", "M"])
 def test_a_case_survives_its_file_under_the_name_given(tmp_path, layer):
-    case = synthetic_case(layer, Tiling(8, 4, 2, 4))
+    case = synthetic_case(layer, BlockTiling(8, 4, 2, 4))
     case = dataclasses.replace(case, expected=run_layer(case))
     write_case(tmp_path / "result", case)
     assert contents(read_case(tmp_path / "result")) == contents(case)

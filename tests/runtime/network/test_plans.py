@@ -5,7 +5,7 @@ import pytest
 
 from d4r_base.errors import UsageError
 from d4r_runtime.network.hipnet import Model
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.plans import make_plan, parameter_block, plan_for_grid
 from d4r_runtime.network.synthetic import synthetic_model
 
@@ -82,7 +82,7 @@ def test_a_grid_must_reach_the_innermost_layer_whole():
     ],
 )
 def test_a_k_encoders_primary_output_is_the_merged_one(name, addresses, pointers):
-    block = parameter_block(LAYERS["K"][name], Tiling(24, 16, 4, 6), 2**40, addresses)
+    block = parameter_block(LAYERS["K"][name], BlockTiling(24, 16, 4, 6), 2**40, addresses)
     assert block == struct.pack("<iiQQQQ", 24, 16, *pointers) + bytes(16) + struct.pack(
         "<iiQ", 4, 6, 2**40
     ) + bytes(104)
@@ -90,6 +90,6 @@ def test_a_k_encoders_primary_output_is_the_merged_one(name, addresses, pointers
 
 def test_ms_parameter_block_leaves_chaining_off():
     block = parameter_block(
-        LAYERS["M"]["enc1"], Tiling(24, 16, 2, 0), 9, {"input": 1, "output": 3, "merged": 4}
+        LAYERS["M"]["enc1"], BlockTiling(24, 16, 2, 0), 9, {"input": 1, "output": 3, "merged": 4}
     )
     assert block == struct.pack("<QiiiiQQQQ", 9, 2, 0, 24, 16, 1, 0, 3, 4) + bytes(32)

@@ -7,7 +7,7 @@ import pytest
 
 from d4r_base.errors import D4rError
 from d4r_kernels.build import code_objects
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.programs import load_program
 from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
@@ -42,7 +42,7 @@ def run_dec5(device, code, tiling):
 
 def test_prep_main_and_posts_run_in_order_with_the_geometry_that_the_globals_give(simulated):
     code = stand_in(simulated, DEC5.kernel, "PREP", "POSTS", **SPLIT)
-    (main, post1, post2, _, post4), word = run_dec5(simulated, code, Tiling(8, 8, 0, 0))
+    (main, post1, post2, _, post4), word = run_dec5(simulated, code, BlockTiling(8, 8, 0, 0))
     assert main == [7, 2, 32, 1, 3, 0, 5 * 128, word]
     assert post1 == [7, 1, 32, 1, 1, 0, 5 * 128, word]
     assert post2 == [4, 3, 16, 2, 5, 1, 5 * 128, word]
@@ -54,7 +54,7 @@ def test_prep_main_and_posts_run_in_order_with_the_geometry_that_the_globals_giv
 )
 def test_a_global_that_is_missing_zero_or_not_4_bytes_takes_its_default(simulated, parts, settings):
     code = stand_in(simulated, DEC5.kernel, *parts, **settings)
-    (main, post1, *_), _ = run_dec5(simulated, code, Tiling(16, 9, 1, 7))
+    (main, post1, *_), _ = run_dec5(simulated, code, BlockTiling(16, 9, 1, 7))
     assert main[:5] == [3, 2, 32, 1, 4]
     assert post1 == NEVER_RAN
 
@@ -71,9 +71,9 @@ def test_a_network_prepares_once_and_puts_every_part_in_its_graphs(simulated):
 
 def test_a_split_dec5_is_refused_more_blocks_than_its_scratch_space_holds(simulated):
     code = stand_in(simulated, DEC5.kernel, "PREP", "POSTS", **SPLIT)
-    assert run_dec5(simulated, code, Tiling(64, 64, 0, 0))[0][0] != NEVER_RAN
+    assert run_dec5(simulated, code, BlockTiling(64, 64, 0, 0))[0][0] != NEVER_RAN
     with pytest.raises(D4rError, match="handles 64 blocks, and the size needs 72"):
-        run_dec5(simulated, code, Tiling(64, 64, 0, 2))
+        run_dec5(simulated, code, BlockTiling(64, 64, 0, 2))
 
 
 @pytest.mark.parametrize(

@@ -7,16 +7,17 @@ import pytest
 from d4r_runtime.network.arithmetic import Rules, arithmetic_of
 from d4r_runtime.network.cases import read_case
 from d4r_runtime.network.formats import by_token, decode, encode
-from d4r_runtime.network.layers import LAYERS, Tiling
-from d4r_runtime.network.plans import OUTPUT, plan_for_grid
+from d4r_runtime.network.layers import LAYERS, BlockTiling
+from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.reference import positions, run_layer, run_network, sample_blocks, written
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_case, synthetic_model
 from d4r_runtime.network.tolerance import Distance, check_layer, distance, limit
 from d4r_runtime.network.weights import pack, unpack
+from d4r_runtime.network.wiring import OUTPUT
 from support.layers import EVERY_LAYER
 from support.needs import reference_data
 
-TILING = Tiling(12, 10, 2, 4)
+TILING = BlockTiling(12, 10, 2, 4)
 
 
 @pytest.mark.parametrize("layer", EVERY_LAYER)
@@ -40,7 +41,7 @@ def test_each_modes_model_and_the_quick_form_are_within_tolerance(layer):
 
 @pytest.mark.parametrize("layer", EVERY_LAYER)
 def test_every_synthetic_tensor_matters_enough_to_be_missed(layer):
-    case = synthetic_case(layer, Tiling(8, 8, 0, 0))
+    case = synthetic_case(layer, BlockTiling(8, 8, 0, 0))
     weights, right = unpack(layer, case.weights), run_layer(case, "quick")
     for name, tensor in weights.items():
         wrong = run_layer(
@@ -60,7 +61,7 @@ def test_synthetic_networks_stay_in_range_and_depend_on_the_phase(preset):
 
 @pytest.mark.parametrize("layer", [LAYERS["K"]["enc2"], LAYERS["M"]["dec1"]], ids=["K", "M"])
 def test_a_sample_of_blocks_gives_those_blocks_of_the_whole(layer):
-    case = synthetic_case(layer, Tiling(26, 18, 6, 2))
+    case = synthetic_case(layer, BlockTiling(26, 18, 6, 2))
     blocks = sample_blocks(case.tiling, 6)
     assert set(blocks[:4]) == {0, 3, 8, 11}
     assert len(set(blocks)) == 6
@@ -71,7 +72,7 @@ def test_a_sample_of_blocks_gives_those_blocks_of_the_whole(layer):
 
 
 def test_edges_reflect_without_repeating_and_are_written_once():
-    rows, columns, inside = positions(Tiling(10, 4, 3, 0), np.arange(2))
+    rows, columns, inside = positions(BlockTiling(10, 4, 3, 0), np.arange(2))
     assert columns[:, :8].tolist() == [[3, 2, 1, 0, 1, 2, 3, 4], [5, 6, 7, 8, 9, 8, 7, 6]]
     assert rows[0, ::8].tolist() == [0, 1, 2, 3, 2, 1, 0, 0]
     assert sorted((rows * 10 + columns)[inside]) == list(range(40))

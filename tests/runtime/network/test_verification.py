@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from d4r_kernels.targets import TARGETS
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.reference import run_layer, sample_blocks, written
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_case, synthetic_model
 from d4r_runtime.network.verification import SAMPLED_BLOCKS, Build, build_of, judge, prove
@@ -35,13 +35,13 @@ def as_upstream_s_gfx11_accuracy_build(output, tiling):
     ],
 )
 def test_zeroed_edges_are_excused_only_in_a_release_s_gfx11_accuracy_set(target, mode, ours, excused):
-    case = synthetic_case(LAYERS["K"]["dec5"], Tiling(10, 8, 5, 6))
+    case = synthetic_case(LAYERS["K"]["dec5"], BlockTiling(10, 8, 5, 6))
     zeroed = as_upstream_s_gfx11_accuracy_build(run_layer(case)["output"], case.tiling)
     assert judge(case, {"output": zeroed}, build_of(TARGETS[target], mode, False, ours)).ok == excused
 
 
 def test_that_excuse_covers_no_other_error():
-    case = synthetic_case(LAYERS["K"]["dec5"], Tiling(10, 8, 5, 6))
+    case = synthetic_case(LAYERS["K"]["dec5"], BlockTiling(10, 8, 5, 6))
     output = run_layer(case)["output"]
     build = Build("accuracy", zeroes_edges=True)
     assert judge(case, {"output": output}, build).ok
@@ -51,7 +51,7 @@ def test_that_excuse_covers_no_other_error():
 
 @pytest.mark.parametrize(("preset", "name", "nan"), [("K", "dec0", np.nan), ("M", "dec1", 0xFF)])
 def test_a_value_left_unwritten_outside_the_sample_is_noticed(preset, name, nan):
-    case = synthetic_case(LAYERS[preset][name], Tiling(32, 32, 0, 0))
+    case = synthetic_case(LAYERS[preset][name], BlockTiling(32, 32, 0, 0))
     results = run_layer(case)
     assert judge(case, results, FAST).ok
     row, column = np.argwhere(~written(case, sample_blocks(case.tiling, SAMPLED_BLOCKS))["output"])[0]

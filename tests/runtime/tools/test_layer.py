@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from d4r_runtime.network.cases import read_case, write_case
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.reference import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
 from d4r_runtime.network.tolerance import check_layer
 from support.needs import reference_data
 
-CASE = synthetic_case(LAYERS["M"]["enc1"], Tiling(12, 8, 2, 0))
+CASE = synthetic_case(LAYERS["M"]["enc1"], BlockTiling(12, 8, 2, 0))
 
 
 @pytest.fixture

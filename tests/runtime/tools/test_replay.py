@@ -251,6 +251,12 @@ def test_compare_tells_what_accuracy_mode_costs_and_changes(replay, d4r_run):
     assert 40 < reply["psnr"] < 100
 
 
+def test_the_reference_follows_accuracy_mode_too(replay):
+    replay("in -o fast --format raw --backend cpu")
+    _, second = replay("in -o exact --format raw --backend cpu --accuracy --against fast")["psnr"]
+    assert 40 < second < 120
+
+
 def test_bench_times_a_whole_frame_by_stage(replay, d4r_run):
     reply = d4r_run("bench", "--whole-frame", "--repeats", 1, "--json").json
     stages = [reply[f"{stage}_ms"]["median"] for stage in ("exposure", "input", "network", "output")]

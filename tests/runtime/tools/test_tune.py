@@ -7,7 +7,7 @@ from d4r_base.errors import D4rError
 from d4r_kernels.build import compile_unit
 from d4r_kernels.units import Unit, default_tiling, tilings
 from d4r_runtime.network import tuning
-from d4r_runtime.network.layers import LAYERS, Tiling
+from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.synthetic import synthetic_case
 from d4r_runtime.network.tuning import MAX_ENTRIES, Trial, recall, remember, try_variant, tuning_file
 from d4r_runtime.network.verification import Build
@@ -55,7 +55,7 @@ def test_later_runs_of_that_size_use_the_fastest_variant_that_is_right(d4r_run, 
 
 
 def test_a_variant_outside_its_mode_s_tolerance_is_rejected(simulated):
-    case = synthetic_case(LAYERS["M"]["enc1"], Tiling(8, 8, 0, 0))
+    case = synthetic_case(LAYERS["M"]["enc1"], BlockTiling(8, 8, 0, 0))
     assert try_variant(case, simulated, enc1(), Build("fast"), 1).microseconds > 0
     assert try_variant(case, simulated, enc1(), Build("accuracy"), 1).rejection.startswith("wrong result")
 

@@ -13,7 +13,8 @@ from d4r_base.errors import D4rError
 from d4r_runtime.engine.networks import Runner
 from d4r_runtime.engine.still import stages
 from d4r_runtime.network.formats import Array
-from d4r_runtime.network.plans import OUTPUT, SIZES, Plan, make_plan
+from d4r_runtime.network.plans import SIZES, Plan, make_plan
+from d4r_runtime.network.wiring import OUTPUT
 
 LARGEST_SIDE = SIZES["K"][-1] // 2
 

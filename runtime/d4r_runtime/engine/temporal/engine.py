@@ -10,7 +10,7 @@ import numpy as np
 
 from d4r_base.errors import D4rError, UsageError
 from d4r_runtime.driver.device import Device
-from d4r_runtime.engine.networks import Network, Runner, own_kernels
+from d4r_runtime.engine.networks import Network, Runner, compiled_kernels
 from d4r_runtime.engine.temporal.frames import Exposure, Frame, GameExposure, History, Layout, Size, completed
 from d4r_runtime.engine.temporal.models import TemporalModel, default_model, read_temporal_model
 from d4r_runtime.engine.temporal.numpy_stages import NumpyStages
@@ -69,7 +69,7 @@ class Engine:
         if isinstance(kernels, str | os.PathLike):
             kernels = set_kernels(Path(kernels), "K")
         elif device and kernels is None:
-            kernels = own_kernels(device, accuracy)
+            kernels = compiled_kernels(device, accuracy)
         plan = make_plan(model.network, width, height)
         textures = max(width, texture_size[0]), max(height, texture_size[1])
         self.model = model
@@ -139,7 +139,9 @@ def _stages_class(name: StagesName) -> "type[NumpyStages | VulkanStages]":
     if name == "numpy":
         return NumpyStages
     if name != "vulkan":
-        raise UsageError(f"There are no stages called {name!r}.", remedy='Use "vulkan" or "numpy".')
+        raise UsageError(
+            f"There are no stages called {name!r}.", id="usage.stages", remedy='Use "vulkan" or "numpy".'
+        )
     # The import loads Vulkan, which the NumPy stages must do without.
     from d4r_runtime.engine.temporal.vulkan_stages import VulkanStages
 

@@ -9,7 +9,8 @@ from d4r_runtime.engine.temporal.reference.exposure import expose
 from d4r_runtime.engine.temporal.reference.input import input_stage
 from d4r_runtime.engine.temporal.reference.output import output_stage
 from d4r_runtime.network.formats import Array
-from d4r_runtime.network.plans import OUTPUT, Plan
+from d4r_runtime.network.plans import Plan
+from d4r_runtime.network.wiring import OUTPUT
 
 
 class NumpyStages:

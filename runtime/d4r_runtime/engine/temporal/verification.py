@@ -16,7 +16,7 @@ from d4r_runtime.engine.temporal.frames import Frame
 from d4r_runtime.engine.temporal.reference.exposure import expose
 from d4r_runtime.engine.temporal.reference.input import input_stage
 from d4r_runtime.engine.temporal.reference.output import output_stage
-from d4r_runtime.network.plans import OUTPUT, TOKENS
+from d4r_runtime.network.wiring import OUTPUT, TOKENS
 
 _EXPOSURE_TOLERANCE = 2e-3  # a measured level may be cut to the neighbouring float16
 

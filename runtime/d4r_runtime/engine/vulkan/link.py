@@ -8,7 +8,8 @@ from d4r_runtime.engine.vulkan.context import Context
 from d4r_runtime.engine.vulkan.memory import Storage, mapped_storage, shared_storage
 from d4r_runtime.network.cpu_network import CpuNetwork
 from d4r_runtime.network.formats import Array, as_array
-from d4r_runtime.network.plans import OUTPUT, Plan
+from d4r_runtime.network.plans import Plan
+from d4r_runtime.network.wiring import OUTPUT
 
 
 class MappedNetwork(CpuNetwork):
