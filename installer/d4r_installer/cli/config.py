@@ -96,26 +96,17 @@ def _parser() -> Parser:
     commands = {name: actions.add_parser(name, help=act.__doc__) for name, act in _ACTIONS.items()}
     for command in (parser, *commands.values()):
         unset: dict[str, Any] = {"default": argparse.SUPPRESS}
-        command.add_argument(
-            "--optiscaler",
-            dest="ini",
-            action="store_const",
-            const=OPTISCALER_INI,
-            help="use OptiScaler.ini",
-            **unset,
+        add = command.add_argument_group("which settings").add_argument
+        add(
+            "--defaults", action="store_true", help="your favourites, which every first install gets", **unset
         )
-        command.add_argument(
-            "--defaults",
-            action="store_true",
-            help="the favourites, which every later first install gets",
-            **unset,
-        )
-        command.add_argument("--all", action="store_true", help="every game that has d4r", **unset)
-        command.add_argument("-y", "--yes", action="store_true", help="accept downloads' licences", **unset)
-        command.add_argument("--allow-anti-cheat", action="store_true", help="as in d4r-install", **unset)
-        command.add_argument(
-            "--backup-root", type=Path, metavar="DIR", help="where backups are kept", **unset
-        )
+        add("--all", action="store_true", help="those of every game that has d4r", **unset)
+        text = "those in OptiScaler.ini"
+        add("--optiscaler", dest="ini", action="store_const", const=OPTISCALER_INI, help=text, **unset)
+        add = command.add_argument_group("as in d4r-install").add_argument
+        add("-y", "--yes", action="store_true", help="accept the downloads' licences", **unset)
+        add("--allow-anti-cheat", action="store_true", help="although the game may ban you for d4r", **unset)
+        add("--backup-root", type=Path, metavar="DIR", help="where backups are kept", **unset)
     parser.set_defaults(
         ini=INI, value=None, yes=False, defaults=False, all=False, allow_anti_cheat=False, backup_root=None
     )

@@ -42,7 +42,7 @@ _ACTIONS = {
         "unhold": "let --all update it again",
         "apply-waiting": "make the changes to launch options that had to wait",
         "recover": "finish or roll back an interrupted change",
-        "self-test": "run the network on this GPU, and compare it with the reference",
+        "self-test": "check that this GPU computes the network correctly",
         "report": "write a zip for a bug report, without personal data",
         "self-update": "replace this d4r-suite with the newest one (GAME is then a zip to take it from)",
         "disk-use": "show what d4r-suite stores, and for which games",
@@ -146,7 +146,7 @@ def _parser() -> Parser:
     parser = _Parser(
         prog="d4r-install",
         usage="%(prog)s [GAME ... | --all] [ACTION] [option ...]",
-        description="Install or upgrade d4r (DLSS on Radeon GPUs) in games. Every change can be undone.",
+        description="Install or update d4r (DLSS on Radeon GPUs) in games. --undo reverses a change.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -189,7 +189,12 @@ def _add_choices(parser: Parser) -> None:
         "--frame-generation", type=str.lower, choices=ways, default=True, help="NVIDIA's, AMD's or Intel's"
     )
     frames("--no-fg", dest="frame_generation", action="store_false", help="leave it as it is, and do not ask")
-    add("--rr-backend", type=str.lower, choices=("off", "dlss", "native", "fsr"), help="Ray Reconstruction")
+    add(
+        "--rr-backend",
+        type=str.lower,
+        choices=("off", "dlss", "native", "fsr"),
+        help="the ray tracing denoiser",
+    )
 
 
 def _add_deployment(parser: Parser) -> None:
@@ -198,20 +203,25 @@ def _add_deployment(parser: Parser) -> None:
     add("--gfx", metavar="TARGET", help="the GPU's target, such as gfx1101, in place of the detected one")
     add("--proxy-name", metavar="DLL", help="load d4r under this name, in place of dxgi.dll")
     add("--other-proxy", choices=("chain", "replace"), help="what to do with another mod that has that name")
-    add("--launch-options", action=_EITHER, help="whether to set them; the game remembers a no")
+    add("--launch-options", action=_EITHER, help="whether to set them on Linux; the game remembers a no")
     add("--runtime", action=_EITHER, help="whether to deploy d4r-run; the game remembers a no")
     add("--runtime-only", action="store_true", help="deploy only d4r-run; needs no release and no download")
     add("--kernels", choices=("release", "bundled"), help="bundled also deploys our kernels, for d4r-run")
-    add("--no-engine", dest="engine", action="store_false", help="build no private models")
+    add("--no-engine", dest="engine", action="store_false", help="build no models from NVIDIA's DLLs")
 
 
 def _add_downloads(parser: Parser) -> None:
     add = parser.add_argument_group("downloads and storage").add_argument
-    add("--offline", action="store_true", help="make no request")
+    add("--offline", action="store_true", help="do not use the network")
     add(
-        "--import", dest="imports", action="append", default=[], metavar="FILE", help="a pinned DLL or driver"
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a download that you have",
     )
-    add("--pins", metavar="FILE", help="a JSON file that names a mirror for the pinned downloads")
+    add("--pins", metavar="FILE", help="a JSON file that names a mirror for NVIDIA's and AMD's files")
     add("--cache-root", metavar="DIR", help="where downloads are kept")
     add("--backup-root", metavar="DIR", help="where the second copy of the game's own files is kept")
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from d4r_base.errors import D4rError, UsageError
+from d4r_base.version import __version__
 from d4r_installer.packaging import keys
 from d4r_installer.sources.releases.signing import PasswordNeeded, SecretKey
 from d4r_installer.sources.releases.suite_manifest import Verified
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> Parser:
     parser = Parser(prog="d4r-release", description="Build, sign, verify and audit d4r-suite releases.")
+    parser.add_argument("--version", action="version", version=f"d4r-suite {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, act: Callable[[argparse.Namespace], Reply], summary: str) -> Parser:

@@ -51,7 +51,7 @@ class Options:
 
 
 def add_selection_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    add = parser.add_argument_group("which kernels").add_argument
     add(
         "--game", metavar="DIR", help="the folder with the game's exe (default: the game around this command)"
     )
@@ -64,20 +64,20 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     """For every tool that runs kernels."""
-    add_selection_flags(parser)
-    add = parser.add_argument
+    add = parser.add_argument_group("what runs the network").add_argument
     add("--backend", type=str.lower, choices=BACKENDS, help="default: hip with a Radeon, and cpu with none")
     add("--untuned", action="store_true", help="ignore what `tune` has found")
+    add_selection_flags(parser)
 
 
 def add_network_flags(parser: argparse.ArgumentParser) -> None:
     """For every tool that runs a whole network on generated input."""
-    add_flags(parser)
-    add = parser.add_argument
+    add = parser.add_argument_group("which network").add_argument
     add("--preset", type=str.upper, choices=get_args(Preset), help="the network")
     add("--model", metavar="DIR", help="a model directory (default: seeded synthetic weights)")
     add("--size", type=_size, metavar="WxH", help="K's output size, or M's render size")
     add("--seed", type=number_from(0), default=0, help="for the input and the synthetic weights")
+    add_flags(parser)
 
 
 def number_from(least: int, most: int = 10**9) -> Callable[[str], int]:

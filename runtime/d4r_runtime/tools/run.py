@@ -8,14 +8,14 @@ from d4r_base.version import __version__
 from d4r_runtime.tools import console
 
 TOOLS = {
-    "select": "show the kernel set that would run",
     "selftest": "check that the GPU, HIP and the kernels give right results",
-    "layer": "run one layer on a saved case",
-    "bench": "time the network and its layers",
-    "tune": "find each layer's fastest variant on this GPU",
-    "compare": "measure how two sets, modes or back ends differ",
     "replay": "run a game's frames through the engine",
+    "compare": "measure how two sets, modes or back ends differ",
     "upscale": "enlarge a still picture with our open model",
+    "bench": "time the network and its layers",
+    "select": "show the kernel set that would run",
+    "tune": "find each layer's fastest variant on this GPU",
+    "layer": "run one layer on a saved case",
 }
 
 
