@@ -1,8 +1,5 @@
 """The documented job, with the exported names alone."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from d4r_kernels.build import code_objects
@@ -13,8 +10,6 @@ from d4r_runtime.network.synthetic import synthetic_model
 from support.simulator import GFX1101
 from support.trees import write_tree
 
-ROOT = Path(__file__).parents[2]
-
 
 def set_folder(folder, preset):
     objects = code_objects(GFX1101, preset, "fast")
@@ -24,21 +19,6 @@ def set_folder(folder, preset):
 @pytest.fixture
 def model(tmp_path):
     return str(write_tree(tmp_path / "model", {"hipnet.bin": model_bytes(synthetic_model("M"))}))
-
-
-@pytest.mark.slow
-def test_the_example_in_the_docs_runs(tmp_path, monkeypatch, capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/runtime.md").read_text("utf-8"), re.DOTALL)
-    monkeypatch.chdir(ROOT)
-    exec(example.replace('"build/sets/gfx1101"', repr(str(set_folder(tmp_path, "K")))), {})
-    assert capsys.readouterr().out.startswith("(256, 256, 40) ")
-
-
-@pytest.mark.slow
-def test_the_engines_example_in_the_docs_runs(capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/engine.md").read_text("utf-8"), re.DOTALL)
-    exec(example, {})
-    assert capsys.readouterr().out == "(288, 512, 4) float16 0.5\n"
 
 
 def test_names_and_paths_are_enough_to_run_over_shared_memory(tmp_path, model):

@@ -262,10 +262,9 @@ def healthy(findings: Iterable[Finding]) -> bool:
 
 
 def manual() -> str:
-    """The tables of docs/troubleshooting.md."""
-    lines = []
+    """The table of docs/troubleshooting.md."""
+    lines = ["| About | Problems | Notes | In order |", "|---|---|---|---|"]
     for heading, rules in RULES.items():
-        lines += [f"### {heading}", "", "| Id | Severity | Means | Usual remedy |", "|---|---|---|---|"]
-        lines += [f"| `{id}` | {levels} | {means} | {remedy or ''} |" for id, levels, means, remedy in rules]
-        lines.append("")
-    return "\n".join(lines)
+        ids = ([f"`{rule.id}`" for rule in rules if severity in rule.severities] for severity in SEVERITIES)
+        lines.append(f"| {heading} | {' | '.join(map(', '.join, ids))} |")
+    return "\n".join(lines) + "\n"

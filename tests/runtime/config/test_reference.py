@@ -6,7 +6,7 @@ from d4r_runtime.config import default_ini, options_for
 from d4r_runtime.config.option import SHIM
 
 ROOT = Path(__file__).parents[3]
-PAGE = ROOT / "docs" / "configuration.md"
+PAGE = ROOT / "docs" / "options.md"
 MARK = "<!-- generated -->\n"
 
 
@@ -23,12 +23,12 @@ def row(option, dialect):
 
 def generated_files():
     lines = []
-    for dialect, columns in (
-        ("shim", "Key Values Default Variable Meaning"),
-        ("hip", "Key Values Default Meaning"),
+    for dialect, heading, columns in (
+        ("shim", "The Linux and Windows native packages", "Key Values Default Variable Meaning"),
+        ("hip", "The Windows HIP package", "Key Values Default Meaning"),
     ):
         names = columns.split()
-        lines += ["", f"### The {dialect} dialect", "", f"| {' | '.join(names)} |", "|---" * len(names) + "|"]
+        lines += ["", f"## {heading}", "", f"| {' | '.join(names)} |", "|---" * len(names) + "|"]
         lines += [row(option, dialect) for option in options_for(dialect)]
     prose = PAGE.read_text(encoding="utf-8").partition(MARK)[0]
     return {PAGE: prose + MARK + "\n".join(lines) + "\n", ROOT / "d4r.ini": default_ini().decode()}
