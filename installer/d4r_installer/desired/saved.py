@@ -11,7 +11,7 @@ from d4r_base.userdirs import data_dir
 from d4r_installer.choices import Choices
 from d4r_installer.games.game import Game
 from d4r_installer.installation import INIS
-from d4r_installer.sources.releases.text import parse_json, read_small_file
+from d4r_installer.sources.releases.text import read_small_file
 from d4r_installer.transaction import hash_bytes
 from d4r_runtime import config
 
@@ -32,14 +32,15 @@ def read_favourites() -> Favourites:
     path = favourites_file()
     if not path.exists():
         return {ini: {} for ini in INIS}
-    remedy = "Correct that file or delete it, or update d4r-suite if a newer one wrote it."
-    document = parse_json(read_small_file(path), str(path), remedy)
     try:
-        if document["format"] == _FAVOURITES_FORMAT:
-            return {ini: _as_text(document.get(ini, {})) for ini in INIS}
-    except (KeyError, TypeError, AttributeError):
-        pass
-    raise D4rError(f"{path} is no list of favourite settings.", id="favourites.unreadable", remedy=remedy)
+        return _favourites_in(json.loads(read_small_file(path)))
+    except (ValueError, RecursionError) as error:
+        cause = "it is not saved as UTF-8" if isinstance(error, UnicodeError) else error
+        raise D4rError(
+            f"The favourite settings in {path} cannot be read: {cause}.",
+            id="favourites.unreadable",
+            remedy="Correct that file or delete it, or update d4r-suite if a newer one wrote it.",
+        ) from error
 
 
 def write_favourites(favourites: Favourites) -> None:
@@ -82,12 +83,17 @@ def saved_inis(game: Game) -> tuple[Choices, dict[str, bytes]]:
     return choices, inis
 
 
-def _as_text(values: Mapping[str, object]) -> dict[str, str]:
+def _favourites_in(document: object) -> Favourites:
     """A player who edits the file may write JSON's own `true` or `2`, or `null` for no value."""
-    if any(isinstance(value, list | dict) for value in values.values()):
-        raise TypeError("not a setting's value")
-    return {
-        key: value if isinstance(value, str) else json.dumps(value)
-        for key, value in values.items()
-        if value is not None
-    }
+    if not isinstance(document, dict) or document.pop("format", None) != _FAVOURITES_FORMAT:
+        raise ValueError(f'it does not say "format": {_FAVOURITES_FORMAT}')
+    favourites: Favourites = {ini: {} for ini in INIS}
+    for ini, values in document.items():
+        if ini not in INIS or not isinstance(values, dict):
+            raise ValueError(f"{ini!r} is not the list for {' or '.join(INIS)}")
+        for key, value in values.items():
+            if isinstance(value, list | dict):
+                raise ValueError(f"{key!r} has more than one value")
+            if value is not None:
+                favourites[ini][key] = value if isinstance(value, str) else json.dumps(value)
+    return favourites

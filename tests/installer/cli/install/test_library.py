@@ -67,6 +67,23 @@ def test_favourites_that_were_edited_by_hand_mean_what_they_say(encoding):
     assert listed == {"Menu.Scale": "1.5", "Spoofing.Dxgi": "false"}
 
 
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ('{"format": 1, "d4r/d4r.ini": {"Paths.CacheDir": "D:/Zoë"}}'.encode("cp1252"), "UTF-8"),
+        (b'{"format": 1, "d4r.ini": {"DLSS.Model": "M"}}', "'d4r.ini'"),
+        (b'{"format": 1, "d4r/d4r.ini": {"DLSS.Model": ["M"]}}', "DLSS.Model"),
+        (b'{"format": 2}', "format"),
+        (b'{"format": 1,\n}', "line 2"),
+    ],
+)
+def test_favourites_that_could_be_misread_are_refused_and_kept(data, cause):
+    write_tree(data_dir(), {"settings/favourites.json": data})
+    reply = d4r_config("--defaults", "set", "DLSS.Model", "K", "--json", code=1).json
+    assert (reply["error_id"], cause in reply["error"]) == ("favourites.unreadable", True)
+    assert read_tree(data_dir()) == {"settings/favourites.json": data}
+
+
 def test_favourites_reach_each_first_install_that_can_take_them(tmp_path, install, package):
     for words in (
         ["dlss.model", "m"],
