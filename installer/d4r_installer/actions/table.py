@@ -166,7 +166,7 @@ def _uninstall(draft: Draft) -> None:
 
 
 def _uninstalled(draft: Draft) -> str:
-    if draft.have.package and not draft.have.managed:
+    if draft.have.package and not draft.have.tracked:
         return "d4r uninstalled"
     return f"d4r {draft.have.choices.version or 'runtime'} uninstalled"
 

@@ -41,6 +41,9 @@ def unrecorded(draft: Draft) -> None:
     have = draft.have
     if have.managed or not have.package:
         return
+    if have.tracked and not draft.options.purge:
+        draft.advice.append("The d4r that was unpacked here by hand stays. Uninstall once more to remove it.")
+        return
     if not have.unpacked:
         raise D4rError(
             f"Too little of d4r is left in {have.folder} to tell its files from the game's.",
