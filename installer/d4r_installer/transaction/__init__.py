@@ -37,18 +37,16 @@ from d4r_installer.transaction.planners import (
     plan_undo,
     plan_uninstall,
 )
-from d4r_installer.transaction.records import Change, Entry, FileState, Notes, Receipt, UndoStep
-from d4r_installer.transaction.recovery import Recovery
+from d4r_installer.transaction.records import Entry, Receipt
 from d4r_installer.transaction.state import interrupted, state_size
 from d4r_installer.transaction.store import (
-    StoredGame,
     clean_stores,
     known_games,
     purge_stores,
     store_size,
     stored_games,
 )
-from d4r_installer.transaction.survey import Drift, drift
+from d4r_installer.transaction.survey import drift
 from d4r_installer.transaction.threads import parallel
 from d4r_installer.transaction.wishes import (
     Adopt,
@@ -66,29 +64,22 @@ __all__ = [
     "Adopt",
     "BadPath",
     "Busy",
-    "Change",
     "ConcurrentEdit",
     "Content",
     "Damaged",
     "Digest",
-    "Drift",
     "Entry",
-    "FileState",
     "GameFolder",
     "GamePath",
     "Keep",
     "NoAccess",
-    "Notes",
     "NothingToUndo",
     "Outcome",
     "Plan",
     "Put",
     "Receipt",
-    "Recovery",
     "Remove",
     "Restore",
-    "StoredGame",
-    "UndoStep",
     "Wanted",
     "Wish",
     "apply",

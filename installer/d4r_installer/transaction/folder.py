@@ -37,15 +37,6 @@ class GameFolder:
         """The game's folder, as people write it."""
         return plain(self.state.game)
 
-    def path_of(self, path: str) -> Path | None:
-        """The file at `path` in any letter case. While we are off, ours goes before the game's."""
-        return file_of(self.folder, self.receipt, path)
-
-    def read(self, path: str) -> bytes | None:
-        """The bytes of `path_of(path)`."""
-        file = self.path_of(path)
-        return file.read_bytes() if file else None
-
     def backup(self, digest: Digest) -> bytes | None:
         """The bytes of a backup, if a sound copy is left."""
         file = self.backups.find(digest)

@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from d4r_base.progress import Progress, Step
@@ -25,18 +25,14 @@ def folder_key(folder: Path) -> str:
     return hash_bytes(os.fsencode(os.path.normcase(plain(folder))))[:32]
 
 
-@contextmanager
-def lock_game(folder: Path, progress: Progress) -> Iterator[None]:
+def lock_game(folder: Path, progress: Progress) -> AbstractContextManager[None]:
     """Keep other installers out of a game. The system releases the lock when its process dies."""
-    with _lock(folder, GAME_WAIT_SECONDS, progress):
-        yield
+    return _lock(folder, GAME_WAIT_SECONDS, progress)
 
 
-@contextmanager
-def lock_store(root: Path, progress: Progress) -> Iterator[None]:
+def lock_store(root: Path, progress: Progress) -> AbstractContextManager[None]:
     """Held only while files move, never across a question or a download, so the wait can be long."""
-    with _lock(root, STORE_WAIT_SECONDS, progress):
-        yield
+    return _lock(root, STORE_WAIT_SECONDS, progress)
 
 
 def refuse_running(folder: Path, changing: Collection[str] = ()) -> None:

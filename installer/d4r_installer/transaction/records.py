@@ -118,11 +118,6 @@ class Receipt:
     superseded: tuple[tuple[GamePath, FileState], ...] = ()
     """Earlier originals. No uninstall brings them back, but the store keeps them."""
 
-    @property
-    def installed(self) -> bool:
-        """Whether any path is ours."""
-        return bool(self.files)
-
     def entry(self, path: str) -> Entry | None:
         """The entry for `path` in any letter case. A file that is there goes before one set aside."""
         return self._by_key.get(GamePath(path).key)

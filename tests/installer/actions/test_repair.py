@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_runtime.config import get_value, set_values
 from support.checking import by_hand, installed, problems, repair
@@ -13,6 +12,7 @@ from support.packages import make_package
 from support.pe import pe_file
 from support.transactions import dll
 from support.trees import contents, snapshot, write_tree
+from support.vendor import refused
 
 
 def game_files(game):
@@ -145,7 +145,7 @@ def test_files_of_another_release_are_never_mixed_in(tmp_path, vendor, make):
     game = make(tmp_path, vendor)
     (game / "d4r/nvngx.dll").unlink()
     before = snapshot(game)
-    with pytest.raises(D4rError, match="not the release in this game"):
+    with refused("release.another"):
         repair(game, make_package(tmp_path / "new.zip", version="0.2.0"))
     assert snapshot(game) == before
 
@@ -209,8 +209,8 @@ def test_a_cache_inside_the_game_is_refused(tmp_path, vendor):
     game = installed(tmp_path, vendor)
     (game / "d4r/nvngx_dlss.dll").unlink()
     before = snapshot(game)
-    ran = d4r_install("--repair", game, "--cache-root", game / "cache", "--yes", code=1)
-    assert "inside the game" in ran.err
+    ran = d4r_install("--repair", game, "--cache-root", game / "cache", "--yes", "--json", code=1)
+    assert ran.json["error_id"] == "root.inside-game"
     assert snapshot(game) == before
 
 

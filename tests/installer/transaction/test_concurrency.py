@@ -14,6 +14,7 @@ from d4r_base.errors import Cancelled
 from d4r_installer.transaction import Busy, drift, guards, open_game, parallel, read_receipt
 from support.transactions import install, stored, undo, uninstall
 from support.trees import snapshot
+from support.vendor import refused
 
 MOD = {"libxess.dll": b"our xess", "mod/a.bin": b"a"}
 HOLD = "import sys, pathlib, d4r_installer.transaction as t\nwith t.open_game(pathlib.Path(sys.argv[1])):\n"
@@ -38,7 +39,7 @@ def test_a_second_installer_is_refused_until_the_first_is_gone(game, tmp_path, m
     environment = {**os.environ, "D4R_SUITE_HOME": str(tmp_path / "other")} if other_user else None
     with running(sys.executable, "-c", HOLD + WAIT, game, env=environment), monkeypatch.context() as patch:
         patch.setattr(guards, "GAME_WAIT_SECONDS", 0.1)
-        with pytest.raises(Busy, match="Another installer"):
+        with refused("game.locked"):
             install(game, MOD)
     assert install(game, MOD).changed == 2
 

@@ -19,6 +19,7 @@ from support import crashes
 from support.power_cuts import RecordingDisk, UnsyncedDisk, Volume, capture, materialise
 from support.transactions import HookedDisk, install, recover, stored, uninstall
 from support.trees import read_tree, snapshot, write_tree
+from support.vendor import refused
 
 MOD = {"dxgi.dll": b"proxy", "d3d12core.dll": b"core", "libxess.dll": b"xess", "mod/a.bin": b"a"}
 
@@ -203,7 +204,7 @@ def test_a_game_that_moves_after_a_crash_is_recovered_in_its_new_place(game, tmp
     start = snapshot(game)
     die_before_the_entry_arrives(game)
     moved = game.rename(tmp_path / "moved")
-    with pytest.raises(D4rError, match="interrupted"):
+    with refused("transaction.unfinished"):
         transaction.view_game(moved)
     install(moved, MOD)
     uninstall(moved)
@@ -215,7 +216,7 @@ def test_without_a_readable_journal_the_files_set_aside_are_not_touched(game, da
     die_before_the_entry_arrives(game)
     damage(game / ".d4r/journal")
     crashed = snapshot(game)
-    with pytest.raises(Damaged, match="nothing was touched"):
+    with refused("journal.damaged"):
         recover(game)
     assert snapshot(game) == crashed
 
@@ -229,7 +230,7 @@ def test_a_newer_format_is_refused_and_not_taken_for_damage(game, name, prepare)
     path = game / ".d4r" / name
     path.write_bytes(path.read_bytes().replace(b" 2 ", b" 3 ", 1))
     before = snapshot(game)
-    with pytest.raises(D4rError, match="has format 3"):
+    with refused("format.newer"):
         recover(game)
     assert snapshot(game) == before
 

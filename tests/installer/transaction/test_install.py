@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_installer import transaction
 from d4r_installer.transaction import (
     Adopt,
@@ -22,6 +21,7 @@ from d4r_installer.transaction import (
 )
 from support.transactions import HookedDisk, amend, dll, install, puts, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
+from support.vendor import refused
 
 V1 = {"dxgi.dll": b"proxy 1", "d3d12core.dll": b"core 1", "mod/deep/a.bin": b"a 1", "mod/b.bin": b"b"}
 V2 = {"dxgi.dll": b"proxy 2", "mod/b.bin": b"b", "mod/c.bin": b"c", "libxess.dll": b"xess 2"}
@@ -321,20 +321,18 @@ def test_several_transactions_can_share_one_lock_but_not_one_plan(game):
         assert opened.receipt == read_receipt(game)
 
 
-@pytest.mark.parametrize(
-    ("name", "complaint"),
-    [("Game.exe/a", "Game.exe is a file where a folder"), ("saves", "Saves is a folder where a file")],
-)
-def test_a_file_and_a_folder_cannot_trade_places(game, name, complaint):
+@pytest.mark.parametrize(("name", "obstacle"), [("Game.exe/a", "Game.exe"), ("saves", "Saves")])
+def test_a_file_and_a_folder_cannot_trade_places(game, name, obstacle):
     start = snapshot(write_tree(game, {"Saves/1.sav": b"save"}))
-    with pytest.raises(D4rError, match=complaint):
+    with refused("path.blocked") as error:
         install(game, {name: b"data"})
+    assert obstacle in error.value.message
     assert snapshot(game) == start
 
 
-@pytest.mark.parametrize(("name", "complaint"), [("Game.exe", "is not a folder"), ("gone", "does not exist")])
-def test_only_a_folder_can_be_opened(game, name, complaint):
-    with pytest.raises(D4rError, match=complaint):
+@pytest.mark.parametrize("name", ["Game.exe", "gone"])
+def test_only_a_folder_can_be_opened(game, name):
+    with refused("game.no-folder"):
         install(game / name, V1)
 
 
@@ -346,7 +344,7 @@ def test_a_link_that_points_out_of_the_game_is_refused(game, tmp_path, link, tar
     write_tree(tmp_path / "outside", {"precious": b"precious"})
     (game / link).symlink_to(tmp_path / "outside" / target)
     start = snapshot(tmp_path)
-    with pytest.raises(D4rError, match=f"{link} is a link"):
+    with refused("path.blocked"):
         install(game, V1)
     assert snapshot(tmp_path) == start
 

@@ -194,7 +194,7 @@ def test_an_edited_file_goes_when_the_caller_has_saved_it(game):
     write_tree(game, dict.fromkeys(inis, b"edited"))
     shutil.rmtree(data_dir())
     opened = transaction.view_game(game)
-    assert (opened.read("OURS.ini"), opened.backup(hash_bytes(b"2"))) == (b"edited", b"2")
+    assert opened.backup(hash_bytes(b"2")) == b"2"
     assert (opened.original("theirs.ini"), opened.original("ours.ini")) == (b"theirs", None)
     transact(game, lambda opened: transaction.plan_uninstall(opened, also=dict.fromkeys(inis, Restore(True))))
     assert snapshot(game) == start

@@ -13,6 +13,7 @@ from d4r_installer import transaction
 from d4r_installer.transaction.store import Store
 from support import crashes
 from support.power_cuts import Operation, RecordingDisk, UnsyncedDisk, Volume, capture, materialise
+from support.vendor import refused
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the model is of POSIX calls")
 
@@ -39,7 +40,7 @@ class Scenario:
         if name == FAILED_COMMIT:
             materialise(root, start)
             disk, self.result = RecordingDisk(root, fail_to_sync_the_receipts_name()), "old"
-            with pytest.raises(D4rError, match="Nothing was changed"):
+            with refused("transaction.failed"):
                 crashes.run_step(root, step, disk=disk)
         self.log = disk.log
 

@@ -22,6 +22,7 @@ from d4r_installer.transaction import (
 )
 from support.transactions import amend, install, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
+from support.vendor import refused
 
 MOD = {"libxess.dll": b"our xess", "mod/a.bin": b"a"}
 
@@ -160,12 +161,10 @@ def test_originals_follow_a_change_of_root(game, tmp_path, files):
     assert snapshot(game) == start
 
 
-@pytest.mark.parametrize(
-    ("root", "complaint"), [("game/backups", "inside the game"), ("file", "not a folder")]
-)
-def test_an_unfit_root_is_refused(game, tmp_path, root, complaint):
+@pytest.mark.parametrize("root", ["game/backups", "file"])
+def test_an_unfit_root_is_refused(game, tmp_path, root):
     start = snapshot(write_tree(tmp_path, {"file": b""}))
-    with pytest.raises(D4rError, match=complaint):
+    with refused("backup.root"):
         install(game, MOD, store=tmp_path / root)
     assert snapshot(tmp_path) == start
 

@@ -148,7 +148,7 @@ def test_a_setting_changes_the_parked_file_and_not_the_players_own(game):
     start = snapshot(write_tree(game, {"a.ini": b"theirs"}))
     install(game, {"a.ini": edit(b"one", b"theirs", edited=False)})
     switch(game, True)
-    assert transaction.view_game(game).read("a.ini") == b"one"
+    assert transaction.file_of(game, transaction.read_receipt(game), "a.ini").read_bytes() == b"one"
     amend(game, {"a.ini": edit(b"two", b"one", edited=False)})
     assert visible(game) == start
     switch(game, False)

@@ -27,7 +27,9 @@ def test_undo_steps_back_through_an_upgrade_and_the_first_install(game):
 
     undo(game)
     assert visible(game) == first
-    assert (read_receipt(game).files, read_receipt(game).notes) == (receipt.files, {"release": 1})
+    restored = read_receipt(game)  # which now also knows the times of the files that came back
+    assert {path: entry._replace(mtime_ns=None) for path, entry in restored.files.items()} == receipt.files
+    assert restored.notes == {"release": 1}
     undo(game)
     assert snapshot(game) == start
     assert stored() == {b"own core", b"own xess"}, "a copy of the game may still want them"
@@ -96,7 +98,7 @@ def test_an_edit_in_a_game_with_no_receipt_can_be_undone_and_does_not_become_our
     start = snapshot(write_tree(game, {"a.ini": b"one"}))
     change = {"A.ini": edit(b"two", b"one", edited=True)}
     amend(game, change)
-    assert not read_receipt(game).installed
+    assert not read_receipt(game).files
     undo(game)
     assert snapshot(game) == start
 

@@ -94,7 +94,7 @@ def test_the_demo_does_the_whole_job_without_hip_and_says_what_it_left_out(tmp_p
 
 def test_the_demo_leaves_a_real_game_alone(game):
     start = snapshot(game)
-    assert "new or empty folder" in d4r_install("--demo", game, code=1).err
+    assert d4r_install("--demo", game, "--json", code=1).json["error_id"] == "demo.folder"
     assert snapshot(game) == start
 
 

@@ -5,14 +5,14 @@ import pytest
 
 import d4r_installer
 import d4r_runtime
-from d4r_base.errors import Cancelled, D4rError
+from d4r_base.errors import Cancelled
 from d4r_installer.choices import Choices, read_choices
 from d4r_runtime.kinds import KINDS as KIND_TABLE
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.packages import KINDS, MTIME, make_package, package_files
 from support.transactions import dll
 from support.trees import read_tree, snapshot, write_tree
-from support.vendor import sha256
+from support.vendor import refused, sha256
 
 
 def root_of(game, kind):
@@ -122,7 +122,8 @@ def test_without_a_release_the_newest_published_one_is_taken(game, vendor, insta
 def test_only_a_named_release_downgrades(game, vendor, install, package):
     install(game, package("L", "0.1.6"))
     vendor.publish(package("L", "0.1.5"), "0.1.5")
-    assert "--allow-downgrade" in install(game, None, "--latest", code=1).err
+    reply = install(game, None, "--latest", code=1).json
+    assert (reply["error_id"], "--allow-downgrade" in reply["remedy"]) == ("release.older", True)
     install(game, package("L", "0.1.5"))
     assert read_choices(game).version == "0.1.5"
 
@@ -230,5 +231,5 @@ def test_each_public_name_resolves_and_no_other_does(package):
 
 
 def test_a_record_from_a_newer_suite_is_refused():
-    with pytest.raises(D4rError, match="Update d4r-suite"):
+    with refused("receipt.newer"):
         Choices.from_notes({"format": 3})

@@ -13,13 +13,13 @@ ENC0 = "dltss_pwin_enc0_layer.hsaco"
 
 @pytest.fixture
 def refused(game, install):
-    """Runs an install that must fail and leave the game as it was. Returns the error."""
+    """Runs an install that must fail with this id, and leave the game as it was. Returns the error."""
 
-    def run(release, *flags, code=1):
+    def run(id, release, *flags, code=1):
         start = snapshot(game)
         reply = install(game, release, *flags, code=code).json
         assert snapshot(game) == start
-        assert reply["ok"] is False
+        assert (reply["ok"], reply["error_id"]) == (False, id)
         return reply["error"]
 
     return run
@@ -28,26 +28,26 @@ def refused(game, install):
 def test_a_truncated_or_unknown_zip(tmp_path, refused, package):
     release = package()
     release.write_bytes(release.read_bytes()[:-200])
-    assert release.name in refused(release)
+    assert release.name in refused("release.damaged", release)
     with zipfile.ZipFile(tmp_path / "photos.zip", "w") as archive:
         archive.writestr("cat.jpg", "meow")
-    assert "is not a d4r release" in refused(tmp_path / "photos.zip")
+    assert "photos.zip" in refused("release.unknown", tmp_path / "photos.zip")
 
 
 def test_a_member_that_escapes_the_folder(tmp_path, refused, package):
-    assert "../escaped.dll" in refused(package(tamper={"../escaped.dll": b"out"}))
+    assert "../escaped.dll" in refused("release.bad-name", package(tamper={"../escaped.dll": b"out"}))
     assert not (tmp_path / "escaped.dll").exists()
 
 
 @pytest.mark.parametrize(("kind", "path"), [("L", "dxgi.dll"), ("WH", "d4r/zluda/nvcuda.dll")])
 def test_a_file_with_another_hash_than_its_manifest_lists(refused, package, kind, path):
-    assert path in refused(package(kind, tamper={path: b"altered"}))
+    assert path in refused("source.damaged", package(kind, tamper={path: b"altered"}))
 
 
 def test_a_download_with_the_wrong_hash(refused, vendor, package):
     release = package()
     vendor.serve("dlss", b"another DLL of the same name")
-    assert "import" in refused(release)
+    assert "--import" in refused("download.wrong-hash", release)
 
 
 @pytest.mark.parametrize(
@@ -62,13 +62,14 @@ def test_a_download_with_the_wrong_hash(refused, vendor, package):
 def test_objects_built_for_another_target(monkeypatch, refused, vendor, package, kind, path, radeon):
     if not radeon:
         monkeypatch.setenv("D4R_SYSFS", "nowhere")
-    assert "is built for gfx1201" in refused(package(kind, files={path: code_object("gfx1201")}))
+    id = "kernels.invalid" if radeon and ENC0 in path else "kernels.other-target"
+    assert "gfx1201" in refused(id, package(kind, files={path: code_object("gfx1201")}))
     assert vendor.requests == []
 
 
 def test_no_set_for_the_gpu_is_refused_only_where_dlss_would_turn_off(game, refused, install, package):
     plug_in("gfx1200")
-    assert "built for gfx1200" in refused(package("WH", targets=["gfx1201"]))
+    assert "gfx1200" in refused("kernels.missing", package("WH", targets=["gfx1201"]))
     warnings = install(game, package("L", targets=["gfx1201"])).json["warnings"]
     assert any("no fast kernels for gfx1200" in warning and "slower" in warning for warning in warnings)
     assert not list(game.glob("d4r/kernels/gfx1200*"))
@@ -76,27 +77,29 @@ def test_no_set_for_the_gpu_is_refused_only_where_dlss_would_turn_off(game, refu
 
 def test_a_linux_d3d12_dll_in_a_windows_game(game, refused, package):
     (game / "d3d12.dll").write_bytes(b"MZ VKD3D-Proton")
-    assert "made for Linux" in refused(package("WH"))
+    refused("d3d12.from-linux", package("WH"))
 
 
 def test_fsr_without_its_payload_is_a_usage_error_unless_the_package_is_for_rdna4(
     game, refused, install, package
 ):
     dropped = {"d4r/fsr/amdxc64.dll": None}
-    assert "amdxc64.dll" in refused(package("WH", files=dropped), "--enable-fsr", code=2)
+    assert "amdxc64.dll" in refused(
+        "dll.no-fsr-payload", package("WH", files=dropped), "--enable-fsr", code=2
+    )
     install(game, package("WH", targets=["gfx1201"], files=dropped), "--enable-fsr", "--gfx", "gfx1201")
 
 
 @pytest.mark.parametrize("flag", ["--cache-root", "--backup-root"])
 def test_a_cache_or_backups_inside_the_game(game, refused, package, flag):
-    assert "inside the game" in refused(package(), flag, game / "keep")
+    refused("root.inside-game", package(), flag, game / "keep")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need an administrator")
 @pytest.mark.parametrize("flag", ["--cache-root", "--backup-root"])
 def test_a_cache_or_backups_behind_a_link_loop(tmp_path, refused, package, flag):
     (tmp_path / "loop").symlink_to("loop")
-    assert "loop" in refused(package(), flag, tmp_path / "loop/inside")
+    assert "loop" in refused("root.no-folder", package(), flag, tmp_path / "loop/inside")
 
 
 def test_a_game_that_is_a_file(game, package):
@@ -105,7 +108,7 @@ def test_a_game_that_is_a_file(game, package):
 
 def test_a_folder_of_the_release_that_is_a_file_in_the_game(game, refused, package):
     (game / "d4r").write_bytes(b"a file")
-    assert "d4r" in refused(package())
+    refused("path.blocked", package())
 
 
 def test_an_unattended_download_needs_yes(game, vendor, package):
@@ -116,7 +119,7 @@ def test_an_unattended_download_needs_yes(game, vendor, package):
 
 
 def test_offline_makes_no_request_and_import_fills_the_gap(tmp_path, game, refused, vendor, install, package):
-    assert "import" in refused(package(), "--offline")
+    assert "--import" in refused("download.offline", package(), "--offline")
     for role in ("dlss", "dlssd", "ngx"):
         (tmp_path / role).write_bytes(vendor.dlls[role])
     install(
