@@ -58,22 +58,36 @@ class Screen:
         """Enter, on a button that can be pressed now. A switch has no label, only a row."""
         self.control(label, row).focus_set()
         self.root.update()
+        if wait:
+            self.enter()
+        else:
+            self.key("Return")
+
+    def walk(self, arrow, label):
+        """Press an arrow until a button has the keyboard."""
+        for _ in range(20):
+            if self.focus == label:
+                return
+            self.key(arrow)
+        raise AssertionError(f"{arrow} does not lead to {label!r}")
+
+    def enter(self):
+        """Press whatever has the keyboard."""
         dialog = self.app.jobs.dialog
         self.key("Return")
-        if wait:
-            self.wait(lambda: not dialog or self.app.jobs.dialog is not dialog)
-            self.wait()
+        self.wait(lambda: not dialog or self.app.jobs.dialog is not dialog)
+        self.wait()
 
     def switch(self, row):
         self.press("", row)
 
-    def type(self, text, row=""):
+    def type(self, text, row="", then="Return"):
         entry = next(widget for widget in self._controls(row) if isinstance(widget, ttk.Entry))
         entry.delete(0, "end")
         entry.insert(0, str(text))
         entry.focus_set()
         self.root.update()
-        self.key("Return")
+        self.key(then)
         self.wait()
 
     def pick(self, *names):
@@ -112,10 +126,11 @@ class Screen:
 
     @property
     def states(self):
-        return {card.name: card.state[0] for card in self.app.games.list.cards}
+        return {card.name: card.state.word for card in self.app.games.list.cards}
 
     def look(self, name):
         assert not re.search(r"\s--\w|`d4r-", self.text), f"a flag is on the screen:\n{self.text}"
+        assert keys.in_view(self.root.focus_get()), "the keyboard is out of sight"
         if folder := os.environ.get("D4R_SCREENSHOTS"):
             self.app.games.covers.join()
             self.wait(lambda: True)

@@ -63,6 +63,8 @@ class Result:
     """What became of each edit to a launcher's settings. `advice` has their words."""
     findings: tuple[Finding, ...] = ()
     """After a repair, what a check finds."""
+    concerns: tuple[Finding, ...] = ()
+    """What keeps the change from taking effect. `warnings` has their words."""
 
     @property
     def changed(self) -> int:
@@ -202,11 +204,12 @@ def _report(draft: Draft, headline: str, plan: Plan, outcome: Outcome, after: In
             "d4r was first unpacked here by hand, so any game file that it overwrote then has no backup. "
             "Let your launcher verify the game's files."
         )
+    found: list[Finding] = []
     if draft.active and not dry_run:
-        found = list(consequences(after, draft.values))
+        found += consequences(after, draft.values)
         found += launch.conflicts(after) if draft.release else []
         found += surroundings(after) if draft.release else []
-        draft.warnings += [f"{finding.message} {finding.remedy or ''}".rstrip() for finding in found]
+        draft.warnings += map(str, found)
     receipt = None if dry_run else draft.folder.receipt
     entries = receipt.files if receipt else plan.files
     if draft.repairs and plan.empty:
@@ -218,6 +221,7 @@ def _report(draft: Draft, headline: str, plan: Plan, outcome: Outcome, after: In
             str(name): entry.digest or None for name, entry in entries.items() if entry.digest is not None
         },
         backup=outcome.backup,
+        concerns=tuple(dict.fromkeys(found)),
         findings=tuple(run_checks(after)) if draft.repairs else (),
     )
 

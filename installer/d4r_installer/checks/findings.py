@@ -58,6 +58,9 @@ class Finding:
     remedy: str | None
     action: ActionName | None = None  # where the remedy is one of our own
 
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy or ''}".rstrip()
+
 
 class Rule(NamedTuple):
     """What an id means."""

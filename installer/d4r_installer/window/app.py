@@ -9,10 +9,10 @@ from tkinter import ttk
 from d4r_installer.desired.options import Options
 from d4r_installer.window import keys
 from d4r_installer.window.games_view import GamesView
-from d4r_installer.window.jobs import UPDATE, Jobs, News
+from d4r_installer.window.jobs import UPDATE, Jobs
 from d4r_installer.window.library import Card, Library
 from d4r_installer.window.pickers import pick_path
-from d4r_installer.window.remedies import news_rows
+from d4r_installer.window.remedies import show_error
 from d4r_installer.window.rows import Dialog, Row, button, tabs
 from d4r_installer.window.settings_rows import Sections
 from d4r_installer.window.sheet import Page, Rows, give_focus, has_focus
@@ -52,7 +52,7 @@ class App:
         root.report_callback_exception = self._show_error
         root.bind("<Escape>", lambda _: self._back())
         root.bind("<Control-f>", lambda _: self.games.search.focus_set())
-        root.bind("<F5>", lambda _: self.library.refresh())
+        root.bind("<F5>", lambda _: self._look_again())
         root.bind("<FocusIn>", lambda _: self._render_status())
         self.worker.deliver()
         self.render()
@@ -87,7 +87,7 @@ class App:
             ttk.Frame(root, padding=(px(20), px(4))),
         )
         self.games = GamesView(root, self.jobs, self._sections, self.render)
-        self._other, self._question = Page(root), Page(root)
+        self._other, self._question = Page(root), Page(root, above=48, hint_style="detail")
         self._top.grid(row=0, sticky="ew")
         for body in (self.games, self._other, self._question):
             body.grid(row=2, sticky="nsew")
@@ -107,7 +107,7 @@ class App:
         self._status = ttk.Label(bottom, style="quiet.TLabel", width=1)
         self._keys = ttk.Label(bottom, style="quiet.TLabel")
         self._bar = ttk.Progressbar(bottom, length=px(280), maximum=1)
-        self._cancel = ttk.Button(bottom, text="Cancel", command=self.worker.cancel)
+        self._cancel = ttk.Button(bottom, text="Cancel (Esc)", command=self.worker.cancel)
         for column, widget in enumerate((self._status, self._keys, self._bar, self._cancel)):
             widget.grid(row=0, column=column, sticky="ew", padx=(px(16) * bool(column), 0))
         bottom.columnconfigure(0, weight=1)
@@ -127,7 +127,8 @@ class App:
 
     def _render_page(self) -> None:
         idle = not self.worker.busy
-        tools = [button("Add a folder", partial(pick_path, self.jobs, "The game's folder", self._add))]
+        add = partial(pick_path, self.jobs, "The game's folder", self._add)
+        tools = [button("Add a folder", add, main=self._is_empty)]
         if stale := [card for card in self.library.cards.values() if card.update]:
             tools.insert(0, button(f"Update all ({len(stale)})", partial(self._update_all, stale)))
         self._tabs.show([tabs((GAMES, FAVOURITES, STORAGE, ABOUT), self._page, self._open_page)])
@@ -148,15 +149,19 @@ class App:
         for widget, shown in ((self._bar, working), (self._cancel, working), (self._keys, not working)):
             _show(widget, shown)
         self._keys.configure(text=_LIST_KEYS if has_focus(self.games.list.canvas) else _KEYS)
-        self._bar.configure(value=step.done / step.total if step and step.total else 0)
-        text = self.jobs.summary()
+        if step and step.total:
+            self._bar.configure(mode="determinate", value=step.done / step.total)
+        elif working:
+            self._bar.configure(mode="indeterminate")
+            self._bar.step(_POLL_MS / 1000)
+        text = "" if self._dialog else self.jobs.summary()
         if working and step:
             text = f"{step.label}: {amount_done(step)}" if step.in_bytes else step.label
         elif working:
             text = "Working…"
         elif not (text or self.library.settled or self._dialog):
             text = "Checking your games…"
-        self._status.configure(text=text)
+        self._status.configure(text=text, style="plain.TLabel" if working else "quiet.TLabel")
 
     def _keep_keyboard(self, widget: tk.Misc | None) -> None:
         """Some control always has it."""
@@ -164,8 +169,18 @@ class App:
             widget = self.games.list.canvas
             if self._page != GAMES:
                 widget = next(tab for tab in self._tabs.views[0].widgets if tab.instate(["selected"]))
+        if widget is self.games.list.canvas and self._is_empty:
+            widget = self._tools.views[0].widgets[-1]
         if not has_focus(widget):
             give_focus(widget)
+
+    @property
+    def _is_empty(self) -> bool:
+        return self.library.listed and not self.library.cards
+
+    def _look_again(self) -> None:
+        self.jobs.news = {}
+        self.library.refresh()
 
     def _toggle_section(self, name: str) -> None:
         self._open_sections ^= {name}
@@ -179,7 +194,7 @@ class App:
     def _add(self, folder: Path) -> None:
         self._page = GAMES
         self.games.reset(folder.resolve())
-        self.library.added.append(folder)
+        self.library.added.add(folder)
         self.library.refresh()
 
     def _update_all(self, cards: list[Card]) -> None:
@@ -199,14 +214,13 @@ class App:
             if has_focus(self.games.list.canvas) or has_focus(self.games.search):
                 self.games.reset()
             self._open_page(GAMES)
-            give_focus(self.games.list.canvas)
+            self._keep_keyboard(self.games.list.canvas)
 
     def _show_error(self, _: object, error: BaseException, __: object) -> None:
         if not isinstance(error, Exception):
             self.close()  # Ctrl-C, in the terminal that started the window
             return
-        close = button("Close", partial(self.jobs.open, None), main=True)
-        self.jobs.open(Dialog("That did not work", news_rows(self.jobs, None, News(error)), [close]))
+        show_error(self.jobs, "That did not work", error)
 
 
 def _show(widget: tk.Widget, shown: bool) -> None:

@@ -17,9 +17,9 @@ _SHIFT, _CONTROL = 1, 4
 # Each column's distance from the right edge, and its text. The name takes what they leave.
 COLUMNS: dict[str, tuple[int, Callable[[Card], str]]] = {
     "Launcher": (344, lambda card: card.launcher),
-    "DLSS": (258, lambda card: "Yes" * card.overview.game.dlss),
+    "DLSS": (258, lambda card: "Yes" if card.overview.game.dlss else ""),
     "d4r": (206, lambda card: card.version),
-    "State": (130, lambda card: card.state[0]),
+    "State": (130, lambda card: card.state.word),
 }
 
 
@@ -150,12 +150,13 @@ class GameList(Scrolled):
         right, middle = canvas.winfo_width(), top + self._row // 2
         ticked, accent = card.root in self.ticked, COLOURS["accent"]
         if card.root == self.cursor and has_focus(canvas):
-            canvas.create_rectangle(0, top + 1, right - 1, top + self._row - 1, fill=FOCUSED, outline=accent)
+            edges = (1, top + 1, right - 1, top + self._row - 1)
+            canvas.create_rectangle(edges, fill=FOCUSED, outline=COLOURS["plain"], width=2)
         elif ticked or (card.root == self.cursor and not self.ticked):
             canvas.create_rectangle(0, top + 1, right, top + self._row - 1, fill=SELECTED, width=0)
 
         x, y, side = px(12), middle - px(_BOX) // 2, px(_BOX)
-        canvas.create_rectangle(x, y, x + side, y + side, fill=accent * ticked, outline="#6a6a6a")
+        canvas.create_rectangle(x, y, x + side, y + side, fill=accent if ticked else "", outline="#8a8a8a")
         if ticked:
             tick = [
                 (x + side * across, y + side * down)
@@ -164,7 +165,7 @@ class GameList(Scrolled):
             canvas.create_line(tick, fill="black", width=px(2))
         canvas.create_image(px(_COVER_LEFT), middle, image=self._covers.of(card, px(_COVER)), anchor="w")
 
-        word, style = card.state
+        word, style, _ = card.state
         write = partial(canvas.create_text, anchor="w", font=SMALL, fill=COLOURS["quiet"])
         room = right - px(COLUMNS["Launcher"][0] + _NAME_LEFT + 12)
         write(px(_NAME_LEFT), middle, text=self._fitted(card.name, room), font=BODY, fill=COLOURS["plain"])

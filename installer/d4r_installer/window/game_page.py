@@ -8,12 +8,9 @@ from pathlib import Path
 from d4r_base.errors import D4rError
 from d4r_base.wording import first_few
 from d4r_installer.actions import library
-from d4r_installer.actions.settings import for_any_game
 from d4r_installer.desired.draft import Player
-from d4r_installer.frames import BACKEND
 from d4r_installer.games.game import Game
 from d4r_installer.games.starting import can_play, open_folder, play
-from d4r_installer.installation import Installation
 from d4r_installer.sources.releases.published import Listed
 from d4r_installer.window import settings_rows
 from d4r_installer.window.jobs import (
@@ -26,7 +23,6 @@ from d4r_installer.window.jobs import (
     UNINSTALL,
     UPDATE,
     Jobs,
-    News,
     Request,
 )
 from d4r_installer.window.library import Card
@@ -34,6 +30,7 @@ from d4r_installer.window.pickers import pick_path
 from d4r_installer.window.remedies import (
     RECOVER,
     accept_risk,
+    can_set,
     choose_zip,
     finding_rows,
     launch_row,
@@ -50,7 +47,6 @@ from d4r_installer.window.rows import (
     setting,
     switch,
 )
-from d4r_runtime.kinds import INI
 from d4r_runtime.tools.console import explain, use_one_blas_thread
 
 OVERVIEW, SETTINGS, CHECKS = "Overview", "Settings", "Checks"
@@ -69,7 +65,7 @@ class GamePage:
 
     def tabs(self) -> list[str]:
         """Only one game's checks are shown at a time."""
-        return [OVERVIEW, SETTINGS, *[CHECKS] * bool(self._one and self._installed)]
+        return [OVERVIEW, SETTINGS, CHECKS] if self._one and self._installed else [OVERVIEW, SETTINGS]
 
     def buttons(self) -> list[Control]:
         """The next step first."""
@@ -81,7 +77,7 @@ class GamePage:
         }
         if card is None:
             wanted = [
-                (f"{verb} {len(some)}", request, some) for verb, (request, some) in steps.items() if some
+                (f"{verb} ({len(some)})", request, some) for verb, (request, some) in steps.items() if some
             ]
             return [button(text, self._do(request, some), main=True) for text, request, some in wanted]
         found = []
@@ -93,7 +89,7 @@ class GamePage:
             text = f"Update to {card.update}" if request is UPDATE else request.verb
             found.append(button(text, self._do(request, cards), main=True))
         if (entry := card.overview.game.entry) and can_play(entry):
-            found.append(button("Play", partial(play, entry), main=not found))
+            found.append(button("Play", partial(play, entry), main=not (found or card.problems)))
         return [*found, button("Open folder", partial(open_folder, card.overview.folder))]
 
     def news(self) -> list[Row]:
@@ -112,6 +108,8 @@ class GamePage:
             return self._settings(sections)
         if tab == CHECKS and self._one:
             return self._checks(self._one)
+        if self._one and self._one.overview.state == "interrupted":
+            return self._troubles()  # its choices are not known until it is recovered
         return self._troubles() + (self._choices() if self._installed else self._introduction())
 
     def _do(self, request: Request, cards: list[Card]) -> Callable[[], None]:
@@ -121,7 +119,8 @@ class GamePage:
         if not (card := self._one):
             return []
         waiting = [launch_row(change, "warning") for change in card.waiting]
-        return finding_rows(self._jobs, card, card.problems) + waiting
+        said = self.news()
+        return [row for row in finding_rows(self._jobs, card, card.problems) if row not in said] + waiting
 
     def _introduction(self) -> list[Row]:
         rows = []
@@ -132,7 +131,7 @@ class GamePage:
         elif card and not card.overview.game.dlss:
             rows.append(Row("No DLSS was found in this game. d4r can also work through its FSR or XeSS."))
         elif card:
-            rows.append(Row("Install shows what it will download and change, and asks first.", style="quiet"))
+            rows.append(Row("Install shows its plan first, and uses the settings below.", style="quiet"))
         rows.append(
             setting("Version", "The newest, unless you choose another.", button("Choose", self._versions))
         )
@@ -166,12 +165,15 @@ class GamePage:
         def press(request: Request) -> Control:
             act = self._do(request, cards)
             if len(cards) > 1:  # one game is asked about with its plan
-                title, names = f"{request.verb} {len(cards)} games", lines(card.name for card in cards)
+                title, names = request.title.format(f"{len(cards)} games"), lines(card.name for card in cards)
                 act = partial(self._jobs.confirm, title, names, request.verb, act)
             return button(request.verb, act)
 
+        hint = "Up to ten steps go back, one at a time."
+        if self._one and self._one.last_change:
+            hint = f'It was "{self._one.last_change}". {hint}'
         return [
-            setting("Undo the last change", "Up to ten steps go back, one at a time.", press(UNDO)),
+            setting("Undo the last change", hint, press(UNDO)),
             setting("Remove d4r", "Your settings are kept for a later install.", press(UNINSTALL)),
         ]
 
@@ -179,31 +181,32 @@ class GamePage:
 
     def _settings(self, sections: settings_rows.Sections | None = None) -> list[Row]:
         """Without `sections`, only the everyday ones."""
-        try:
-            form = self._form()
-        except (D4rError, OSError) as error:
-            return [Row(explain(error), style="bad")]
-        ways = set(settings_rows.WAY_LABELS).intersection(
-            *(card.ways for card in self._installed if card.ways)
-        )
-        rows = settings_rows.everyday_rows(form, self._set, ways)
+        forms = []
+        for card in self._cards:
+            form = card.settings if card.installed else self._form_before_install(card)
+            if form is None:
+                return [Row("Reading the settings…", style="quiet")]
+            if isinstance(form, str):
+                return [Row(form, style="bad")]
+            forms.append(form)
+        form = settings_rows.shared(forms)
+        obstacles = {way: why for card in self._installed for way, why in card.obstacles.items()}
+        rows = settings_rows.everyday_rows(form, self._set, obstacles)
         return rows + (settings_rows.other_rows(form, self._set, sections) if sections else [])
 
-    def _form(self) -> settings_rows.Form:
-        forms = [settings_rows.form_of(Installation(_game(card))) for card in self._installed]
-        bare = [self._jobs.planned.get(card.root) for card in self._cards if not card.installed]
-        return settings_rows.shared([*forms, *map(settings_rows.form_of_favourites, bare)])
+    def _form_before_install(self, card: Card) -> settings_rows.Form | str:
+        saved, planned = self._jobs.library.saved, self._jobs.planned
+        try:
+            return settings_rows.form_before_install(saved.get(card.root, {}), planned.get(card.root, {}))
+        except (D4rError, OSError) as error:
+            return explain(error)
 
     def _set(self, name: str, value: str) -> None:
         """A game that has no d4r yet gets the value with its install."""
         jobs = self._jobs
+        if not can_set(jobs, name, value):
+            return
         for card in (card for card in self._cards if not card.installed):
-            try:
-                if name != BACKEND:
-                    for_any_game(name, value, INI)
-            except D4rError as error:
-                jobs.open(Dialog("That cannot be set", news_rows(jobs, None, News(error)), [self._close()]))
-                return
             jobs.planned.setdefault(card.root, {})[name] = value
         jobs.open(None)
         if self._installed:
@@ -222,28 +225,30 @@ class GamePage:
                 rows.append(Row(error.message, "These are the versions that were seen last.", "warning"))
                 listed = library.releases(replace(options, offline=True), game)
             rows += [self._version(release, nightly, older=release is not listed[0]) for release in listed]
+            if not listed:
+                rows.append(Row("No version is known."))
             hint = "The newest work, with little testing."
             rows.append(setting("Nightly builds", hint, switch(nightly, self._versions)))
             buttons = [
                 button("From a zip", partial(choose_zip, jobs, self._versioned, INSTALL)),
                 self._close(),
             ]
-            jobs.open(
-                Dialog("Choose a version", [Row("No version is known.")] * (not listed) + rows, buttons)
-            )
+            jobs.open(Dialog("Choose a version", rows, buttons))
             return []
 
         jobs.on_games(self._versioned[:1], look)
 
     def _version(self, release: Listed, nightly: bool, older: bool) -> Row:
         installed = all(card.version == release.version for card in self._versioned)
-        remarks = [
-            release.date,
-            "preview" * release.preview,
-            "installed" if installed else "downloaded" * release.cached,
-        ]
+        remarks = [release.date]
+        if release.preview:
+            remarks.append("preview")
+        if installed or release.cached:
+            remarks.append("installed" if installed else "downloaded")
         hint = f"{', '.join(filter(None, remarks))}\n{release.notes.strip()[:_LONGEST_NOTES]}".strip()
-        request = INSTALL.given(release=release.version, nightly=nightly or None, hold=older)
+        if installed:
+            return setting(f"d4r {release.version}", hint)
+        request = INSTALL.given(release=release.version, latest=False, nightly=nightly or None, hold=older)
         press = button("Install and hold" if older else "Install", self._do(request, self._versioned))
         return setting(f"d4r {release.version}", hint, press)
 
@@ -273,8 +278,10 @@ class GamePage:
 
         gfx = self._options.gfx
         reply = self_test(game.folder, gfx=gfx, progress=player.progress)
-        *details, verdict = reply.text.splitlines()
-        return [Row(verdict, "\n".join(details), "good" if reply.ok else "bad", (copy_button(reply.text),))]
+        where = "It ran on your GPU." if reply.data["gpu_tested"] else "It did not run on a GPU."
+        hint = "\n".join([*reply.data["findings"], f"{where} Copy gives the whole report."])
+        verdict = f"The self-test {'passed' if reply.ok else 'failed'}."
+        return [Row(verdict, hint, "good" if reply.ok else "bad", (copy_button(reply.text),))]
 
     def _report(self, folder: Path) -> None:
         from d4r_installer.report import ADVICE, write_report
@@ -289,7 +296,3 @@ class GamePage:
             ]
 
         self._jobs.on_games(self._cards, write)
-
-
-def _game(card: Card) -> Game:
-    return Game(card.name, card.root, card.overview.folder)

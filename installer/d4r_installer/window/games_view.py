@@ -15,7 +15,7 @@ from d4r_installer.window.jobs import Jobs
 from d4r_installer.window.library import Card
 from d4r_installer.window.rows import Row, tabs
 from d4r_installer.window.settings_rows import Sections
-from d4r_installer.window.sheet import Rows, Sheet
+from d4r_installer.window.sheet import Rows, Sheet, give_focus
 from d4r_installer.window.theme import BODY, label, pixels
 
 _COVER = 96
@@ -60,7 +60,7 @@ class GamesView(ttk.Frame):
         if not library.listed:
             self.list.empty = "Looking for your games…"
         elif not library.cards:
-            self.list.empty = "No launcher lists a game.\nChoose Add a folder."
+            self.list.empty = "No launcher lists a game.\nChoose Add a folder, at the top right, to name one."
         words, cards = self.search.get().strip(), filter(_FILTERS[self._filter], library.cards.values())
         self.list.show(card for card in cards if not words or mentions(card.name, words))
         for card in self.list.cards:
@@ -120,15 +120,24 @@ class GamesView(ttk.Frame):
             for part in (self._buttons, self._tabs, self.pane.rows):
                 part.show([])
             return
+        self._jobs.library.read_saved_settings(cards)
         page = GamePage(self._jobs, cards)
         tab = self._tab if self._tab in page.tabs() else OVERVIEW
         self._cover.configure(image=self.covers.of(cards[0], pixels(self, _COVER)))
         self._buttons.show([Row(controls=tuple(page.buttons()))], idle)
         self._tabs.show([tabs(page.tabs(), tab, self._open_tab)])
         news = page.news()
-        self._news = news or self._news  # fresh news must come into view
+        is_fresh = news and news != self._news  # it must come into view
+        self._news = news or self._news
         subject = ([card.root for card in cards], tab, self._news)
         self.pane.show(subject, news + page.rows(tab, self._sections), idle)
+        if is_fresh:
+            self._keep_keyboard_in_view()
+
+    def _keep_keyboard_in_view(self) -> None:
+        self.update_idletasks()
+        if (widget := self.focus_lastfor()) and not keys.in_view(widget):
+            give_focus(next(tab for tab in keys.controls(self._tabs) if keys.is_chosen(tab)))
 
     def _set_filter(self, name: str) -> None:
         self._filter = name
@@ -154,9 +163,9 @@ def _header(cards: list[Card]) -> tuple[str, str, str, str]:
     if not cards:
         return "", "", "plain", ""
     if len(cards) > 1:
-        state = f"{sum(card.installed for card in cards) or 'None'} with d4r"
-        return f"{len(cards)} games", state, "plain", first_few([card.name for card in cards], 5)
-    (word, style), folder = cards[0].state, cards[0].overview.folder
+        count = f"{sum(card.installed for card in cards) or 'None'} with d4r"
+        return f"{len(cards)} games", count, "plain", first_few([card.name for card in cards], 5)
+    state, folder = cards[0].state, cards[0].overview.folder
     if folder.is_relative_to(Path.home()):
         folder = "~" / folder.relative_to(Path.home())
-    return cards[0].name, word, style.replace("quiet", "plain"), str(folder)
+    return cards[0].name, state.sentence, state.style.replace("quiet", "plain"), str(folder)

@@ -9,16 +9,20 @@ from typing import Any, NamedTuple
 
 from d4r_base.errors import Cancelled
 from d4r_base.progress import Progress, Step
+from d4r_base.wording import first_few
 from d4r_installer.actions import table
 from d4r_installer.actions.library import asking_once
 from d4r_installer.actions.runner import Result, perform
 from d4r_installer.cli.replies import plan_lines
 from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.options import Options
+from d4r_installer.frames import BACKEND
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import as_game
+from d4r_installer.sources.releases.listing import sharing
 from d4r_installer.window.library import Card, Library
 from d4r_installer.window.rows import Dialog, Row, button, lines
+from d4r_installer.window.settings_rows import form_before_install, saved_settings
 from d4r_installer.window.worker import Worker
 
 Outcome = Result | list[Row] | Exception
@@ -31,6 +35,7 @@ class Request:
     verb: str
     action: table.Action
     asked: Mapping[str, Any] = field(default_factory=dict)
+    title: str = "{}"  # of its dialog, around the games' names
     previewed: bool = True
     final: bool = False  # it cannot be undone, so Enter alone must not agree to it
 
@@ -39,15 +44,22 @@ class Request:
         return replace(self, asked={**self.asked, **more})
 
 
-INSTALL = Request("Install", table.INSTALL)
-UPDATE = Request("Update", table.INSTALL, {"all": True})
-REPAIR = Request("Repair", table.REPAIR)
-UNDO = Request("Undo", table.UNDO)
-UNINSTALL = Request("Uninstall", table.UNINSTALL)
-CONFIGURE = Request("Go on", table.CONFIGURE, previewed=False)
+INSTALL = Request("Install", table.INSTALL, title="Install d4r in {}")
+UPDATE = Request("Update", table.INSTALL, {"all": True}, title="Update d4r in {}")
+REPAIR = Request("Repair", table.REPAIR, title="Repair d4r in {}")
+UNDO = Request("Undo", table.UNDO, title="Undo the last change to {}")
+UNINSTALL = Request("Uninstall", table.UNINSTALL, title="Remove d4r from {}")
+APPLY = Request("Apply", table.CONFIGURE, {"skip_unfit": True}, title="Apply your favourites to {}")
 PURGE = Request("Purge", table.UNINSTALL, previewed=False, final=True)
-SWITCH = {True: replace(CONFIGURE, action=table.ON), False: replace(CONFIGURE, action=table.OFF)}
-HOLD = {True: replace(CONFIGURE, action=table.HOLD), False: replace(CONFIGURE, action=table.UNHOLD)}
+CONFIGURE = Request("Save", table.CONFIGURE, previewed=False)
+SWITCH = {
+    True: Request("Switch on", table.ON, previewed=False),
+    False: Request("Switch off", table.OFF, previewed=False),
+}
+HOLD = {
+    True: Request("Hold", table.HOLD, previewed=False),
+    False: Request("End the hold", table.UNHOLD, previewed=False),
+}
 
 
 class News(NamedTuple):
@@ -71,10 +83,9 @@ class Jobs:
         planned = {card.root: self.planned.get(card.root, {}) for card in cards if not card.installed}
 
         def work(card: Card, game: Game, player: Player) -> Result:
-            options = self._options(request, planned.get(card.root))
+            options = self._options(request, game, planned.get(card.root))
             if len(cards) == 1:
-                title = f"{request.verb}: {game.name}" if request.previewed else game.name
-                player = self.asking(player, title, request)
+                player = self.asking(player, _title(request, cards), request)
             return perform(request.action, game, options, player)
 
         self.on_games(cards, work, request)
@@ -100,11 +111,11 @@ class Jobs:
             player.progress(Step(card.name, 0, None))
             return work(card, as_game(card.overview.folder, player.choose), player)
 
-        self._start(each, [card.root for card in cards])
+        self._start(each, [card.root for card in cards], _title(request, cards))
 
     def on_page(self, page: str, work: Callable[[Player], Outcome]) -> None:
         """Run a job that is about no one game."""
-        self._start(lambda player: {page: News(_attempt(partial(work, player)))}, [])
+        self._start(lambda player: {page: News(_attempt(partial(work, player)))}, [], page)
 
     def summary(self) -> str:
         """The last action in a line."""
@@ -128,10 +139,11 @@ class Jobs:
             Dialog(title, rows, [button(verb, then), button("Cancel", partial(self.open, None), main=True)])
         )
 
-    def _start(self, job: Callable[[Player], dict[Path | str, News]], roots: list[Path]) -> None:
+    def _start(self, job: Callable[[Player], dict[Path | str, News]], roots: list[Path], title: str) -> None:
         def run(progress: Progress) -> None:
-            consent = partial(self._consent, progress, "Before anything changes", CONFIGURE)
-            news = job(asking_once(Player(consent, partial(self._choose, progress), progress)))
+            consent = partial(self._consent, progress, title, None)
+            with sharing({}):  # the games of one job ask for the list of releases once
+                news = job(asking_once(Player(consent, partial(self._choose, progress, title), progress)))
             try:
                 self.library.list_games(stale=roots)
             finally:
@@ -148,38 +160,48 @@ class Jobs:
             self.library.check_games()
 
         if not self.worker.busy:
-            self.library.added += roots  # a game that no launcher knows stays listed after an uninstall
+            self.library.added.update(roots)  # a game that no launcher knows stays listed after an uninstall
             self.news, self.dialog, self.worker.busy, self.library.settled = {}, None, True, False
             self.worker.start(run)
 
-    def _options(self, request: Request, planned: Mapping[str, str] | None) -> Options:
-        """A release that the window was given is for installs. Frame generation is a setting here."""
+    def _options(self, request: Request, game: Game, planned: Mapping[str, str] | None) -> Options:
+        """A release that the window was given is for installs. `planned` is None for a game that has d4r.
+
+        No question asks for frame generation here: a first install gets what its page shows.
+        """
         options = replace(self.library.options, frame_generation=False)
         if request.action is not table.INSTALL:
             options = replace(options, release=None)
-        elif planned:
-            options = replace(options, settings=planned, skip_unfit=True)
+        elif planned is not None:
+            shown = form_before_install(saved_settings(game), {}).values[BACKEND]
+            if shown != "off":
+                options = replace(options, frame_generation=True)
+            if planned:
+                options = replace(options, settings=planned, skip_unfit=True)
         return replace(options, **request.asked)
 
-    def _consent(self, progress: Progress, title: str, request: Request, proposal: Proposal) -> bool:
-        actions = proposal.preview() if request.previewed else {}
+    def _consent(self, progress: Progress, title: str, request: Request | None, proposal: Proposal) -> bool:
+        """Without a request, only terms are asked about."""
+        actions = proposal.preview() if request and request.previewed else {}
         if not (actions or proposal.terms):
             return True
         answer: Future[bool] = Future()
-        verb = "Accept and go on" if proposal.terms and not request.final else request.verb
+        verb, final = "Accept and go on", bool(request and request.final)
+        if request and (final or not proposal.terms):
+            verb = request.verb
         buttons = [
-            button(verb, _giving(answer, True), main=not request.final),
-            button("Cancel", _giving(answer, False), main=request.final),
+            button(verb, _giving(answer, True), main=not final),
+            button("Cancel", _giving(answer, False), main=final),
         ]
         self._wait(progress, Dialog(title, _proposal_rows(proposal, actions), buttons), answer)
         return answer.result()
 
-    def _choose(self, progress: Progress, question: str, answers: Sequence[str]) -> int:
+    def _choose(self, progress: Progress, title: str, question: str, answers: Sequence[str]) -> int:
         answer: Future[int | None] = Future()
         rows = [Row(controls=(button(text, _giving(answer, index)),)) for index, text in enumerate(answers)]
         self._wait(
             progress,
-            Dialog("Your choice", [Row(question), *rows], [button("Cancel", _giving(answer, None))]),
+            Dialog(title, [Row(question), *rows], [button("Cancel", _giving(answer, None))]),
             answer,
         )
         if (index := answer.result()) is None:
@@ -193,6 +215,11 @@ class Jobs:
                 progress(Step("", 0, 0))  # raises once the window is closed
         finally:
             self.open(None)
+
+
+def _title(request: Request | None, cards: Sequence[Card]) -> str:
+    names = first_few([card.name for card in cards], 3)
+    return request.title.format(names) if request else names
 
 
 def _giving(answer: Future[Any], value: object) -> Callable[[], object]:

@@ -48,6 +48,11 @@ def controls(parent: tk.Misc) -> Iterator[tk.Misc]:
             yield widget
 
 
+def is_chosen(widget: tk.Misc) -> bool:
+    """Whether it is the lit one among its tabs or options."""
+    return isinstance(widget, ttk.Button) and widget.instate(["selected"])
+
+
 def is_shown(widget: tk.Misc) -> bool:
     """Whether it is on the page, even if Tk has yet to draw it."""
     parent = widget.master
@@ -68,21 +73,24 @@ def _move(root: tk.Tk, axis: int, direction: int, event: "tk.Event[tk.Misc]") ->
     """Up and Down scroll through text that has no control, before they leave it behind."""
     root.update_idletasks()
     here = event.widget
+    if not (axis or in_view(here)):
+        _follow(root)
+        root.update_idletasks()
     ahead = {
         widget: distance
         for widget in controls(root)
-        if (axis or _in_view(widget)) and (distance := _distance(here, widget, axis, direction))
+        if (axis or in_view(widget)) and (distance := _distance(here, widget, axis, direction))
     }
     sheet = next((widget for widget in shown(root) if isinstance(widget, Sheet)), None)
     if axis and sheet and _across(_span(here, 0), _span(sheet, 0)) == 0:
         inside = {widget: ahead[widget] for widget in ahead if _around(widget, Sheet)}
         enters = _around(here, Sheet) or _distance(here, sheet, axis, direction)
-        if enters and not any(map(_in_view, inside)):
+        if enters and not any(map(in_view, inside)):
             scrolled = sheet.scroll(direction * pixels(root, _SCROLL_STEP))
             root.update_idletasks()
-            if scrolled and not any(map(_in_view, inside)):
+            if scrolled and not any(map(in_view, inside)):
                 return
-    if reachable := list(filter(_in_view, ahead)):
+    if reachable := list(filter(in_view, ahead)):
         min(reachable, key=ahead.__getitem__).focus_set()
         _follow(root)
 
@@ -98,8 +106,7 @@ def _distance(here: tk.Misc, there: tk.Misc, axis: int, direction: int) -> tuple
         return gap + 20 * aside, there.winfo_rooty()
     if _across(_span(_column(here), 0), _span(_column(there), 0)):
         return None
-    is_chosen = isinstance(there, ttk.Button) and there.instate(["selected"])
-    return gap // pixels(here, 16), aside - 10_000 * is_chosen
+    return gap // pixels(here, 16), aside - 10_000 * is_chosen(there)
 
 
 def _span(widget: tk.Misc, axis: int) -> tuple[int, int]:
@@ -124,7 +131,8 @@ def _around(widget: tk.Misc | None, kind: type[Kind]) -> Kind | None:
     return widget if isinstance(widget, kind) else None
 
 
-def _in_view(widget: tk.Misc) -> bool:
+def in_view(widget: tk.Misc) -> bool:
+    """False if its sheet has scrolled it away."""
     sheet = _around(widget, Sheet)
     return not sheet or _across(_span(widget, 1), _span(sheet, 1)) == 0
 

@@ -1,10 +1,12 @@
 """What the window knows. The list comes first, and the checks and the news of updates follow."""
 
+import contextlib
 import threading
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, Step
@@ -12,12 +14,17 @@ from d4r_installer.actions.library import Overview, look_for_updates, overviews,
 from d4r_installer.checks import Finding, run_checks
 from d4r_installer.checks.findings import finding
 from d4r_installer.desired.options import Options
+from d4r_installer.desired.saved import favourites_file
+from d4r_installer.frames import WAYS
 from d4r_installer.games import ledger
+from d4r_installer.games.game import Game
 from d4r_installer.games.launch.edits import LaunchChange
 from d4r_installer.games.launch.processes import can_close_steam
 from d4r_installer.games.locate import as_game
 from d4r_installer.installation import Installation
+from d4r_installer.transaction import next_undo, view_game
 from d4r_installer.window.rows import Style
+from d4r_installer.window.settings_rows import Form, form_of, saved_settings
 from d4r_installer.window.worker import Worker
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.tools.console import explain
@@ -31,6 +38,17 @@ _LAUNCHERS = {
 _SAID_BY_WAITING = ("launch.missing", "launch.waiting")
 
 
+class State(NamedTuple):
+    """The word is for the list, and the sentence for the game's page."""
+
+    word: str
+    style: Style
+    sentence: str
+
+
+_WITHOUT = State("Not installed", "quiet", "d4r is not installed")
+
+
 @dataclass(frozen=True, slots=True)
 class Card:
     """A game as the window shows it."""
@@ -39,7 +57,9 @@ class Card:
     update: str | None = None
     waiting: tuple[LaunchChange, ...] = ()
     findings: tuple[Finding, ...] | None = None  # None until it has been checked
-    ways: tuple[str, ...] = ()  # of frame generation, which the check finds
+    obstacles: Mapping[str, str] = field(default_factory=dict)  # to each way of frame generation that has one
+    settings: Form | str | None = None  # or why they cannot be read; None until they have been
+    last_change: str = ""  # what an undo would reverse
 
     @property
     def name(self) -> str:
@@ -75,28 +95,28 @@ class Card:
         return [item for item in self.findings or () if item.severity == "problem" and item.id not in known]
 
     @property
-    def state(self) -> tuple[str, Style]:
-        """A word or two, and their colour."""
-        state = self.overview.state
-        states: list[tuple[object, str, Style]] = [
-            (state == "interrupted", "Interrupted", "bad"),
-            (state == "needs repair", "Needs repair", "bad"),
-            (self.problems, "Has a problem", "bad"),
-            (self.waiting, "Waiting", "warning"),
-            (state == "off", "Off", "plain"),
-            (self.update, "Update", "accent"),
-            (self.overview.held, "On, held", "good"),
-            (state == "on", "On", "good"),
-            (self.overview.game.anti_cheat, "Anti-cheat", "quiet"),
+    def state(self) -> State:
+        """The first that holds."""
+        state, held = self.overview.state, self.overview.held
+        states = [
+            (state == "interrupted", State("Interrupted", "bad", "A change was interrupted")),
+            (state == "needs repair", State("Needs repair", "bad", "d4r needs a repair")),
+            (self.problems, State("Has a problem", "bad", "d4r has a problem")),
+            (self.waiting, State("Waiting", "warning", "A change in its launcher waits")),
+            (state == "off", State("Off", "plain", "d4r is switched off")),
+            (self.update, State("Update", "accent", "d4r is on, and has an update")),
+            (held, State("On, held", "good", "d4r is on, and held at this version")),
+            (state == "on", State("On", "good", "d4r is on")),
+            (self.overview.game.anti_cheat, _WITHOUT._replace(word="Anti-cheat")),
         ]
-        return next(((word, style) for holds, word, style in states if holds), ("Not installed", "quiet"))
+        return next((found for holds, found in states if holds), _WITHOUT)
 
 
 class Library:
     """The worker's thread finds things out, and only the window's thread stores them."""
 
     def __init__(self, worker: Worker, options: Options, added: Iterable[Path]) -> None:
-        self.options, self.added = options, list(added)
+        self.options, self.added = options, set(added)
         self.cards: dict[Path, Card] = {}
         self.listed = False
         self.settled = False  # whether every game has been checked
@@ -105,6 +125,7 @@ class Library:
         self.waiting: list[LaunchChange] = []
         self.can_close_steam = False
         self.gpu = ""
+        self.saved: dict[Path, Mapping[str, str]] = {}  # the settings that a game's last uninstall kept
         self._worker = worker
 
     def refresh(self) -> None:
@@ -125,13 +146,17 @@ class Library:
         """From the worker's thread. The `stale` games lose their findings, and the others keep them."""
         if self.ended:
             return
-        games, warnings = overviews(self.options.backup_root, self.added)
+        games, warnings = overviews(self.options.backup_root, sorted(self.added))
         waiting = ledger.waiting()
         closable = any(change.waits_for_steam for change in waiting) and can_close_steam()
         cards = [Card(game, self._update_for(game), _waiting_in(game, waiting)) for game in games]
+        stale = set(stale)
+        # A setting that a job has changed must show at once, and not only after the next check.
+        cards = [_with_settings(card) if card.root in stale else card for card in cards]
 
         def store() -> None:
-            checked = {root: card for root, card in self.cards.items() if root not in set(stale)}
+            self.saved = {}
+            checked = {root: card for root, card in self.cards.items() if root not in stale}
             self.cards = {card.root: _with_check_of(card, checked.get(card.root)) for card in cards}
             self.warnings, self.waiting, self.can_close_steam, self.listed = warnings, waiting, closable, True
 
@@ -143,6 +168,8 @@ class Library:
 
         def check(progress: Progress) -> None:
             for card in unchecked:
+                self._worker.post(partial(self._amend, card.root, settings=_with_settings(card).settings))
+            for card in unchecked:
                 progress(Step(f"Checking {card.name}", 0, None))
                 self._worker.post(partial(self._amend, card.root, **self._checked(card, progress)))
             self._worker.post(lambda: setattr(self, "settled", not self._worker.busy))
@@ -150,17 +177,41 @@ class Library:
         if not (self._worker.busy or self.ended):
             self._worker.start(check)
 
+    def read_saved_settings(self, cards: Iterable[Card]) -> None:
+        """In the background, and only for games that are shown, because it takes a walk through each."""
+
+        def read(card: Card) -> None:
+            if not any(favourites_file().parent.glob("*/*")):  # no game has any
+                return
+            with contextlib.suppress(D4rError, OSError):  # an install will name the cause
+                if values := saved_settings(as_game(card.overview.folder)):
+                    self._worker.post(lambda: self.saved.update({card.root: values}))
+
+        for card in cards:
+            if self.settled and not card.installed and card.root not in self.saved:
+                self.saved[card.root] = {}
+                self._worker.add(partial(read, card))
+
     def _checked(self, card: Card, progress: Progress) -> dict[str, object]:
         try:
             game = as_game(card.overview.folder)
-            have = Installation(game, progress, self.options.gfx, self.options.backup_root)
+            have = Installation(
+                game,
+                progress,
+                gfx=self.options.gfx,
+                backup_root=self.options.backup_root,
+                cache_root=self.options.cache_root,
+            )
             findings = tuple(run_checks(have))
         except Cancelled:
             raise
         except (D4rError, OSError) as error:
             return {"findings": (finding("check.unreadable", explain(error)),)}
         try:
-            return {"findings": findings, "ways": tuple(have.frames.possible() if have.frames else ())}
+            frames = have.frames
+            obstacles = {way: why for way in WAYS if frames and (why := frames.obstacle(way))}
+            step = next_undo(view_game(game.folder, self.options.backup_root))
+            return {"findings": findings, "obstacles": obstacles, "last_change": step.label if step else ""}
         except (D4rError, OSError):  # the findings name the cause
             return {"findings": findings}
 
@@ -192,7 +243,17 @@ def _waiting_in(game: Overview, waiting: Iterable[LaunchChange]) -> tuple[Launch
     )
 
 
+def _with_settings(card: Card) -> Card:
+    if card.settings or not card.installed:
+        return card
+    game = Game(card.name, card.root, card.overview.folder)  # its INI files need no walk through the game
+    try:
+        return replace(card, settings=form_of(Installation(game)))
+    except (D4rError, OSError) as error:
+        return replace(card, settings=explain(error))
+
+
 def _with_check_of(card: Card, earlier: Card | None) -> Card:
     if earlier and (earlier.overview, earlier.waiting) == (card.overview, card.waiting):
-        return replace(card, findings=earlier.findings, ways=earlier.ways)
+        return replace(earlier, update=card.update)
     return card

@@ -10,7 +10,7 @@ from tkinter import filedialog
 from d4r_installer.window.jobs import Jobs
 from d4r_installer.window.rows import Control, Dialog, Row, button
 
-_UP, _THIS = "../", "Choose this folder"
+_UP, _THIS = "../  (the folder above)", "Choose this folder"
 
 
 def pick_name(jobs: Jobs, title: str, names: Iterable[str], then: Callable[[str], object]) -> None:
@@ -42,18 +42,22 @@ def _browse(
     folder: Path,
     fault: str = "",
 ) -> None:
-    again = partial(_browse, jobs, title, then, suffixes)
+    again, typed = partial(_browse, jobs, title, then, suffixes), str(folder)
 
     def take(path: Path) -> None:
         jobs.open(None)
         then(path)
 
-    def go(text: str) -> None:
-        path = Path(os.path.abspath(folder / os.path.expanduser(text)))
+    def note(text: str) -> None:
+        nonlocal typed
+        typed = text
+
+    def go(text: str, final: bool = False) -> None:
         if text == _THIS:
-            take(folder)
-        elif os.path.isdir(path):
-            again(path)
+            text, final = typed, True
+        path = Path(os.path.abspath(folder / os.path.expanduser(".." if text == _UP else text)))
+        if os.path.isdir(path):
+            (take if final else again)(path)
         elif suffixes and os.path.isfile(path):
             take(path)
         else:
@@ -65,14 +69,12 @@ def _browse(
         names, fault = [], f"{folder} cannot be read: {error.strerror}."
     folders = [f"{name}/" for name in names if os.path.isdir(folder / name)]
     files = [name for name in names if name.lower().endswith(suffixes) and f"{name}/" not in folders]
-    rows = [
-        Row(controls=(Control("entry", str(folder), go),)),
-        *[Row(fault, style="bad")] * bool(fault),
-        Row(
-            controls=(
-                Control("menu", str(folder), go, items=(*[_THIS] * (not suffixes), _UP, *files, *folders)),
-            )
-        ),
-    ]
-    buttons = [button(_THIS, partial(take, folder))] * (not suffixes)
-    jobs.open(Dialog(title, rows, [*buttons, button("Cancel", partial(jobs.open, None))]))
+    items, buttons = [_UP, *files, *folders], [button("Cancel", partial(jobs.open, None))]
+    if not suffixes:
+        items.insert(0, _THIS)
+        buttons.insert(0, button(_THIS, partial(go, _THIS)))
+    rows = [Row(controls=(Control("entry", str(folder), go, leave=note),))]
+    if fault:
+        rows.append(Row(fault, style="bad"))
+    rows.append(Row(controls=(Control("menu", str(folder), go, items=tuple(items)),)))
+    jobs.open(Dialog(title, rows, buttons))

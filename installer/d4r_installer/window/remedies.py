@@ -8,17 +8,20 @@ from typing import NamedTuple
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.wording import first_few
 from d4r_installer.actions.runner import Result, recover
+from d4r_installer.actions.settings import for_any_game
 from d4r_installer.checks import Finding
 from d4r_installer.checks.findings import ActionName
 from d4r_installer.cli.replies import count_line
 from d4r_installer.desired.release import LeftAlone
 from d4r_installer.games.launch.edits import LaunchChange
+from d4r_installer.games.proxies import free_names
 from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_installer.window.jobs import INSTALL, REPAIR, SWITCH, UNINSTALL, UPDATE, Jobs, News, Request
 from d4r_installer.window.library import Card
 from d4r_installer.window.pickers import pick_name, pick_path
-from d4r_installer.window.rows import Control, Row, Style, button, copy_button, lines
+from d4r_installer.window.rows import Control, Dialog, Row, Style, button, copy_button, lines
 from d4r_kernels.targets import TARGETS
+from d4r_runtime.kinds import INI, KINDS
 from d4r_runtime.tools.console import explain
 
 Act = Callable[[Jobs, Card, Request], None]
@@ -74,7 +77,9 @@ def _choose_gpu(jobs: Jobs, card: Card, request: Request) -> None:
 
 def _choose_proxy(jobs: Jobs, card: Card, _: Request) -> None:
     title = "The name under which the game loads d4r"
-    pick_name(jobs, title, PROXY_NAMES, lambda name: jobs.change(INSTALL.given(proxy_name=name), [card]))
+    choices = card.overview.choices
+    names = free_names(card.overview.folder, KINDS[choices.kind]) if choices and choices.kind else PROXY_NAMES
+    pick_name(jobs, title, names, lambda name: jobs.change(INSTALL.given(proxy_name=name), [card]))
 
 
 def accept_risk(jobs: Jobs, card: Card, request: Request) -> None:
@@ -90,18 +95,26 @@ def accept_risk(jobs: Jobs, card: Card, request: Request) -> None:
 
 RECOVER = Offer("Recover", _recover)
 _REPAIR, _INSTALL = Offer("Repair", _doing(REPAIR)), Offer("Install", _doing(INSTALL))
-_ZIP = Offer("Choose a zip", lambda jobs, card, request: choose_zip(jobs, [card], request))
+_ZIP = Offer("Use a release's zip", lambda jobs, card, request: choose_zip(jobs, [card], request))
 _GPU, _RISK = Offer("Choose the GPU", _choose_gpu), Offer("Accept the risk", accept_risk)
 
-# For an error, by its id or its area. The button stands beside the remedy.
+_FILE = Offer("Import the file", _import)
+
+# For an error, by its id or its area. The buttons stand below the remedy.
 FOR_ERRORS = {
-    **dict.fromkeys(("download", "import"), Offer("Choose the file", _import)),
-    "game.anti-cheat": _RISK,
-    **dict.fromkeys(("gpu.none", "gpu.unknown"), _GPU),
-    **dict.fromkeys(("ini.missing", "install.needs-repair", "proxy.renamed"), _REPAIR),
-    **dict.fromkeys(("install.by-hand", "install.none"), _INSTALL),
-    **dict.fromkeys(("receipt.damaged", "transaction.unfinished"), RECOVER),
-    "release": _ZIP,
+    "download": [_FILE, _ZIP],  # it may have been a DLL or a release
+    "import": [_FILE],
+    "game.anti-cheat": [_RISK],
+    "gpu.none": [_GPU],
+    "gpu.unknown": [_GPU],
+    "ini.missing": [_REPAIR],
+    "install.by-hand": [_INSTALL],
+    "install.needs-repair": [_REPAIR],
+    "install.none": [_INSTALL],
+    "proxy.renamed": [_REPAIR],
+    "receipt.damaged": [RECOVER],
+    "release": [_ZIP],
+    "transaction.unfinished": [RECOVER],
 }
 
 FOR_FINDINGS: dict[ActionName, Offer] = {
@@ -132,7 +145,26 @@ def news_rows(jobs: Jobs, card: Card | None, news: News | None) -> list[Row]:
     brief = bool(news.request and not news.request.previewed)  # the switch that has moved says it
     rows = [] if brief else [Row(outcome.headline, count_line(outcome), "plain" if outcome.unmet else "good")]
     rows += [row for error in outcome.unmet for row in _error_rows(jobs, card, news.request, error)]
-    return rows + lines(outcome.warnings, "warning") + _advice_rows(outcome, brief)
+    warnings = [text for text in outcome.warnings if text not in map(str, outcome.concerns)]
+    rows += lines(warnings, "warning") + (finding_rows(jobs, card, outcome.concerns) if card else [])
+    return rows + _advice_rows(outcome, brief)
+
+
+def show_error(jobs: Jobs, title: str, error: Exception) -> None:
+    """In a dialog, after which the player is back where they were."""
+    close = button("Close", partial(jobs.open, None), main=True)
+    words, *presses = _error_rows(jobs, None, None, error)
+    jobs.open(Dialog(title, [words], [*(each for row in presses for each in row.controls), close]))
+
+
+def can_set(jobs: Jobs, name: str, value: str) -> bool:
+    """Whether any package takes the value. If none does, a dialog says why."""
+    try:
+        for_any_game(name, value, INI)
+    except D4rError as error:
+        show_error(jobs, "That value was not saved", error)
+        return False
+    return True
 
 
 def finding_rows(jobs: Jobs, card: Card, found: Iterable[Finding]) -> list[Row]:
@@ -178,10 +210,9 @@ def _error_rows(jobs: Jobs, card: Card | None, request: Request | None, error: E
     if isinstance(error, Cancelled | LeftAlone):
         return [Row(error.message, error.remedy)]
     known = error if isinstance(error, D4rError) else D4rError(explain(error), id="unexpected", remedy="")
-    presses = [copy_button(str(known))]
-    offer = FOR_ERRORS.get(known.id) or FOR_ERRORS.get(known.id.partition(".")[0])
-    if offer and card and request:
-        presses.insert(0, _press(offer, jobs, card, request))
+    offers = FOR_ERRORS.get(known.id) or FOR_ERRORS.get(known.id.partition(".")[0], [])
+    presses = [_press(offer, jobs, card, request) for offer in offers] if card and request else []
+    presses.append(copy_button(str(known)))
     return [
         Row(known.message, _IN_OTHER_WORDS.get(known.id, known.remedy), "bad"),
         Row(controls=tuple(presses)),

@@ -17,6 +17,7 @@ class Control:
     act: Callable[..., object] = field(compare=False)  # an entry and a menu pass their text
     on: bool = field(default=False, compare=False)
     items: tuple[str, ...] = ()  # a menu's lines, or those to copy
+    leave: Callable[[str], object] = field(default=lambda _: None, compare=False)  # an entry, without Enter
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,18 @@
 """Settings as rows, made from the option table. A change takes effect as it is made."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from d4r_installer.desired.saved import read_favourites
+from d4r_installer.desired.saved import read_favourites, saved_inis
 from d4r_installer.frames import BACKEND as FRAMES
+from d4r_installer.frames import way_in
+from d4r_installer.games.game import Game
 from d4r_installer.installation import Installation
 from d4r_installer.window.rows import Control, Row, button, options, setting, switch
 from d4r_runtime import config
-from d4r_runtime.kinds import INI, Dialect
+from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect
 
 Change = Callable[[str, str], object]
 """Takes a setting's name and its new value."""
@@ -22,9 +24,9 @@ _EVERYDAY = {
     config.BACKEND: "Ray Reconstruction",
 }
 _DENOISER = "Whose denoiser runs in games that offer it, if any."
-_FRAMES = "Shows made-up frames between the rendered ones. DLSS needs a further download."
+_FRAMES = "Adds generated frames between the rendered ones."
 _LABELS = {"dlss": "DLSS", "fsr": "FSR", "hip": "HIP"}
-WAY_LABELS = {"off": "Off", "dlssg": "DLSS", "fsrfg": "FSR", "xefg": "XeSS"}
+_WAY_LABELS = {"off": "Off", "dlssg": "DLSS", "fsrfg": "FSR", "xefg": "XeSS"}
 
 
 class Form(NamedTuple):
@@ -47,11 +49,22 @@ def form_of(have: Installation) -> Form:
     return Form(_values(have.ini() or b"", have.dialect) | {FRAMES: have.frame_way}, have.dialect, have.tag)
 
 
-def form_of_favourites(planned: Mapping[str, str] | None = None) -> Form:
-    """What a first install gets."""
-    favourites = read_favourites()[INI]
-    data = config.edit_settings(b"", "shim", favourites.items(), skip_unfit=True).data
-    return Form({**_values(data, "shim"), FRAMES: favourites.get(FRAMES, "off"), **(planned or {})})
+def saved_settings(game: Game) -> dict[str, str]:
+    """Those that the game's next install takes over from its last uninstall."""
+    earlier, inis = saved_inis(game)
+    ini, dialect = inis.get(INI, b""), KINDS[earlier.kind].dialect if earlier.kind else "shim"
+    chosen = config.chosen_settings(ini, dialect, earlier.shipped.get(INI, b"")) if ini else {}
+    values = {key: value for key, value in config.for_any_dialect(chosen, ini, dialect).items() if value}
+    if way := way_in(ini, inis.get(OPTISCALER_INI, b"")):
+        values[FRAMES] = way
+    return values
+
+
+def form_before_install(saved: Mapping[str, str], planned: Mapping[str, str]) -> Form:
+    """What a first install gets: the favourites, then the game's `saved` settings, then the `planned`."""
+    given = {**read_favourites()[INI], **saved}
+    data = config.edit_settings(b"", "shim", given.items(), skip_unfit=True).data
+    return Form({**_values(data, "shim"), FRAMES: given.get(FRAMES, "off"), **planned})
 
 
 def shared(forms: list[Form]) -> Form:
@@ -61,15 +74,14 @@ def shared(forms: list[Form]) -> Form:
     return first._replace(values=dict(agreed))
 
 
-def everyday_rows(form: Form, change: Change, ways: Iterable[str] = WAY_LABELS) -> list[Row]:
-    """`ways` are the kinds of frame generation to offer."""
+def everyday_rows(form: Form, change: Change, obstacles: Mapping[str, str]) -> list[Row]:
+    """A way of frame generation that has an obstacle is not offered."""
     known = {option.name: option for option in config.options_for(form.dialect, form.tag)}
     rows = [_row(known[name], title, form, change) for name, title in _EVERYDAY.items() if name in known]
     chosen = form.values.get(FRAMES)
-    labels = {way: label for way, label in WAY_LABELS.items() if way in ways or way == chosen}
-    if len(labels) > 1:
-        rows.append(setting("Frame generation", _FRAMES, *options(labels, chosen, partial(change, FRAMES))))
-    return rows
+    labels = {way: label for way, label in _WAY_LABELS.items() if way not in obstacles or way == chosen}
+    hint = f"{_FRAMES} {obstacles.get('dlssg', 'DLSS needs a further download.')}"
+    return [*rows, setting("Frame generation", hint, *options(labels, chosen, partial(change, FRAMES)))]
 
 
 def other_rows(form: Form, change: Change, sections: Sections) -> list[Row]:

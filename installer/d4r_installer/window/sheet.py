@@ -15,14 +15,14 @@ _STYLES = {
     "tab": "Tab.TButton",
     "switch": "Switch.TCheckbutton",
 }
-_SPACE_ABOVE = {"heading": 24, "strong": 16}
+_SPACE_ABOVE = {"heading": 24, "strong": 14, "good": 14, "bad": 14}
 _MENU_LINES, _PAGE_WIDTH = 12, 820
 
 
 class RowView(ttk.Frame):
     """One row. Its widgets call whatever `row` holds when they are used."""
 
-    def __init__(self, parent: tk.Misc, row: Row) -> None:
+    def __init__(self, parent: tk.Misc, row: Row, hint_style: str) -> None:
         super().__init__(parent)
         self.row = row
         gap = pixels(self, 6)
@@ -30,7 +30,11 @@ class RowView(ttk.Frame):
         self.widgets = [self._widget(bar, index, control) for index, control in enumerate(row.controls)]
         for index, widget in enumerate(self.widgets):
             stretches = not row.text and isinstance(widget, ttk.Entry | ttk.Treeview)
-            widget.pack(side="left", padx=(gap * bool(index), 0), fill="x", expand=stretches)
+            widget.pack(side="left", fill="x", expand=stretches)
+            if isinstance(widget, ttk.Treeview) and len(row.controls[index].items) > _MENU_LINES:
+                scrollbar = ttk.Scrollbar(bar, command=widget.yview)
+                scrollbar.pack(side="left", fill="y")
+                widget.configure(yscrollcommand=scrollbar.set)
         if not row.text:
             bar.pack(fill="x")
             return
@@ -38,7 +42,7 @@ class RowView(ttk.Frame):
         label(self, row.text, row.style).grid(row=0, column=0, sticky="ew")
         wide = len(row.controls) > 2  # a hint beside so many would be a narrow strip
         if row.hint:
-            label(self, row.hint, "quiet").grid(
+            label(self, row.hint, hint_style).grid(
                 row=1, column=0, columnspan=1 + wide, sticky="new", pady=(gap // 3, 0)
             )
             self.rowconfigure(1, weight=1)
@@ -55,10 +59,14 @@ class RowView(ttk.Frame):
         def act(*text: str) -> None:
             self.row.controls[index].act(*text)
 
+        def leave(text: str) -> None:
+            self.row.controls[index].leave(text)
+
         if control.kind == "entry":
             entry = ttk.Entry(parent, width=16, font=BODY)
             entry.insert(0, control.label)
             entry.bind("<Return>", lambda _: act(entry.get().strip()))
+            entry.bind("<FocusOut>", lambda _: leave(entry.get().strip()))
             return entry
         if control.kind == "menu":
             menu = ttk.Treeview(parent, show="tree", selectmode="browse", height=_MENU_LINES)
@@ -83,9 +91,10 @@ class RowView(ttk.Frame):
 class Rows(ttk.Frame):
     """Rows, one below the other."""
 
-    def __init__(self, parent: tk.Misc) -> None:
+    def __init__(self, parent: tk.Misc, hint_style: str = "quiet") -> None:
         super().__init__(parent)
         self.views: list[RowView] = []
+        self._hint_style = hint_style
 
     def show(self, rows: Iterable[Row], enabled: bool = True) -> None:
         """A row that is there already keeps its widgets, and with them the keyboard."""
@@ -94,7 +103,7 @@ class Rows(ttk.Frame):
         for row in rows:
             if view := next((view for view in spare if view.row == row), None):
                 spare.remove(view)
-            views.append(view or RowView(self, row))
+            views.append(view or RowView(self, row, self._hint_style))
             views[-1].follow(row, enabled)
         if views == self.views:
             return
@@ -103,7 +112,7 @@ class Rows(ttk.Frame):
         for view in spare:
             view.destroy()
         for view in views:
-            above = 0 if view is views[0] else _SPACE_ABOVE.get(view.row.style, 10)
+            above = 0 if view is views[0] else _SPACE_ABOVE.get(view.row.style, 8)
             view.pack(fill="x", pady=(pixels(self, above), 0))
             view.lift()  # Tab goes by this order
         self.views = views
@@ -166,9 +175,9 @@ class Scrolled(ttk.Frame):
 class Sheet(Scrolled):
     """A page of rows."""
 
-    def __init__(self, parent: tk.Misc) -> None:
+    def __init__(self, parent: tk.Misc, hint_style: str = "quiet") -> None:
         super().__init__(parent)
-        self.rows = Rows(self.canvas)
+        self.rows = Rows(self.canvas, hint_style)
         self._subject: object = None
         window = self.canvas.create_window(0, 0, window=self.rows, anchor="nw")
         self.rows.bind("<Configure>", lambda event: self.hold(event.height))
@@ -194,11 +203,11 @@ class Sheet(Scrolled):
 class Page(ttk.Frame):
     """A column in the middle of the window: a title, a sheet, and buttons that stay in view."""
 
-    def __init__(self, parent: tk.Misc) -> None:
-        super().__init__(parent, padding=(0, pixels(parent, 16)))
+    def __init__(self, parent: tk.Misc, above: int = 16, hint_style: str = "quiet") -> None:
+        super().__init__(parent, padding=(0, pixels(parent, above), 0, pixels(parent, 16)))
         column = ttk.Frame(self)  # as tall as what it holds, or else as the window
         column.pack()
-        self.title, self.sheet, self.buttons = Rows(column), Sheet(column), Rows(column)
+        self.title, self.sheet, self.buttons = Rows(column), Sheet(column, hint_style), Rows(column)
         self.title.grid(row=0, sticky="ew")
         self.sheet.grid(row=1, sticky="nsew", pady=(pixels(self, 12), pixels(self, 16)))
         self.buttons.grid(row=2, sticky="w")

@@ -17,9 +17,9 @@ from d4r_installer.games.launch.processes import close_steam
 from d4r_installer.sources.downloads.pin import megabytes
 from d4r_installer.sources.releases.suite import own_root
 from d4r_installer.window import settings_rows
-from d4r_installer.window.jobs import CONFIGURE, PURGE, Jobs, News, Outcome
+from d4r_installer.window.jobs import APPLY, PURGE, Jobs, News, Outcome
 from d4r_installer.window.pickers import pick_path
-from d4r_installer.window.remedies import launch_row, news_rows
+from d4r_installer.window.remedies import can_set, launch_row, news_rows
 from d4r_installer.window.rows import Control, Dialog, Row, button, lines, setting, switch
 from d4r_runtime.kinds import INI, OPTISCALER_INI
 from d4r_runtime.tools.console import explain
@@ -56,29 +56,23 @@ class SuitePages:
             Row("Favourite settings", "Every game gets these when d4r is first installed into it.", "heading")
         ]
         try:
-            form, stored = settings_rows.form_of_favourites(), read_favourites()
+            form, stored = settings_rows.form_before_install({}, {}), read_favourites()
         except (D4rError, OSError) as error:
             return [*rows, Row(explain(error), style="bad")]
-        rows += settings_rows.everyday_rows(form, self._set_favourite, ways=())
+        rows += settings_rows.everyday_rows(form, self._set_favourite, obstacles={})
         if any(stored.values()):
             cards = [card for card in self._library.cards.values() if card.installed]
-            request = replace(CONFIGURE, verb="Apply", previewed=True).given(
-                settings=stored[INI], optiscaler=stored[OPTISCALER_INI], skip_unfit=True
-            )
+            request = APPLY.given(settings=stored[INI], optiscaler=stored[OPTISCALER_INI])
             names = ", ".join(
                 f"{key} = {value}" for values in stored.values() for key, value in values.items()
             )
-            give = [button("Apply to every game", partial(self._jobs.change, request, cards))] * bool(cards)
-            rows.append(
-                setting("Your favourites", names, *give, self._button(FAVOURITES, "Clear", self._clear))
-            )
+            presses = [self._button(FAVOURITES, "Clear", self._clear)]
+            if cards:
+                presses.insert(0, button("Apply to every game", partial(self._jobs.change, request, cards)))
+            rows.append(setting("Your favourites", names, *presses))
         rows += self._news(FAVOURITES)
         for card in self._library.cards.values():
-            if (
-                (news := self._jobs.news.get(card.root))
-                and news.request
-                and "optiscaler" in news.request.asked
-            ):
+            if (news := self._jobs.news.get(card.root)) and news.request and news.request.verb == APPLY.verb:
                 rows += news_rows(self._jobs, card, news)
         return rows + settings_rows.other_rows(form, self._set_favourite, sections)
 
@@ -94,7 +88,7 @@ class SuitePages:
             Row(f"d4r-suite stores {megabytes(total) if total else 'nothing'}", style="heading"),
             *self._news(STORAGE),
             setting(
-                f"Free {megabytes(spare)}" if spare else "Free old backups",
+                f"Free {megabytes(spare)}" if spare else "Free what is spare",
                 "Deletes only what no game and no undo needs.",
                 self._button(STORAGE, "Clean", self._clean, main=bool(spare)),
             ),
@@ -103,15 +97,19 @@ class SuitePages:
                 "Uninstalls d4r from every game, and deletes all downloads, backups and saved settings.",
                 self._button(STORAGE, "Purge", self._purge),
             ),
-            *[Row("What takes the room", style="heading")] * bool(total),
         ]
+        if total:
+            rows.append(Row("What takes the room", style="heading"))
+        alike: dict[tuple[str, bool], list[storage.Stored]] = {}
         for item in self._stored:
-            hint = megabytes(item.size)
-            if item.games:
-                hint += f", for {first_few([self._name(folder) for folder in item.games], 4)}"
-            elif not item.needed:
+            alike.setdefault((item.title, item.needed), []).append(item)
+        for (title, needed), items in alike.items():
+            hint = megabytes(sum(item.size for item in items))
+            if names := sorted({self._name(folder) for item in items for folder in item.games}):
+                hint += f", for {first_few(names, 4)}"
+            elif not needed:
                 hint += ", which no game needs"
-            rows.append(Row(item.title, hint))
+            rows.append(Row(title, hint))
         return rows
 
     def about(self) -> list[Row]:
@@ -162,7 +160,12 @@ class SuitePages:
         return self._apply_waiting(player)
 
     def _set_favourite(self, name: str, value: str) -> None:
-        self._jobs.on_page(FAVOURITES, lambda _: set_favourite(name, value) and [])
+        def save(_: Player) -> list[Row]:
+            set_favourite(name, value)
+            return []
+
+        if can_set(self._jobs, name, value):
+            self._jobs.on_page(FAVOURITES, save)
 
     def _clear(self, _: Player) -> list[Row]:
         for ini, values in read_favourites().items():
@@ -186,7 +189,8 @@ class SuitePages:
             self._jobs.asking(player, "Remove everything", PURGE),
         )
         rows = [row for turn in done.turns for row in news_rows(self._jobs, None, News(turn.outcome))]
-        rows.append(Row(f"Freed {megabytes(done.freed)}.", style="good"))
+        if done.freed:
+            rows.append(Row(f"Freed {megabytes(done.freed)}.", style="good"))
         if done.warnings:
             return self._measured(lines(done.warnings, "warning") + rows)
         self._end("Nothing of d4r is left", [*rows, Row("To finish, delete the folder of d4r-suite itself.")])

@@ -12,7 +12,8 @@ import sv_ttk
 BACKGROUND, RULE, SELECTED, FOCUSED = "#1c1c1c", "#303030", "#2b2f33", "#21445a"
 COLOURS = {
     **dict.fromkeys(("plain", "strong", "heading", "title"), "#fafafa"),
-    "quiet": "#a8a8a8",
+    "quiet": "#b0b0b0",
+    "detail": "#d0d0d0",
     "good": "#6ccb5f",
     "accent": "#57c8ff",
     "warning": "#fcc64d",
@@ -29,6 +30,8 @@ _FONTS = {
     TITLE: (23, "bold"),
 }
 _STYLE_FONTS = {"strong": STRONG, "heading": HEADING, "title": TITLE, "quiet": SMALL}
+_BUTTONS = ("TButton", "Accent.TButton", "Toggle.TButton")
+_PICTURE_WIDTH = 120
 _SIZE = (1280, 800)
 _SMALLEST = (1140, 560)
 _TITLE_BAR_AND_PANEL = 80
@@ -62,29 +65,47 @@ def themed_root() -> tk.Tk:
     style.configure(".", selectbackground=FOCUSED, insertcolor=COLOURS["plain"], fieldbackground=BACKGROUND)
     for name, colour in COLOURS.items():
         style.configure(f"{name}.TLabel", foreground=colour, font=_STYLE_FONTS.get(name, BODY))
-    for name in ("TButton", "Accent.TButton", "Toggle.TButton"):
+    for name in _BUTTONS:
         style.configure(name, padding=(pixels(root, 10), pixels(root, 2)))
-    style.map("Switch.TCheckbutton", background=[("focus", FOCUSED)])
     style.configure("Treeview", rowheight=pixels(root, 32))
     style.map("Treeview", background=[("selected", "focus", FOCUSED), ("selected", SELECTED)])
     _add_tabs(root, style)
+    _add_rings(root, style)
     return root
+
+
+def _picture(root: tk.Tk, height: int, *frames: tuple[str, int]) -> str:
+    """Rectangles within each other, each with its colour and its distance from the edge."""
+    name = str(root.tk.call("image", "create", "photo"))
+    for colour, inset in frames:
+        root.tk.call(name, "put", colour, "-to", inset, inset, _PICTURE_WIDTH - inset, height - inset)
+    return name
+
+
+def _add_rings(root: tk.Tk, style: ttk.Style) -> None:
+    """A white ring around the control that has the keyboard. The theme's cannot be seen on a lit button."""
+    height, line = pixels(root, 40), pixels(root, 2)
+    plain = _picture(root, height, (BACKGROUND, 0))
+    ring = _picture(root, height, (COLOURS["plain"], 0), (BACKGROUND, line))
+    style.element_create(
+        "Ring.face", "image", plain, ("focus", ring), border=line + 1, sticky="nsew", width=1, height=1
+    )
+    for name in (*_BUTTONS, "Switch.TCheckbutton"):
+        style.layout(name, [("Ring.face", {"children": style.layout(name)})])
 
 
 def _add_tabs(root: tk.Tk, style: ttk.Style) -> None:
     """A button that is underlined while it is selected. The theme has nothing so quiet."""
-    width, height, edge = 120, pixels(root, 34), pixels(root, 3)
+    height, edge = pixels(root, 34), pixels(root, 3)
 
     def picture(fill: str, outline: str, underline: bool) -> str:
-        name = str(root.tk.call("image", "create", "photo"))
-        root.tk.call(name, "put", outline, "-to", 0, 0, width, height)
-        root.tk.call(name, "put", fill, "-to", 1, 1, width - 1, height - 1)
+        name = _picture(root, height, (outline, 0), (fill, pixels(root, 2)))
         if underline:
-            root.tk.call(name, "put", COLOURS["accent"], "-to", 0, height - edge, width, height)
+            root.tk.call(name, "put", COLOURS["accent"], "-to", 0, height - edge, _PICTURE_WIDTH, height)
         return name
 
     looks = {
-        "focus": (FOCUSED, COLOURS["accent"]),
+        "focus": (FOCUSED, COLOURS["plain"]),
         "active": (SELECTED, SELECTED),
         "": (BACKGROUND, BACKGROUND),
     }
@@ -98,7 +119,7 @@ def _add_tabs(root: tk.Tk, style: ttk.Style) -> None:
         "Tab.TButton",
         [("Tab.face", {"children": [("Button.padding", {"children": [("Button.label", {})]})]})],
     )
-    style.configure("Tab.TButton", padding=(pixels(root, 8), 0), foreground=COLOURS["quiet"])
+    style.configure("Tab.TButton", padding=(pixels(root, 11), 0), foreground=COLOURS["quiet"])
     style.map("Tab.TButton", foreground=[(state, COLOURS["plain"]) for state in ("selected", "focus")])
 
 

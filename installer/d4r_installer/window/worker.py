@@ -4,7 +4,8 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
 
 from d4r_base.errors import Cancelled
 from d4r_base.progress import Progress, Step
@@ -36,7 +37,15 @@ class Worker:
             with contextlib.suppress(Cancelled):
                 work(progress)
 
-        self._thread.submit(run).add_done_callback(lambda done: self.post(done.result))
+        self._thread.submit(run).add_done_callback(self._raise_error)
+
+    def add(self, work: Callable[[], object]) -> None:
+        """Do this after the present work, unless that is stopped."""
+        stop = self._stop
+        self._thread.submit(lambda: stop.is_set() or work()).add_done_callback(self._raise_error)
+
+    def _raise_error(self, done: Future[Any]) -> None:
+        self.post(done.result)
 
     def cancel(self) -> None:
         """The work stops at its next report of progress, and its transaction rolls back."""

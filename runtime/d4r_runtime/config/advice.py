@@ -34,11 +34,14 @@ _TRAPS: dict[tuple[Dialect, str, str], tuple[str, str]] = {
 }
 
 
-def value_fault(option: Option, text: str, dialect: Dialect) -> tuple[str, str] | None:
-    """The cause and the remedy, if the game would not do what the value seems to say."""
+def value_fault(option: Option, text: str, dialect: Dialect, *, in_file: bool) -> tuple[str, str] | None:
+    """The cause and the remedy, if the game would not do what the value seems to say.
+
+    What the game makes of a value that is not valid is said only once it is `in_file`.
+    """
     fault = (
         _TRAPS.get((dialect, option.name, fold(text)))
-        or _rejected(option, text)
+        or _rejected(option, text, in_file)
         or _quoted(text)
         or _bad_path(option, text, dialect)
         or _bad_variable(option)
@@ -52,10 +55,11 @@ def nearly(text: str, *keywords: str) -> str | None:
     return plain if plain in keywords and plain != fold(text) else None
 
 
-def _rejected(option: Option, text: str) -> tuple[str, str] | None:
+def _rejected(option: Option, text: str, in_file: bool) -> tuple[str, str] | None:
     if option.read(text) is not None:
         return None
     effect = "passes it on unchecked" if option.unchecked else f"reads it as {option.misread(text)}"
+    outcome = f", so the game {effect}" if in_file else ""
     bare = text.strip(_QUOTES)
     corrections = (
         (bare, "has quotes, which count as part of the value"),
@@ -67,8 +71,8 @@ def _rejected(option: Option, text: str) -> tuple[str, str] | None:
     )
     for corrected, cause in corrections:
         if corrected and (meant := option.read(corrected)):
-            return f"{cause}, so the game {effect}", f"Write {meant}."
-    return f"is not valid, so the game {effect}", f"Use {option.accepts}."
+            return f"{cause}{outcome}", f"Write {meant}."
+    return f"is not valid{outcome}", f"Use {option.accepts}."
 
 
 def _quoted(text: str) -> tuple[str, str] | None:

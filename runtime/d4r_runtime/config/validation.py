@@ -90,7 +90,7 @@ def _d4r_setting(
             yield from _unknown_key(dialect, package, number, last)
         return
     for number, line in lines:
-        if fault := value_fault(option, line.value, dialect):
+        if fault := value_fault(option, line.value, dialect, in_file=True):
             yield Issue(number, "problem", *fault)
         elif option.boot and line.comment and (package is None or KINDS[package].boots):
             message = f"d4r_boot.dll may take the comment after {option.name} for part of its value."

@@ -123,6 +123,6 @@ def _checked(
             )
         return RR_BACKENDS[dialect][fold(value)]
     value = fold(value) if option.lower_case else value
-    if fault := value_fault(option, value, dialect):
+    if fault := value_fault(option, value, dialect, in_file=False):
         raise UsageError(fault[0], id="setting.bad-value", remedy=fault[1])
     return {option.name: "auto" if option.is_auto(value) else option.read(value) or value}

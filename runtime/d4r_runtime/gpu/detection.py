@@ -40,7 +40,7 @@ class Detection:
         others = ", ".join(str(gpu) for gpu in self.gpus if gpu is not self.chosen)
         if not self.chosen:
             return f"no supported Radeon, only {others}" if others else "no Radeon found"
-        return f"{self.chosen}, chosen over {others}; --gfx picks another" if others else str(self.chosen)
+        return f"{self.chosen}, chosen over {others}" if others else str(self.chosen)
 
 
 def detect_gpus() -> Detection:

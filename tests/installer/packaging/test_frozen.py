@@ -198,7 +198,7 @@ def test_a_frozen_program_says_that_it_cannot_compile_or_freeze(built, play, tmp
 def test_the_window_opens(built, tmp_path):
     display = start_display()
     with subprocess.Popen(
-        unzip(built, tmp_path) / "d4r-window", env={**os.environ, "DISPLAY": display}
+        [unzip(built, tmp_path) / "d4r-window", "--offline"], env={**os.environ, "DISPLAY": display}
     ) as window:
         try:
             assert shows_our_window(display, window)

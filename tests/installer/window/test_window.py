@@ -124,12 +124,15 @@ def test_a_games_life_from_settings_before_the_install_to_the_uninstall(steam, p
     screen.look("settings")
     screen.press("Show", "RayReconstruction")
     screen.type("7", "FsrDetail")
-    assert "0 to 1" in screen.text
+    assert "FsrDetail = 7 is not valid.\nUse a number from 0 to 1." in screen.text
     screen.look("settings-refused")
+    screen.press("Close")
     screen.type("0.5", "FsrDetail")
     assert setting(game, "RayReconstruction.FsrDetail") == "0.5"
     screen.press("Overview")
+    assert 'It was "RayReconstruction.FsrDetail = 0.5"' in screen.text
     screen.press("Undo")
+    screen.look("undo-plan")
     screen.press("Undo")
     assert setting(game, "RayReconstruction.FsrDetail") != "0.5"
 
@@ -154,21 +157,27 @@ def test_a_games_life_from_settings_before_the_install_to_the_uninstall(steam, p
     screen.press("Uninstall")
     assert screen.states == {HARBOUR: "Not installed"}
     assert snapshot(game) == start
+    screen.app.worker.join()
+    screen.wait()
+    assert screen.is_on("Model", "M"), "the next install takes the saved settings over"
     screen.look("uninstalled")
 
 
-def test_arrows_enter_and_escape_alone_install_into_several_games_with_one_consent(
+def test_arrows_enter_and_escape_alone_install_with_one_consent_and_uninstall(
     steam, publish, vendor, open_window
 ):
     games = [steam.add_game(10 + n, name, FILES) for n, name in enumerate((HARBOUR, ORCHARD, TIDE))]
+    start = snapshot(games[2])
     screen = open_window(release=publish("0.1.5"))
     screen.key("Left", "Down", "Down", "Left", "Return")
-    assert screen.focus == "Install 2"
+    assert screen.focus == "Install (2)"
     screen.look("several")
     for accepted in (False, True):
         screen.key("Return")
         screen.wait()
         assert screen.focus == "Accept and go on"
+        assert f"Install d4r in {HARBOUR}, {TIDE}" in screen.text
+        screen.look("several-consent")
         screen.key("Return" if accepted else "Escape")
         screen.wait(lambda: not screen.app.worker.busy)
         screen.wait()
@@ -176,6 +185,13 @@ def test_arrows_enter_and_escape_alone_install_into_several_games_with_one_conse
     screen.look("several-installed")
     screen.key("Escape", "Escape")
     assert [card.name for card in screen.app.games.list.selected] == [TIDE]
+
+    screen.key("Return")
+    screen.walk("Down", "Uninstall")
+    screen.enter()
+    assert screen.focus == "Uninstall"
+    screen.enter()
+    assert snapshot(games[2]) == start
 
 
 def test_the_arrows_reach_every_control_of_every_page(installed, open_window):
@@ -211,7 +227,7 @@ def test_down_scrolls_to_the_last_setting(installed, open_window):
     assert last.winfo_y() + last.winfo_height() <= pane.top + pane.winfo_height()
 
 
-def test_updates_hold_and_going_back_to_a_version(installed, publish, open_window):
+def test_updates_hold_and_going_back_to_a_version(installed, publish, vendor, open_window):
     games = installed(HARBOUR, ORCHARD, TIDE)
     publish("0.1.6", body="Fewer trails behind thin objects.", published_at="2026-11-20T10:00:00Z")
     screen = open_window()
@@ -221,11 +237,13 @@ def test_updates_hold_and_going_back_to_a_version(installed, publish, open_windo
     assert "warning" not in screen.colours
     screen.pick(HARBOUR)
     screen.look("update")
+    vendor.requests.clear()
     screen.press("Update all (2)")
     screen.look("download")
     screen.press("Accept and go on")
     assert [read_choices(game).version for game in games] == ["0.1.6", "0.1.6", "0.1.5"]
     assert f"{ORCHARD}: d4r 0.1.5 to 0.1.6." in screen.text
+    assert sum(request.path.startswith("/releases") for request in vendor.requests) == 1, "not once a game"
     screen.look("updated-all")
 
     screen.pick(HARBOUR)
@@ -302,6 +320,28 @@ def test_frame_generation_is_a_setting_with_a_consent_of_its_own(tmp_path, steam
     assert read_choices(game).frame_generation == "dlssg"
 
 
+def test_a_first_install_gets_the_favourite_frame_generation_that_its_page_shows(steam, publish, open_window):
+    game = steam.add_game(10, HARBOUR, FILES)
+    screen = open_window(release=publish("0.1.5"))
+    screen.press("Favourites")
+    screen.press("XeSS", "Frame generation")
+    screen.press("Games")
+    assert screen.is_on("Frame generation", "XeSS")
+    screen.press("Install")
+    screen.press("Accept and go on")
+    assert read_choices(game).frame_generation == "xefg"
+
+
+def test_a_setting_that_lacks_a_file_gets_a_button_and_no_command(installed, open_window):
+    [game] = installed(HARBOUR)
+    screen = open_window()
+    screen.press("Settings")
+    (game / "d4r/nvngx_dlss.dll").unlink()
+    screen.press("Off", "Ray Reconstruction")
+    assert screen.control("Repair", "d4r/nvngx_dlss.dll is missing.")
+    screen.look("setting-lacks-a-file")
+
+
 def test_an_interrupted_change_is_recovered_and_a_bug_report_is_saved(home, installed, open_window):
     [game] = installed(HARBOUR)
     (game / JOURNAL).write_bytes(b"torn")
@@ -311,8 +351,10 @@ def test_an_interrupted_change_is_recovered_and_a_bug_report_is_saved(home, inst
     assert screen.states == {HARBOUR: "On"}
     screen.press("Checks")
     screen.press("Bug report")
+    (home / "reports").mkdir()
+    screen.type("~/reports", then="Down")
     screen.press("Choose this folder")
-    assert next(home.glob("d4r-report*.zip")).name in screen.text
+    assert next(home.glob("reports/d4r-report*.zip")).name in screen.text
     screen.look("report")
 
 
@@ -387,8 +429,9 @@ def test_an_added_folder_a_choice_and_a_download_from_a_file(home, publish, vend
     reshade = pe_file(dll=True, strings={"ProductName": "ReShade"})
     game = make_game(home / "Night {Shift} [2]", files={"dxgi.dll": reshade})
     screen = open_window(release=publish("0.1.5"))
+    assert screen.focus == "Add a folder"
     screen.look("empty")
-    screen.press("Add a folder")
+    screen.enter()
     screen.look("picker")
     menu = screen.root.focus_get()
     screen.key(*["Down"] * [menu.item(row, "text") for row in menu.get_children()].index(f"{game.name}/"))
@@ -407,13 +450,28 @@ def test_an_added_folder_a_choice_and_a_download_from_a_file(home, publish, vend
     assert "Could not download" in screen.text
     assert (game / "dxgi.dll").read_bytes() == reshade
     screen.look("error")
-    screen.press("Choose the file")
+    screen.press("Import the file")
     screen.type(dll)
     screen.wait(lambda: "belongs to ReShade" in screen.text)
     screen.key("Return")
     screen.wait(lambda: "The plan" in screen.text)
     screen.key("Return")
     screen.wait(lambda: not screen.app.worker.busy)
+    assert read_choices(game).version == "0.1.5"
+
+
+def test_a_release_that_does_not_download_is_installed_from_its_zip(steam, publish, vendor, open_window):
+    plug_in("gfx1101", "gfx1036")
+    game, release = steam.add_game(10, HARBOUR, FILES), publish("0.1.5")
+    vendor.files[release.name] = b"not the published file"
+    screen = open_window()
+    screen.press("Install")
+    screen.press("Accept and go on")
+    screen.look("release-not-downloaded")
+    screen.press("Use a release's zip")
+    screen.type(release)
+    screen.look("plan-two-gpus")
+    screen.press("Accept and go on")
     assert read_choices(game).version == "0.1.5"
 
 
