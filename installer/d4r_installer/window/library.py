@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from d4r_base.errors import Cancelled, D4rError
-from d4r_base.progress import Progress, Step
+from d4r_base.progress import Progress, Step, silent
 from d4r_installer.actions.library import Overview, look_for_updates, overviews, update_for
 from d4r_installer.checks import Finding, run_checks
 from d4r_installer.checks.findings import finding
@@ -152,7 +152,7 @@ class Library:
         cards = [Card(game, self._update_for(game), _waiting_in(game, waiting)) for game in games]
         stale = set(stale)
         # A setting that a job has changed must show at once, and not only after the next check.
-        cards = [_with_settings(card) if card.root in stale else card for card in cards]
+        cards = [replace(card, **self._glance(card)) if card.root in stale else card for card in cards]
 
         def store() -> None:
             self.saved = {}
@@ -168,10 +168,11 @@ class Library:
 
         def check(progress: Progress) -> None:
             for card in unchecked:
-                self._worker.post(partial(self._amend, card.root, settings=_with_settings(card).settings))
+                if card.settings is None:
+                    self._worker.post(partial(self._amend, card.root, **self._glance(card)))
             for card in unchecked:
                 progress(Step(f"Checking {card.name}", 0, None))
-                self._worker.post(partial(self._amend, card.root, **self._checked(card, progress)))
+                self._worker.post(partial(self._amend, card.root, findings=self._findings(card, progress)))
             self._worker.post(lambda: setattr(self, "settled", not self._worker.busy))
 
         if not (self._worker.busy or self.ended):
@@ -192,28 +193,35 @@ class Library:
                 self.saved[card.root] = {}
                 self._worker.add(partial(read, card))
 
-    def _checked(self, card: Card, progress: Progress) -> dict[str, object]:
+    def _glance(self, card: Card) -> dict[str, Any]:
+        """The fields that need no check, and no walk through the game."""
+        if not card.installed:
+            return {}
+        have = self._installation(Game(card.name, card.root, card.overview.folder), silent)
         try:
-            game = as_game(card.overview.folder)
-            have = Installation(
-                game,
-                progress,
-                gfx=self.options.gfx,
-                backup_root=self.options.backup_root,
-                cache_root=self.options.cache_root,
-            )
-            findings = tuple(run_checks(have))
+            fields: dict[str, Any] = {"settings": form_of(have)}
+        except (D4rError, OSError) as error:
+            return {"settings": explain(error)}
+        with contextlib.suppress(D4rError, OSError):  # the check will name the cause
+            if frames := have.frames:
+                fields["obstacles"] = {way: why for way in WAYS if (why := frames.obstacle(way))}
+            if step := next_undo(view_game(have.folder, self.options.backup_root)):
+                fields["last_change"] = step.label
+        return fields
+
+    def _findings(self, card: Card, progress: Progress) -> tuple[Finding, ...]:
+        try:
+            return tuple(run_checks(self._installation(as_game(card.overview.folder), progress)))
         except Cancelled:
             raise
         except (D4rError, OSError) as error:
-            return {"findings": (finding("check.unreadable", explain(error)),)}
-        try:
-            frames = have.frames
-            obstacles = {way: why for way in WAYS if frames and (why := frames.obstacle(way))}
-            step = next_undo(view_game(game.folder, self.options.backup_root))
-            return {"findings": findings, "obstacles": obstacles, "last_change": step.label if step else ""}
-        except (D4rError, OSError):  # the findings name the cause
-            return {"findings": findings}
+            return (finding("check.unreadable", explain(error)),)
+
+    def _installation(self, game: Game, progress: Progress) -> Installation:
+        options = self.options
+        return Installation(
+            game, progress, gfx=options.gfx, backup_root=options.backup_root, cache_root=options.cache_root
+        )
 
     def _ask_for_updates(self) -> None:
         """The network may be slow, so this has a thread of its own, which nothing waits for."""
@@ -232,25 +240,15 @@ class Library:
         if card.root in self.cards and self.cards[card.root].overview == card.overview:
             self._amend(card.root, update=update)
 
-    def _amend(self, root: Path, **fields: object) -> None:
+    def _amend(self, root: Path, **fields: Any) -> None:
         if root in self.cards:
-            self.cards[root] = replace(self.cards[root], **fields)  # type: ignore[arg-type]
+            self.cards[root] = replace(self.cards[root], **fields)
 
 
 def _waiting_in(game: Overview, waiting: Iterable[LaunchChange]) -> tuple[LaunchChange, ...]:
     return tuple(
         change for change in waiting if game.folder in change.folders or change.game == game.game.name
     )
-
-
-def _with_settings(card: Card) -> Card:
-    if card.settings or not card.installed:
-        return card
-    game = Game(card.name, card.root, card.overview.folder)  # its INI files need no walk through the game
-    try:
-        return replace(card, settings=form_of(Installation(game)))
-    except (D4rError, OSError) as error:
-        return replace(card, settings=explain(error))
 
 
 def _with_check_of(card: Card, earlier: Card | None) -> Card:

@@ -342,6 +342,20 @@ def test_a_setting_that_lacks_a_file_gets_a_button_and_no_command(installed, ope
     screen.look("setting-lacks-a-file")
 
 
+def test_the_buttons_of_findings_put_a_patched_game_right(installed, open_window):
+    [game] = installed(HARBOUR)
+    reshade = pe_file(dll=True, strings={"ProductName": "ReShade"})
+    write_tree(game, {"dxgi.dll": reshade, "EasyAntiCheat/settings.json": b"{}"})
+    screen = open_window()
+    screen.press("Give d4r another name")
+    screen.enter()
+    screen.press("Accept the risk", row="")
+    screen.press("I accept the risk")
+    screen.press("Install")
+    assert screen.states == {HARBOUR: "On"}
+    assert ((game / "dxgi.dll").read_bytes(), (game / "winmm.dll").exists()) == (reshade, True)
+
+
 def test_an_interrupted_change_is_recovered_and_a_bug_report_is_saved(home, installed, open_window):
     [game] = installed(HARBOUR)
     (game / JOURNAL).write_bytes(b"torn")
