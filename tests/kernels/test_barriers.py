@@ -15,7 +15,7 @@ from support.kernel_paths import copy_of_sources, offered, unit_on
 @pytest.mark.parametrize("hazard", ["may still be reading", "may not have written"])
 def test_a_missing_barrier_is_reported_and_spoils_the_result(tmp_path, hazard):
     layer = LAYERS["K"]["enc0"]
-    unit = unit_on("gfx1201", layer, "fast", units.BlockTiling(2, 1))  # with two waves
+    unit = unit_on("gfx1201", layer, "fast", units.Tiling(2, 1))  # with two waves
     case = synthetic_case(layer, BlockTiling(16, 16, 0, 0))
     sources = copy_of_sources(tmp_path)
     lines = (sources / "block.h").read_text().splitlines()
