@@ -141,11 +141,13 @@ def routes_to_host(optiscaler: bytes) -> bool:
     return _route(optiscaler).replace("\\", "/").lower().endswith(HOST)
 
 
-def rerouted(optiscaler: bytes, *, to_host: bool) -> dict[str, str]:
-    """The change of route that is needed, if any. A full path stays one."""
+def rerouted(optiscaler: bytes, kind: Kind, *, to_host: bool) -> dict[str, str]:
+    """The change of route that a package of this kind needs, if any. A full path stays one."""
     if routes_to_host(optiscaler) == to_host:
         return {}
-    old, new = (SHIM, HOST) if to_host else (HOST, SHIM)
+    if kind.addon:
+        return {ROUTE: "auto"}  # its own setup writes the route
+    old, new = (SHIM, HOST) if to_host else (HOST, kind.routing[ROUTE])
     route = _route(optiscaler)
     start = route[: -len(old)] if route.replace("\\", "/").lower().endswith(old) else ""
     return {ROUTE: start + new.replace("/", "\\")}

@@ -7,7 +7,6 @@ The two differ only for an add-on.
 import contextlib
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -471,15 +470,15 @@ class Installation:
         if not self.package or self.off or HOST_SYSTEM != "linux":
             return Needs()
         by_hand = not self.managed and not self.kind.addon and self.proxy
-        needs = needed_by_files(
+        return needed_by_files(
             self.game,
             self.kind,
             boots=bool(self.find(BOOT_DLL) or self.entry(self.name(BOOT_DLL))),
             proxy=by_hand.name if by_hand else self.renamed_proxy or self.proxy_name,
             ini=self.ini() or b"",
             optiscaler=config.as_utf8(self.ini(OPTISCALER_INI) or b""),
+            dlss_frames=bool(self.choices.frame_kernels),
         )
-        return replace(needs, gpu_scheduling=bool(self.choices.frame_kernels))
 
 
 def holds_word(path: Path, *words: bytes) -> bool:

@@ -99,13 +99,13 @@ def _needs_ahead(draft: Draft) -> Needs:
     have = draft.have
     if not draft.kind or HOST_SYSTEM != "linux":
         return Needs()
-    needs = needed_by_files(
+    promised = draft.options.dry_run and draft.choices.frame_generation == "dlssg"
+    return needed_by_files(
         draft.game,
         draft.kind,
         boots=bool(draft.release.find(BOOT_DLL) if draft.release else have.entry(have.name(BOOT_DLL))),
         proxy=draft.choices.proxy or have.proxy_name,
         ini=draft.inis.get(INI) or have.ini(INI) or b"",
         optiscaler=draft.inis.get(OPTISCALER_INI) or have.ini(OPTISCALER_INI) or b"",
+        dlss_frames=bool(draft.choices.frame_kernels or promised),
     )
-    promised = draft.options.dry_run and draft.choices.frame_generation == "dlssg"
-    return replace(needs, gpu_scheduling=bool(draft.choices.frame_kernels or promised))

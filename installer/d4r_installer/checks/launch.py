@@ -6,7 +6,7 @@ from d4r_installer.checks.findings import ActionName, Finding, OwnRemedy, findin
 from d4r_installer.games import ledger
 from d4r_installer.games.launch import proton
 from d4r_installer.games.launch.edits import LaunchChange
-from d4r_installer.games.launch.environment import overwriting_wrappers, variables_of
+from d4r_installer.games.launch.environment import overwriting_wrappers, surely_lacks, variables_of
 from d4r_installer.games.launch.merging import as_words, unmet
 from d4r_installer.games.launch.slots import PrefixSlot, Slot
 from d4r_installer.installation import Installation
@@ -22,7 +22,7 @@ def launch_options(have: Installation) -> Iterator[Finding]:
     missing = unmet(needs, variables or {})
     changes = ledger.preview(ledger.Request(have.game, needs, have.choices.launch)) if missing else []
     change = next((change for change in changes if not isinstance(change.slot, PrefixSlot)), None)
-    if change and variables is None:
+    if change and variables is None and not surely_lacks(have.game, needs):
         message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."
         yield finding("launch.unknown", message, remedy=change.remedy)
     elif change and change.state == "planned":

@@ -9,6 +9,7 @@ from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.checks.files import release_remedy
 from d4r_installer.checks.findings import Finding, OwnRemedy, Remedy, finding
+from d4r_installer.games.formats.elf import needed_versions, newest_glibc
 from d4r_installer.installation import Installation
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.targets import TARGETS, Target
@@ -25,7 +26,6 @@ from d4r_runtime.gpu.selection import (
 from d4r_runtime.kinds import BUNDLED_KERNELS, HOST_SYSTEM, INI
 
 _LISTED_KERNEL = re.compile(rb"^\s*(\w+)[ \t]+[0-9a-fA-F]+\b", re.MULTILINE)
-_GLIBC = re.compile(r"(?:GLIBC_|glibc )(\d{1,4})\.(\d{1,4})")
 _HIP_TESTED = "gfx1201"
 _HIP = "libamdhip64.so.7"
 _HIP_FOLDERS = ("/opt/rocm/lib", "/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
@@ -169,7 +169,7 @@ def overrides(have: Installation, keys: Collection[str] | None = None) -> Iterat
 def host_glibc() -> tuple[int, ...]:
     """Empty where the C library is another."""
     try:
-        return _glibc_version(os.confstr("CS_GNU_LIBC_VERSION") or "")
+        return newest_glibc(os.confstr("CS_GNU_LIBC_VERSION") or "")
     except (AttributeError, OSError, ValueError):
         return ()
 
@@ -177,16 +177,7 @@ def host_glibc() -> tuple[int, ...]:
 def needed_glibc(path: Path) -> tuple[int, ...]:
     """The newest version that an ELF file names among its needs; empty for any other file."""
     with path.open("rb") as file:
-        if file.read(4) != b"\x7fELF":
-            return ()
-        from elftools.elf.elffile import ELFFile  # this takes as long as the rest of a check
-
-        try:
-            sections = ELFFile(file).iter_sections("SHT_GNU_verneed")
-            needs = [need for section in sections for _, needs in section.iter_versions() for need in needs]
-        except Exception:  # a damaged file fails in many ways, and has its own finding
-            return ()
-    return max((_glibc_version(need.name) for need in needs), default=())
+        return newest_glibc(needed_versions(file))
 
 
 def _driver_hip(have: Installation, library: str) -> Iterator[Finding]:
@@ -215,10 +206,6 @@ def _rocm(have: Installation) -> Iterator[Finding]:
         message = "This release brings no ROCm, and the system has no ROCm 7."
         remedy = "Update the game to a newer release, or install ROCm 7."
     yield finding("host.no-hip", message, remedy=remedy)
-
-
-def _glibc_version(text: str) -> tuple[int, ...]:
-    return tuple(map(int, found.groups())) if (found := _GLIBC.match(text)) else ()
 
 
 def _dotted(version: tuple[int, ...]) -> str:

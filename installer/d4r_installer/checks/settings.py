@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from d4r_base.paths import find, from_windows
 from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, Remedy, finding
-from d4r_installer.frames import LIBRARIES
+from d4r_installer.frames import KERNEL_CACHE, LIBRARIES
 from d4r_installer.installation import INIS, Installation
 from d4r_runtime import config
 from d4r_runtime.game import library_folder
@@ -18,6 +18,9 @@ def issues(have: Installation, ini: str) -> list[config.Issue]:
     """The lines of a file that the game would skip or misread."""
     data, shipped = have.ini(ini) or b"", have.choices.shipped.get(ini)
     if ini == INI:
+        # We name the kernels' folder as this machine does, whichever system the package is for.
+        if config.get_value(data, KERNEL_CACHE) == have.choices.frame_kernels != "":
+            data = config.set_values(data, {KERNEL_CACHE: "auto"})
         return config.validate(data, have.dialect, have.tag, shipped)
     return config.validate_optiscaler(data, shipped)
 

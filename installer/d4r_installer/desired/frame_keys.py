@@ -80,8 +80,8 @@ def write(draft: Draft, way: str, kernels: str) -> None:
         earlier = _earlier(draft, ini)
         changes = {key: value for key, value in earlier.items() if key not in keys}
         changes |= {key: value for key, value in keys.items() if fresh or key == KERNEL_CACHE}
-        if ini == OPTISCALER_INI:
-            changes |= rerouted(data, to_host=way == "dlssg")
+        if ini == OPTISCALER_INI and draft.kind:
+            changes |= rerouted(data, draft.kind, to_host=way == "dlssg")
         if keys:
             draft.choices.frame_keys[ini] = {
                 key: earlier.get(key, config.get_value(data, key)) for key in keys

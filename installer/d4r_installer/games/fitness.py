@@ -8,6 +8,7 @@ from pathlib import Path
 
 from d4r_base.errors import D4rError
 from d4r_installer.games.folders import recorded_app
+from d4r_installer.games.formats import elf
 from d4r_installer.games.formats.pe import is_32_bit
 from d4r_installer.games.game import Game
 from d4r_installer.games.launchers import steam
@@ -66,5 +67,5 @@ def _is_native_program(entry: os.DirEntry[str]) -> bool:
     with contextlib.suppress(OSError):
         if entry.is_file() and (usual_name or entry.stat().st_mode & stat.S_IXUSR):
             with open(entry, "rb") as file:
-                return file.read(4) == b"\x7fELF"
+                return file.read(len(elf.MAGIC)) == elf.MAGIC
     return False

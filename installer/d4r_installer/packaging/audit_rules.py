@@ -6,8 +6,7 @@ import io
 import re
 from collections.abc import Callable
 
-from elftools.elf.elffile import ELFFile
-
+from d4r_installer.games.formats import elf
 from d4r_installer.packaging.bundle import package_folder
 from d4r_installer.packaging.members import Member
 from d4r_installer.sources.releases.pins import known_pins
@@ -15,7 +14,6 @@ from d4r_installer.sources.releases.text import decode
 
 GLIBC_CEILING = (2, 41)
 
-_ELF = b"\x7fELF"
 _EM_CUDA, _EM_AMDGPU = (190).to_bytes(2, "little"), (224).to_bytes(2, "little")
 _FATBIN = b"\x50\xed\x55\xba"
 
@@ -55,7 +53,7 @@ _DERIVED_SYMBOL = re.compile(_DERIVED.encode() + rb"\w*\.kd\0")
 
 def is_code_object(member: Member) -> bool:
     """Whether a file is code for a Radeon, whatever its name."""
-    return member.data.startswith(_ELF) and member.data[18:20] == _EM_AMDGPU
+    return member.data.startswith(elf.MAGIC) and member.data[18:20] == _EM_AMDGPU
 
 
 def _unreadable(member: Member) -> str | None:
@@ -75,7 +73,7 @@ def _vendor_file(member: Member) -> str | None:
 
 def _ptx(member: Member) -> str | None:
     data, head = member.data, _head(member)
-    if data.startswith(_FATBIN) or (data.startswith(_ELF) and data[18:20] == _EM_CUDA):
+    if data.startswith(_FATBIN) or (data.startswith(elf.MAGIC) and data[18:20] == _EM_CUDA):
         return "is code compiled for NVIDIA's GPUs"
     if _GPU_CODE_NAME.fullmatch(member.name) or _PTX.match(_COMMENT.sub("", head)):
         return "is PTX or other code for NVIDIA's GPUs"
@@ -105,7 +103,7 @@ def _derived_kernel(member: Member) -> str | None:
 
 
 def _glibc(member: Member) -> str | None:
-    if member.data.startswith(_ELF) and (needed := _glibc_needed(member.data)) > GLIBC_CEILING:
+    if member.data.startswith(elf.MAGIC) and (needed := _glibc_needed(member.data)) > GLIBC_CEILING:
         version, ceiling = (".".join(map(str, parts)) for parts in (needed, GLIBC_CEILING))
         return f"needs glibc {version}, above the ceiling of {ceiling}; build it on an older system"
     return None
@@ -157,16 +155,7 @@ def _open_model_files() -> frozenset[bytes]:
 
 def _glibc_needed(data: bytes) -> tuple[int, ...]:
     """The newest glibc that an ELF file asks for. Its strings decide if it has no readable version table."""
-
-    def newest(text: bytes) -> tuple[int, ...]:
-        versions = re.findall(rb"GLIBC_(\d{1,4})\.(\d{1,4})", text)
-        return max((tuple(map(int, version)) for version in versions), default=())
-
-    if (mentioned := newest(data)) <= GLIBC_CEILING:
-        return mentioned
-    try:
-        tables = ELFFile(io.BytesIO(data)).iter_sections("SHT_GNU_verneed")
-        names = [need.name for table in tables for _, needs in table.iter_versions() for need in needs]
-    except Exception:  # pyelftools raises many types on damaged input
-        return mentioned
-    return newest(" ".join(names).encode()) if names else mentioned
+    mentioned = elf.newest_glibc(b" ".join(re.findall(rb"GLIBC_[\d.]+", data)).decode())
+    if mentioned > GLIBC_CEILING and (needs := elf.needed_versions(io.BytesIO(data))):
+        return elf.newest_glibc(needs)
+    return mentioned

@@ -64,7 +64,8 @@ def frozen_programs(copy: Path, progress: Progress) -> Programs:
     with FileLock(cache_dir() / "frozen.lock"):
         archive, index = folder / "programs.zip", folder / "programs.json"
         if not (archive.exists() and index.exists()):
-            for earlier in folder.parent.glob("*/programs.zip"):  # no source comes back, and each takes 70 MB
+            # No earlier source comes back, and each takes 70 MB.
+            for earlier in folder.parent.glob(f"{'[0-9a-f]' * len(folder.name)}/programs.zip"):
                 earlier.with_suffix(".json").unlink(missing_ok=True)
                 earlier.unlink()
                 with contextlib.suppress(OSError):

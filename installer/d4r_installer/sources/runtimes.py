@@ -1,7 +1,6 @@
 """The frozen `d4r-run`, kept once for each user and version. A game holds only a launcher for it."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from d4r_installer.sources.workshop import write_files
 from d4r_installer.transaction.content import hash_bytes, hash_files
 
 _LISTING = "files-1.json"
-_FOLDER_NAME = re.compile(r".+-([0-9a-f]{12})")
 
 
 def runtime_folder(suite: Suite) -> Path:
@@ -23,23 +21,24 @@ def runtime_folder(suite: Suite) -> Path:
 
 def runtime_folders() -> list[Path]:
     """Every copy that we have made for this user."""
-    return [folder for folder in _home().glob("*") if _FOLDER_NAME.fullmatch(folder.name)]
+    return [folder for folder in _home().glob("*") if _own_listing(folder)]
 
 
 def is_whole(folder: Path) -> bool:
     """Whether a copy has exactly the files that its name promises."""
+    if not (listing := _own_listing(folder)):
+        return False
     try:
-        listing = (folder / _LISTING).read_bytes()
         present = {name: folder / name for name in folder_files(folder) if name != _LISTING}
         digests = hash_files(present.values())
     except OSError:
         return False
     found = {name: digests[path] for name, path in present.items()}
-    return folder.name.endswith(hash_bytes(listing)[:12]) and json.loads(listing) == found
+    return bool(json.loads(listing) == found)
 
 
 def keep_runtime(suite: Suite, progress: Progress = silent) -> None:
-    """Make the suite's copy whole. Its list comes last, so an interrupted copy is made again."""
+    """Make the suite's copy whole. Its list comes first, so that an interrupted copy is known as ours."""
     folder = runtime_folder(suite)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with file_lock(data_dir() / "runtimes.lock"):
@@ -47,9 +46,18 @@ def keep_runtime(suite: Suite, progress: Progress = silent) -> None:
             return
         done = counter(progress, "Copying the runtime", 1)
         shutil.rmtree(folder, ignore_errors=True)
-        write_files(folder, suite.runtime_files())
         write_atomically(folder / _LISTING, _listing(suite))
+        write_files(folder, suite.runtime_files())
         done(1)
+
+
+def _own_listing(folder: Path) -> bytes | None:
+    """A folder's list of files, if it is the one that the folder is named after."""
+    try:
+        listing = (folder / _LISTING).read_bytes()
+    except OSError:
+        return None
+    return listing if folder.name.endswith(f"-{hash_bytes(listing)[:12]}") else None
 
 
 def _home() -> Path:

@@ -397,6 +397,17 @@ def test_a_game_started_through_a_pipe_gets_exported_variables(install, findings
 
 
 @linux
+def test_a_line_that_cannot_be_followed_is_a_problem_until_it_names_our_words(install, findings, steam):
+    steam.add_game(10, "Demo")
+    line = 'cmd=(%command%); "${cmd[@]}"'
+    steam.set_options(10, line)
+    assert ("alone" in install("demo")["said"], steam.options(10)) == (True, line)
+    assert findings("demo", "launch.")["launch.missing"]["severity"] == "problem"
+    steam.set_options(10, f"export {SPOOF}; {line}")
+    assert list(findings("demo", "launch.")) == ["launch.unknown"]
+
+
+@linux
 def test_a_wrapper_that_puts_its_own_optiscaler_in_is_a_conflict(install, findings, steam):
     steam.add_game(10, "Demo")
     steam.set_options(10, "~/fgmod/fgmod %command%")

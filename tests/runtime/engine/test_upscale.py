@@ -206,6 +206,19 @@ def test_a_trailing_slash_names_a_new_folder(upscale):
     assert loaded("new/large/in.png").size == (90, 62)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="file descriptors")
+def test_a_new_size_leaves_no_descriptor_open(upscale):
+    need_vulkan()
+    os.mkdir("frames")
+    for side in (5, 6):
+        SCENE.resize((side, side)).save(f"frames/{side}.png")
+    counts = []
+    for source in ("frames/5.png", "frames"):  # the first run loads the libraries
+        assert run.main(["upscale", source, "-o", "big/", "--engine", "vulkan", "--backend", "sim"]) == 0
+        counts.append(len(os.listdir("/proc/self/fd")))
+    assert counts[1] <= counts[0]
+
+
 def test_a_folder_goes_in_the_order_of_its_numbers_whatever_the_sizes(upscale, tmp_path):
     os.mkdir("frames")
     for name, size in (("f10.png", (1, 1)), ("f2.PNG", (7, 5)), ("f1.jpg", (7, 5))):

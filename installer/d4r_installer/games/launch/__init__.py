@@ -1,1 +1,1 @@
-"""Launch options on Linux: what a release needs, and putting just that into Steam and taking it out."""
+"""Launch options on Linux: what a release needs, and how that goes into a launcher and out again."""

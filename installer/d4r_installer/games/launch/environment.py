@@ -7,6 +7,7 @@ from pathlib import Path
 
 from d4r_installer.games.game import HEROIC, SHORTCUT, STEAM, Entry, Game
 from d4r_installer.games.launch.line import Unmergeable, parse, unquote
+from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.slots import PrefixSlot, Reading, ShortcutSlot, Slot, SteamSlot, steam_slots
 from d4r_installer.games.launch.table_slots import BottleSlot, HeroicSlot, LutrisSlot
 from d4r_installer.games.launchers.reading import UNUSABLE, read_bytes
@@ -36,6 +37,13 @@ def variables_of(game: Game) -> dict[str, str] | None:
     with contextlib.suppress(Unmergeable):
         return parse(reading.line).variables() if reading else None
     return None
+
+
+def surely_lacks(game: Game, needs: Needs) -> bool:
+    """Whether a line that is too unusual to follow does not even mention something that is needed."""
+    reading = _reading(game)
+    words = [*(f"{name}={value}" for name, value in needs.variables.items()), *needs.overrides]
+    return reading is not None and not all(word in unquote(reading.line) for word in words)
 
 
 def overwriting_wrappers(game: Game) -> list[str]:

@@ -1,7 +1,7 @@
 """What must be in a game's environment for a release to load under Proton."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from d4r_installer.games.game import Game
 from d4r_installer.games.known import fixes_for
@@ -87,13 +87,13 @@ def needed(
 
 
 def needed_by_files(
-    game: Game, kind: Kind, *, boots: bool, proxy: str, ini: bytes, optiscaler: bytes
+    game: Game, kind: Kind, *, boots: bool, proxy: str, ini: bytes, optiscaler: bytes, dlss_frames: bool
 ) -> Needs:
-    """`needed`, with the choices that `d4r.ini` and `OptiScaler.ini` hold."""
+    """`needed`, with the choices that the two INI files hold, and with DLSS frame generation's."""
     if kind.system != "linux":
         return Needs()
     enabled = config.effective(ini, kind.dialect, "RayReconstruction.Enable").value == "true"
-    return needed(
+    needs = needed(
         game,
         kind,
         boots=boots,
@@ -102,3 +102,4 @@ def needed_by_files(
         spoof_gpu=config.effective(ini, kind.dialect, "Identity.SpoofGpu").value != "false",
         external_backend=(config.get_value(optiscaler, "DLSS.AllowExternalBackend") or "").lower() == "true",
     )
+    return replace(needs, gpu_scheduling=dlss_frames)

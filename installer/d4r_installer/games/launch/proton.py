@@ -29,10 +29,9 @@ def proton_of(game: Game) -> str | None:
 
 def nvapi_is_switched_off(game: Game) -> bool:
     """Heroic's box for DXVK-NVAPI sets `PROTON_DISABLE_NVAPI`, which the player cannot take out."""
-    entry = game.entry.starter if game.entry else None
-    if entry and entry.launcher == HEROIC and entry.settings:
-        with Scan().reading(entry.settings):
-            return heroic.game_settings(entry.settings).get("autoInstallDxvkNvapi") is False
+    if game.entry and game.entry.starter.launcher == HEROIC and game.settings:
+        with Scan().reading(game.settings):
+            return heroic.game_settings(game.settings).get("autoInstallDxvkNvapi") is False
     return False
 
 

@@ -141,6 +141,16 @@ def test_on_again_upgrade_downgrade_and_uninstall(game, runs):
     game.assert_uninstalls()
 
 
+@pytest.mark.parametrize("kind", ["WN"])
+def test_the_route_goes_to_the_other_windows_packages_own_place(game, vendor, tmp_path):
+    assert game.install(*ON)["waiting"] == []
+    game.run("--check")
+    other = make_package(tmp_path / "hip.zip", "WH", "0.1.6", vendor, targets=["gfx1101"])
+    game.run("--release", other, "--pins", vendor.pins_file(tmp_path), "--yes")
+    assert (game.value("Libraries.NvngxPath"), game.findings()) == ("d4r", set())
+    game.assert_uninstalls()
+
+
 @both_kinds
 def test_off_and_undo_leave_nothing_behind(game):
     game.install()
