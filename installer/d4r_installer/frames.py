@@ -1,10 +1,13 @@
 """Which ways of generating frames a game can have, and which one its files show. Nothing here writes."""
 
+import os
 import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
+from d4r_base.paths import find, from_windows
 from d4r_installer.sources.frame_generation import (
     FG,
     HOST,
@@ -17,6 +20,7 @@ from d4r_installer.sources.frame_generation import (
 from d4r_installer.sources.releases.pins import STREAMLINE_FILES
 from d4r_kernels.targets import Target
 from d4r_runtime import config
+from d4r_runtime.game import library_folder
 from d4r_runtime.kinds import Kind
 
 WAYS = {
@@ -34,7 +38,8 @@ LIBRARIES = {
 }
 """What OptiScaler's own generators load, by the key of `[Libraries]` that can name another place."""
 
-BACKEND, KERNEL_CACHE, ROUTE = "FrameGeneration.Backend", "FrameGeneration.KernelCache", "Libraries.NvngxPath"
+FG_BACKEND, KERNEL_CACHE = "FrameGeneration.Backend", "FrameGeneration.KernelCache"
+ROUTE = "Libraries.NvngxPath"
 SHIM, NEXT, HOST_INI = "d4r/nvngx.dll", "d4r/d4r_dlssg_next.dll", f"{FG}/dlssg_host.ini"
 LOGS = (f"{FG}/dlssg_host.log", f"{FG}/nvxrt.log")
 
@@ -43,6 +48,7 @@ LOGS = (f"{FG}/dlssg_host.log", f"{FG}/nvxrt.log")
 class Frames:
     """A game as it is, or as it is planned."""
 
+    folder: Path  # the exe's
     kind: Kind
     target: Target | None
     optiscaler: bytes  # its INI
@@ -73,10 +79,14 @@ class Frames:
         streamline = [f"{self.streamline}/{name}" for name in STREAMLINE_FILES if self._libraries_inside]
         return [NEXT, HOST_INI, *LINUX.dlls.values(), *WINDOWS.dlls.values(), *streamline]
 
+    def lacking(self, way: str) -> dict[str, str]:
+        """The part of `LIBRARIES` for one of OptiScaler's generators that it will not find."""
+        return {key: name for key, name in LIBRARIES.get(way, {}).items() if not self._finds(key, name)}
+
     def obstacle(self, way: str) -> str | None:
         """Why the game cannot have a way, as a sentence."""
         if way in LIBRARIES:
-            missing = [name for key, name in LIBRARIES[way].items() if not self._finds(key, name)]
+            missing = self.lacking(way).values()
             return f"Its OptiScaler lacks {' and '.join(missing)}." if missing else None
         if way != "dlssg":
             return None
@@ -117,18 +127,26 @@ class Frames:
         return not re.match(r"/|\.\./|\w:", self.streamline)
 
     def _finds(self, key: str, library: str) -> bool:
-        if _chosen(self.optiscaler, f"Libraries.{key}") or not self._libraries_inside:
-            return True  # the player's own place, which a check examines
+        if written := _chosen(self.optiscaler, f"Libraries.{key}"):
+            named = from_windows(self.folder, written)
+            return self._has(named / library) or self._has(named)
         if key == "FfxDx12Path" and not self._is_version_10:
             return True  # earlier versions have no separate loader
-        return any(
-            self.holds(posixpath.normpath(f"{folder}/{library}")) for folder in (self._library_folder, ".")
-        )
+        places = [library_folder(self.folder, self.optiscaler)]
+        if not self._is_version_10:
+            places.append(self.folder / "d4r")
+        return any(self._has(place / library) for place in places)
+
+    def _has(self, file: Path) -> bool:
+        file = Path(os.path.normpath(file))
+        if self.folder in file.parents:
+            return self.holds(file.relative_to(self.folder).as_posix())
+        return bool((found := find(file.parent, file.name)) and found.is_file())
 
 
 def way_in(ini: bytes, optiscaler: bytes) -> str | None:
     """The way that two INI files ask for, whoever wrote them."""
-    if routes_to_host(optiscaler) or _chosen(ini, BACKEND).lower() == "dlssg":
+    if routes_to_host(optiscaler) or _chosen(ini, FG_BACKEND).lower() == "dlssg":
         return "dlssg"
     output = _chosen(optiscaler, "FrameGen.FGOutput").lower()
     return (

@@ -447,7 +447,7 @@ class Installation:
         if not self.package:
             return None
         optiscaler = config.as_utf8(self.ini(OPTISCALER_INI) or b"")
-        return Frames(self.kind, self.target, optiscaler, lambda name: self.digest(name) is not None)
+        return Frames(self.folder, self.kind, self.target, optiscaler, lambda name: bool(self.file(name)))
 
     @property
     def frame_way(self) -> str:

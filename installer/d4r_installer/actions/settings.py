@@ -7,7 +7,7 @@ from d4r_base.errors import UsageError
 from d4r_installer.desired.inis import unlisted
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.saved import read_favourites, write_favourites
-from d4r_installer.frames import BACKEND, LIBRARIES
+from d4r_installer.frames import FG_BACKEND, LIBRARIES
 from d4r_installer.installation import Installation
 from d4r_runtime import config
 from d4r_runtime.config import fold
@@ -28,7 +28,9 @@ def read_settings(have: Installation, ini: str = INI) -> list[config.Setting]:
     if ini == INI:
         found = config.all_effective(data, have.dialect, have.environ, have.tag)
         if have.frame_way in LIBRARIES:  # OptiScaler's generators are chosen by this key too
-            found = [each._replace(value=have.frame_way) if each.key == BACKEND else each for each in found]
+            found = [
+                each._replace(value=have.frame_way) if each.key == FG_BACKEND else each for each in found
+            ]
         return found
     parsed = config.Ini.parse(config.as_utf8(data))
     last_lines = [(indexes[-1] + 1, parsed.lines[indexes[-1]]) for indexes in parsed.entries().values()]
@@ -89,7 +91,7 @@ def for_any_game(key: str, value: str | None, ini: str) -> config.Assignment:
         config.set_values(b"", {key.strip(): value})
         return key.strip(), value
     if way := Options(settings={key: value}).frame_way:
-        return BACKEND, value and way
+        return FG_BACKEND, value and way
     refusals = []
     for dialect in config.RR_BACKENDS:
         try:

@@ -66,9 +66,10 @@ class Rule(NamedTuple):
     """What an id means."""
 
     id: str
-    severities: str  # the usual one first
+    severity: Severity
     means: str
     remedy: Remedy | None = None  # the usual one
+    milder: Severity | None = None  # where the case at hand does no harm
 
 
 # fmt: off
@@ -149,15 +150,15 @@ RULES: dict[str, list[Rule]] = {
              "d4r needs a Radeon of RDNA2 or later."),
         Rule("gpu.driver", "note", "what kept detection from using the driver's HIP"),
         Rule("gpu.little-tested", "note", "the Windows HIP package is tested mostly on gfx1201"),
-        Rule("gpu.unfit-model", "problem or note", "the model crashes on this GPU, or is very slow",
-             "Set DLSS.Model to K or E."),
+        Rule("gpu.unfit-model", "problem", "the model crashes on this GPU, or is very slow",
+             "Set DLSS.Model to K or E.", milder="note"),
         Rule("kernels.selected", "ok", "the set that the settings select"),
-        Rule("kernels.missing", "problem or note", "no set fits the GPU and the settings",
-             "Install another release, or change the setting."),
+        Rule("kernels.missing", "problem", "no set fits the GPU and the settings",
+             "Install another release, or change the setting.", milder="note"),
         Rule("kernels.invalid", "problem", "an object is for another GPU or mode, or a layer is missing",
              "Install an intact release."),
-        Rule("kernels.unlisted", "problem or note", "`d4r-kernels.txt` leaves out a layer",
-             "Install an intact release."),
+        Rule("kernels.unlisted", "problem", "`d4r-kernels.txt` leaves out a layer",
+             "Install an intact release.", milder="note"),
         Rule("kernels.no-build", "problem", "the Windows HIP package has no shim for this GPU",
              "Install a release that is built for it."),
         Rule("kernels.off", "note", "`NativeKernels` is off", "Set Kernels.NativeKernels to on."),
@@ -173,8 +174,9 @@ RULES: dict[str, list[Rule]] = {
              "Install the current Adrenalin driver."),
         Rule("host.other-system", "note", "the package is for the other operating system",
              "To play here, install a release for this one."),
-        Rule("env.false-target", "problem or note", "`HSA_OVERRIDE_GFX_VERSION` is set", _UNSET),
-        Rule("env.hidden-gpu", "problem or note", "a variable hides the chosen GPU, or another", _UNSET),
+        Rule("env.false-target", "problem", "`HSA_OVERRIDE_GFX_VERSION` is set", _UNSET, milder="note"),
+        Rule("env.hidden-gpu", "problem", "a variable hides the chosen GPU, or another", _UNSET,
+             milder="note"),
         Rule("env.wrong-arch", "problem", "`D4R_GPU_ARCH` is not the GPU's target", _UNSET),
         Rule("env.developer-mode", "problem", "`D4R_HIP_ROOT` makes d4r ignore `d4r.ini`", _UNSET),
         Rule("env.override", "note", "a variable overrides a key",
@@ -218,8 +220,8 @@ RULES: dict[str, list[Rule]] = {
         Rule("game.program", "note", "another exe seems to be the main one"),
         Rule("game.running", "note", "the game is running",
              "Close it before a repair; until then its log is unfinished."),
-        Rule("game.anti-cheat", "problem or note", "the game has anti-cheat; a note once you have allowed it",
-             _UNINSTALL),
+        Rule("game.anti-cheat", "problem", "the game has anti-cheat; a note once you have allowed it",
+             _UNINSTALL, milder="note"),
         Rule("game.rename", "problem", "one of the game's files crashes it with d4r", REPAIR),
         Rule("game.proxy-name", "note", "the game is known to need another proxy name"),
         Rule("game.setting", "note", "the game is known to need a setting"),
@@ -232,7 +234,7 @@ RULES: dict[str, list[Rule]] = {
         Rule("launch.gpu-variable", "note", "a launch option misleads HIP",
              "Take it out, unless you set it for this game on purpose."),
         Rule("launch.unknown", "note", "the launch options cannot be read"),
-        Rule("launch.proton", "note or ok", "the game's Proton"),
+        Rule("launch.proton", "note", "the game's Proton", milder="ok"),
         Rule("log.started", "ok", "the last run started d4r"),
         Rule("log.disabled", "problem", "the last run had no DLSS, and why",
              "Put that right, then start the game again."),
@@ -250,13 +252,13 @@ _BY_ID = {rule.id: rule for rules in RULES.values() for rule in rules}
 def finding(
     id: str, message: str, file: str | None = None, *, remedy: Remedy = "", mild: bool = False
 ) -> Finding:
-    """A finding by its rule. `remedy` is a more exact one, and `mild` picks the rule's second severity."""
+    """A finding by its rule. `remedy` is a more exact one, and `mild` picks the rule's milder severity."""
     rule = _BY_ID[id]
-    severities = [severity for severity in SEVERITIES if severity in rule.severities]
+    severity = rule.milder if mild and rule.milder else rule.severity
     given = remedy or rule.remedy
     if isinstance(given, OwnRemedy):
-        return Finding(id, severities[mild], file, message, given.text, given.action)
-    return Finding(id, severities[mild], file, message, given)
+        return Finding(id, severity, file, message, given.text, given.action)
+    return Finding(id, severity, file, message, given)
 
 
 def healthy(findings: Iterable[Finding]) -> bool:
@@ -268,6 +270,9 @@ def manual() -> str:
     """The table of docs/troubleshooting.md."""
     lines = ["| About | Problems | Notes | In order |", "|---|---|---|---|"]
     for heading, rules in RULES.items():
-        ids = ([f"`{rule.id}`" for rule in rules if severity in rule.severities] for severity in SEVERITIES)
-        lines.append(f"| {heading} | {' | '.join(map(', '.join, ids))} |")
+        cells = [heading]
+        for severity in SEVERITIES:
+            ids = [f"`{rule.id}`" for rule in rules if severity in (rule.severity, rule.milder)]
+            cells.append(", ".join(ids))
+        lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from d4r_base.paths import from_windows
 from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, finding
-from d4r_installer.frames import BACKEND, HOST_INI, KERNEL_CACHE, NEXT, SHIM, Frames
+from d4r_installer.frames import FG_BACKEND, HOST_INI, KERNEL_CACHE, NEXT, SHIM, Frames
 from d4r_installer.games.formats.pe import read_program
 from d4r_installer.installation import Installation
 from d4r_installer.sources.frame_generation import HOST, LITE_MODEL, is_translated
@@ -38,7 +38,7 @@ def check(have: Installation) -> Iterator[Finding]:
 
 def _is_on(have: Installation, frames: Frames) -> bool:
     """The Windows host takes any word but `off` for a yes, and so too a missing key."""
-    backend = _value(have, BACKEND).lower()
+    backend = _value(have, FG_BACKEND).lower()
     return backend == "dlssg" or (frames.routed and frames.kind.system == "windows" and backend != "off")
 
 

@@ -38,7 +38,7 @@ def launch_options(have: Installation) -> Iterator[Finding]:
 def waiting(have: Installation, besides: Slot | None = None) -> Iterator[Finding]:
     """The edits that the game can play without, such as taking our words out."""
     for change in ledger.waiting():
-        if change.slot != besides and (have.folder in change.folders or change.game == have.game.name):
+        if change.slot != besides and change.concerns(have.folder, have.game.entry):
             yield finding("launch.waiting", change.message, remedy=change.remedy)
 
 

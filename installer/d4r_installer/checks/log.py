@@ -12,7 +12,6 @@ from d4r_installer.checks.findings import BUILD_MODELS, REPAIR, Finding, Remedy,
 from d4r_installer.installation import Installation
 from d4r_installer.sources.releases.text import decode
 from d4r_installer.transaction.names import STATE_FOLDER
-from d4r_runtime.config import as_utf8
 from d4r_runtime.kinds import BOOT_LOG, INI, LOG
 
 _READ_BYTES = 1 << 20
@@ -92,18 +91,18 @@ def boot(have: Installation) -> Iterator[Finding]:
             yield finding("log.remark", message, have.name(path), remedy=REPAIR)
 
 
-def read_ends(path: Path, limit: int) -> bytes:
+def read_ends(path: Path, limit: int) -> str:
     """A log's start, where d4r reports its set-up, and its end. A verbose one can run to gigabytes."""
     with path.open("rb") as file:
         head = file.read(limit)
         if (size := os.fstat(file.fileno()).st_size) <= 2 * limit:
-            return as_utf8(head + file.read(limit))
+            return decode(head + file.read(limit))
         file.seek(size - limit)
-        return head.rpartition(b"\n")[0] + b"\n[...]\n" + file.read(limit).partition(b"\n")[2]
+        return decode(head.rpartition(b"\n")[0] + b"\n[...]\n" + file.read(limit).partition(b"\n")[2])
 
 
 def _lines(path: Path) -> list[str]:
-    lines = (_PREFIX.sub("", line[:400]).strip() for line in decode(read_ends(path, _READ_BYTES)).split("\n"))
+    lines = (_PREFIX.sub("", line[:400]).strip() for line in read_ends(path, _READ_BYTES).split("\n"))
     return list(filter(None, lines))
 
 

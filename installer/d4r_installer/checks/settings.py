@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator
 
 from d4r_base.paths import find, from_windows
 from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, Remedy, finding
-from d4r_installer.frames import KERNEL_CACHE, LIBRARIES
+from d4r_installer.frames import KERNEL_CACHE, ROUTE
 from d4r_installer.installation import INIS, Installation
 from d4r_runtime import config
-from d4r_runtime.game import library_folder
 from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, INI, OPTISCALER_INI
 
 _UNSET = ("", "auto", "nofg")
@@ -51,7 +50,7 @@ def routing(have: Installation) -> Iterator[Finding]:
     faults = list(misrouted(have))
     yield from faults
     if not faults and not have.kind.addon:
-        relative = ":" not in have.optiscaler_value("Libraries.NvngxPath") and have.dialect == "shim"
+        relative = ":" not in have.optiscaler_value(ROUTE) and have.dialect == "shim"
         proviso = ", if the game starts in its own folder" if relative else ""
         yield finding(
             "optiscaler.routed", f"OptiScaler hands DLSS to d4r{proviso}", have.ini_name(OPTISCALER_INI)
@@ -82,8 +81,8 @@ def frame_generation(have: Installation) -> Iterator[Finding]:
         message = f"Frame generation is on in {name}, but {' and '.join(unset)} choose nothing."
         yield finding("framegen.incomplete", message, name)
         return
-    missing = [pair for pair in LIBRARIES.get(output, {}).items() if not _finds_library(have, *pair)]
-    for key, library in missing:
+    missing = have.frames.lacking(output) if have.frames else {}
+    for key, library in missing.items():
         message = f"Frame generation through {output} needs {library}, which OptiScaler will not find."
         yield finding("framegen.no-library", message, name, remedy=f"Point Libraries.{key} at it.")
     if not missing:
@@ -139,7 +138,7 @@ def addon_setup(have: Installation) -> Iterator[Finding]:
         for name in ("d3d12.dll", ADDON_CORE)
         if not find(have.folder, name)
     ]
-    route = have.optiscaler_value("Libraries.NvngxPath").replace("\\", "/")
+    route = have.optiscaler_value(ROUTE).replace("\\", "/")
     resolvable = route[1:2] != ":" or route[0] in "Zz"
     elsewhere = resolvable and from_windows(have.folder, route).parent.resolve() != have.root.resolve()
     if elsewhere or not route.lower().endswith(ADDON_ENTRY):
@@ -171,14 +170,3 @@ def _repair_or(have: Installation, ini: str, by_hand: str) -> Remedy:
 
 def _word(have: Installation, key: str) -> str:
     return have.optiscaler_value(key).lower()
-
-
-def _finds_library(have: Installation, key: str, library: str) -> bool:
-    written = have.optiscaler_value(f"Libraries.{key}")
-    if written.lower() not in _UNSET:
-        chosen = from_windows(have.folder, written)
-        return chosen.is_file() or bool(find(chosen, library))
-    folder = library_folder(have.folder, have.ini(OPTISCALER_INI) or b"")
-    if key == "FfxDx12Path" and folder.name.lower() != "optiscaler":
-        return True  # only OptiScaler 10, which keeps its libraries in that folder, has a separate loader
-    return any(find(place, library) for place in (folder, have.root / "d4r"))

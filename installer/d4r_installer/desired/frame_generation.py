@@ -12,7 +12,7 @@ from functools import partial
 from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.desired import frame_keys
 from d4r_installer.desired.draft import Draft, Proposal
-from d4r_installer.frames import BACKEND, HOST_INI, LOGS, NEXT, SHIM, WAYS, Frames, way_in
+from d4r_installer.frames import FG_BACKEND, HOST_INI, LOGS, NEXT, SHIM, WAYS, Frames, way_in
 from d4r_installer.sources import frame_generation as sources
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.downloads.pin import describe_downloads
@@ -32,6 +32,7 @@ LogLevel=1
 Timing=1
 Log=1
 """
+_SUMMARY = "Frame generation: DLSS"
 _LONGEST_PATH = 259
 _OPTIONAL = "DLSS frame generation needs the following. If you say no, d4r upscales without it."
 
@@ -41,9 +42,8 @@ def place(draft: Draft) -> None:
     if not (draft.kind and draft.choices.kind):
         _set_key_alone(draft)
         return
-    frames = Frames(
-        draft.kind, draft.target, frame_keys.text(draft, OPTISCALER_INI), partial(_will_hold, draft)
-    )
+    optiscaler = frame_keys.text(draft, OPTISCALER_INI)
+    frames = Frames(draft.have.folder, draft.kind, draft.target, optiscaler, partial(_will_hold, draft))
     way = draft.choices.frame_generation = _choose(draft, frames)
     if way is None:
         return
@@ -53,7 +53,7 @@ def place(draft: Draft) -> None:
     elif way == "dlssg":
         _SetUp(draft, frames).plan()
     else:
-        _switch(draft, way)
+        draft.advice += _switch(draft, way)
 
 
 def configure(draft: Draft) -> None:
@@ -82,7 +82,7 @@ def _choose(draft: Draft, frames: Frames) -> str | None:
     if found and adopts:
         frame_keys.adopt(draft, found)
     if asked:
-        draft.values[BACKEND] = asked
+        draft.values[FG_BACKEND] = asked
         return asked
     if found and adopts:
         # Keys that come back from the last uninstall set nothing up under --no-fg.
@@ -108,8 +108,8 @@ def _set_key_alone(draft: Draft) -> None:
     have, asked = draft.have, draft.options.frame_way
     resumes = asked == "dlssg" and have.frames and have.frames.routed
     if (asked == "off" or resumes) and have.ini() is not None:
-        draft.inis[INI] = config.set_values(frame_keys.text(draft, INI), {BACKEND: asked})
-        draft.values[BACKEND] = asked
+        draft.inis[INI] = config.set_values(frame_keys.text(draft, INI), {FG_BACKEND: asked})
+        draft.values[FG_BACKEND] = asked
     elif asked:
         _refuse(draft, "install.none", "d4r-suite has put no release there.", "Install or adopt one first.")
 
@@ -121,8 +121,8 @@ def _refuse(draft: Draft, id: str, cause: str, remedy: str) -> None:
     draft.warnings.append(str(error))
 
 
-def _switch(draft: Draft, way: str, files: Mapping[str, Wish] | None = None, kernels: str = "") -> None:
-    """Plan one way's files and keys, and take back whatever another way had."""
+def _switch(draft: Draft, way: str, files: Mapping[str, Wish] | None = None, kernels: str = "") -> list[str]:
+    """Plan one way's files and keys, and take back whatever another way had. Returns how to use it."""
     have, choices, files = draft.have, draft.choices, files or {}
     for name in {*choices.frame_files, *have.choices.frame_files} - files.keys():
         draft.want(name, Restore(discard=True) if have.entry(name) else Keep())
@@ -131,7 +131,7 @@ def _switch(draft: Draft, way: str, files: Mapping[str, Wish] | None = None, ker
     leftovers(draft)
     for name, wish in files.items():
         draft.want(name, wish)
-    frame_keys.write(draft, way, kernels)
+    return frame_keys.write(draft, way, kernels)
 
 
 def _strays(draft: Draft) -> list[str]:
@@ -175,6 +175,7 @@ class _SetUp:
         self.package = Release(frames.kind, have.folder, "unpacked", files)
         self.folder = sources.kernel_folder(self.package, self.family, draft.game.settings or have.folder)
         self.strays = _strays(draft)
+        self.advice: list[str] = []
 
         self.pins = sources.pins_for(self.package)
         self.places = {f"{frames.streamline}/{key}": key for key in self.pins if key != FULL_MODEL}
@@ -193,6 +194,7 @@ class _SetUp:
         draft, consent = self.draft, self.draft.player.consent
         if self.translated and not self.lacking:
             self._switch_on()
+            draft.advice += self.advice
             return
         if obstacle := self._obstacle():
             self._give_up(obstacle)
@@ -210,7 +212,7 @@ class _SetUp:
         if not (terms and draft.repairs and not consent) or draft.choices.frame_files:
             self._switch_on()
             draft.promise(self.lacking)
-            draft.summary.append("Frame generation: DLSS")
+            draft.summary.append(_SUMMARY)
 
     def _obstacle(self) -> D4rError | None:
         if not self.translated and (missing := sources.missing_programs(self.package, self.translator)):
@@ -256,6 +258,7 @@ class _SetUp:
         else:
             for name in self.lacking:
                 draft.want(name, self._put(name, dlls[self.places[name]]))
+            draft.advice += self.advice
 
     def _switch_on(self) -> None:
         wishes: dict[str, Wish] = dict.fromkeys(self.places, Keep())
@@ -265,19 +268,25 @@ class _SetUp:
             wishes[HOST_INI] = self._put(
                 HOST_INI, from_bytes(_HOST_INI.format(lite=model.lower() == "lite").encode())
             )
-        _switch(self.draft, "dlssg", wishes, str(self.folder))
+        self.advice = _switch(self.draft, "dlssg", wishes, str(self.folder))
 
     def _switch_off(self) -> None:
-        self.draft.values.pop(BACKEND, None)
+        self.draft.values.pop(FG_BACKEND, None)
         _switch(self.draft, "off")
 
     def _give_up(self, error: D4rError) -> None:
         """The choice stays, so that the next install or repair tries again."""
         message = f"Frame generation could not be set up, and d4r upscales without it. {error.message}"
         failure = D4rError(message, id=error.id, remedy=error.remedy)
-        if self.draft.configures:
+        draft = self.draft
+        if draft.configures:
             raise failure
-        self.draft.warnings.append(str(failure))
+        # An install has still brought upscaling. A run that asked only for this has failed.
+        if draft.options.frame_way and not draft.release:
+            draft.unmet.append(failure)
+        else:
+            draft.warnings.append(str(failure))
+        draft.summary[:] = [line for line in draft.summary if line != _SUMMARY]
         self._switch_off()
 
     def _put(self, name: str, content: Content) -> Put:

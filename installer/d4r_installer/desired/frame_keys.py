@@ -3,7 +3,7 @@
 import os
 
 from d4r_installer.desired.draft import Draft
-from d4r_installer.frames import BACKEND, KERNEL_CACHE, rerouted, routes_to_host
+from d4r_installer.frames import FG_BACKEND, KERNEL_CACHE, rerouted, routes_to_host
 from d4r_installer.games.known import fixes_for
 from d4r_installer.games.survey import is_ours
 from d4r_installer.installation import INIS
@@ -14,7 +14,7 @@ Keys = dict[str, str | None]
 
 _INPUT = "FrameGen.FGInput"
 _INPUTS = ("dlssg", "fsrfg", "fsrfg30", "upscaler")
-_AT_REST: Keys = {BACKEND: "off", "FrameGen.Enabled": "false", _INPUT: "nofg", "FrameGen.FGOutput": "nofg"}
+_AT_REST: Keys = {FG_BACKEND: "off", "FrameGen.Enabled": "false", _INPUT: "nofg", "FrameGen.FGOutput": "nofg"}
 _USUAL = {"FrameGeneration.Exact": "false", "FrameGeneration.Model": "auto"}
 _SPOOFING: Keys = {"Spoofing.Dxgi": "true", "Spoofing.SpoofHAGS": "true"}
 _NO_FAKE_NVAPI: Keys = {
@@ -62,19 +62,23 @@ def adopt(draft: Draft, way: str) -> None:
         draft.choices.frame_keys[ini] = earlier
 
 
-def write(draft: Draft, way: str, kernels: str) -> None:
-    """Once a way is set up its keys are the player's to change, but for the route and the kernels' folder."""
+def write(draft: Draft, way: str, kernels: str) -> list[str]:
+    """Plan a way's keys, and return the advice for a way that is new to the game.
+
+    Once it is set up its keys are the player's to change, but for the route and the kernels' folder.
+    """
     have, wanted = draft.have, _keys(draft, way, kernels)
     routed = routes_to_host(have.ini(OPTISCALER_INI) or b"")
     fresh = bool(draft.options.frame_way) or not (routed if way == "dlssg" else have.choices.frame_keys)
+    advice = []
     if fresh and way != "off":
         if way == "dlssg" and _has_its_own(draft):
             at_rest = {key: _AT_REST[key] for key in wanted[OPTISCALER_INI] if key in _AT_REST}
             wanted[OPTISCALER_INI] |= at_rest
-            draft.advice.append("Turn DLSS frame generation on in the game's own settings.")
+            advice.append("Turn DLSS frame generation on in the game's own settings.")
         else:
-            draft.advice.append(_HOW_TO_USE)
-        draft.advice += filter(None, [fixes_for(draft.game).frames])
+            advice.append(_HOW_TO_USE)
+        advice += filter(None, [fixes_for(draft.game).frames])
     for ini in INIS:
         data, keys = text(draft, ini), wanted.get(ini, {})
         earlier = _earlier(draft, ini)
@@ -88,10 +92,11 @@ def write(draft: Draft, way: str, kernels: str) -> None:
             }
         else:
             draft.choices.frame_keys.pop(ini, None)
-        given = set(map(config.fold, draft.values.keys() - {BACKEND}))
+        given = set(map(config.fold, draft.values.keys() - {FG_BACKEND}))
         changes = {key: value for key, value in changes.items() if config.fold(key) not in given}
         if changes and data:
             draft.inis[ini] = _without_emptied(config.set_values(data, changes), changes, draft, ini)
+    return advice
 
 
 def _keys(draft: Draft, way: str, kernels: str) -> dict[str, Keys]:
@@ -105,7 +110,7 @@ def _keys(draft: Draft, way: str, kernels: str) -> dict[str, Keys]:
             for key, value in _DLSSG[draft.kind.system].items()
             if key not in draft.choices.optiscaler_keys
         }
-        return {INI: {BACKEND: way, KERNEL_CACHE: kernels, **_filled_in(draft)}, OPTISCALER_INI: keys}
+        return {INI: {FG_BACKEND: way, KERNEL_CACHE: kernels, **_filled_in(draft)}, OPTISCALER_INI: keys}
     chosen = (config.get_value(optiscaler, _INPUT) or "").lower()
     keys = {
         "FrameGen.Enabled": "true",

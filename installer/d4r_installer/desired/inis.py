@@ -8,7 +8,7 @@ from d4r_installer.choices import Choices
 from d4r_installer.desired.dlls import has_denoisers, no_denoisers
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.saved import read_favourites, saved_inis
-from d4r_installer.frames import BACKEND, ROUTE
+from d4r_installer.frames import FG_BACKEND, ROUTE
 from d4r_installer.games.known import fixes_for
 from d4r_installer.installation import INIS
 from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
@@ -67,7 +67,7 @@ def add_favourites(draft: Draft) -> None:
         return
     favourites, shipped = read_favourites(), draft.choices.shipped
     written: dict[str, str | None] = {}
-    way = favourites[INI].pop(BACKEND, None)
+    way = favourites[INI].pop(FG_BACKEND, None)
     if way and draft.kind and draft.options.frame_generation:
         draft.choices.frame_generation = way
     if favourites[INI]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from d4r_base.errors import UsageError
-from d4r_installer.frames import BACKEND, WAYS
+from d4r_installer.frames import FG_BACKEND, WAYS
 from d4r_installer.sources.models.plan import ModelOptions
 from d4r_runtime import config
 from d4r_runtime.kinds import Dialect
@@ -123,7 +123,7 @@ class Options:
 
 
 def _is_frame_backend(key: str) -> bool:
-    return config.fold(key.strip()) == config.fold(BACKEND)
+    return config.fold(key.strip()) == config.fold(FG_BACKEND)
 
 
 def _flag(name: str) -> str:

@@ -44,9 +44,9 @@ def holds_many_games(folder: Path) -> bool:
     """Whether a search of this folder would wander from one game into the next."""
     if STORE_FOLDER.fullmatch(folder.name):
         return True
-    if _is_home_or_drive(folder) or "steamapps" in (*folder.parts[-2:], *names_in(folder)):
+    if _is_home_or_drive(folder) or "steamapps" in (*folder.parts[-2:], *lower_names_in(folder)):
         return True
-    names = names_in(folder) if is_shared(folder) else []
+    names = lower_names_in(folder) if is_shared(folder) else []
     return len(names) > 1 and not any(name.endswith((".exe", "d4r")) for name in names)
 
 
@@ -60,7 +60,7 @@ def upwards(folder: Path) -> list[Path]:
     return chain
 
 
-def names_in(folder: Path) -> list[str]:
+def lower_names_in(folder: Path) -> list[str]:
     """A folder's entries in lower case; none if it cannot be read."""
     try:
         return [name.lower() for name in os.listdir(folder)]
@@ -93,12 +93,12 @@ def _is_home_or_drive(folder: Path) -> bool:
 
 
 def _is_unreal_root(folder: Path) -> bool:
-    return find(folder, "Engine") is not None or any(name.endswith(".exe") for name in names_in(folder))
+    return find(folder, "Engine") is not None or any(name.endswith(".exe") for name in lower_names_in(folder))
 
 
 def _is_marked(folder: Path) -> bool:
     """A name that only sounds like anti-cheat may be anything of the player's, and so does not count."""
-    names = names_in(folder)
+    names = lower_names_in(folder)
     return any(system_of(name) not in (None, UNNAMED) or _STORE_MARKER.fullmatch(name) for name in names)
 
 

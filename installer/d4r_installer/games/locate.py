@@ -17,7 +17,7 @@ from d4r_installer.games.folders import (
     holds_many_games,
     is_prefix,
     is_shared,
-    names_in,
+    lower_names_in,
     recorded_app,
     root_of,
     upwards,
@@ -228,7 +228,7 @@ def _looks_like_game(folder: Path) -> bool:
     """A shallow look only: the working directory may hold anything, of any size."""
     if _has_program(folder):
         return True
-    names = names_in(folder)
+    names = lower_names_in(folder)
     below = [name for name in names if BINARY_FOLDER.fullmatch(name)]
     below += [f"{name}/{platform}" for name in below for platform in ("x64", "x64_dx12", "win64")]
     if "engine" in names:
@@ -238,5 +238,5 @@ def _looks_like_game(folder: Path) -> bool:
 
 def _has_program(folder: Path) -> bool:
     return not is_shared(folder) and any(
-        name.endswith(".exe") and not is_decoy(Path(name), folder.name) for name in names_in(folder)
+        name.endswith(".exe") and not is_decoy(Path(name), folder.name) for name in lower_names_in(folder)
     )

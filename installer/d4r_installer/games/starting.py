@@ -120,7 +120,7 @@ def _set_shortcut(slot: ShortcutSlot, fields: Mapping[str, str | int] | None) ->
         if slot.in_use():
             message = "Steam is running, and would undo a change to its shortcuts."
             raise D4rError(message, id="launch.steam-running", remedy="Close Steam, then try again.")
-        ledger_store.replace_file(slot, old, new)
+        ledger_store.rewrite_slot(slot, old, new)
     except UNUSABLE as error:
         message = f"{slot.file} was left alone: {cause(error)}."
         raise D4rError(

@@ -15,9 +15,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
-from d4r_base.atomic import write_atomically
+from d4r_base.atomic import file_lock, write_atomically
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter
 from d4r_base.userdirs import cache_dir
@@ -61,7 +59,7 @@ def frozen_programs(copy: Path, progress: Progress) -> Programs:
     """Freeze the commands for this system, unless the cache has them, and copy their zip to `copy`."""
     folder = cache_dir() / "frozen" / _fingerprint()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache_dir() / "frozen.lock"):
+    with file_lock(cache_dir() / "frozen.lock"):
         archive, index = folder / "programs.zip", folder / "programs.json"
         if not (archive.exists() and index.exists()):
             # No earlier source comes back, and each takes 70 MB.

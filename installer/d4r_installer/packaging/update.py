@@ -18,9 +18,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from filelock import FileLock
+from filelock import BaseFileLock
 
 from d4r_base import atomic
+from d4r_base.atomic import file_lock
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
 from d4r_base.userdirs import data_dir
@@ -119,9 +120,9 @@ def finish_update(root: Path) -> bool:
     return bool(pending)
 
 
-def _lock() -> FileLock:
+def _lock() -> BaseFileLock:
     data_dir().mkdir(parents=True, exist_ok=True)
-    return FileLock(data_dir() / "update.lock")
+    return file_lock(data_dir() / "update.lock")
 
 
 @contextmanager

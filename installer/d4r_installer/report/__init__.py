@@ -125,8 +125,7 @@ def _texts(install: Installation, sieve: Sieve) -> Iterator[tuple[str, str]]:
     for name, path in logs.items():
         with suppress(OSError):
             if path.is_file() and path.resolve().suffix.lower() == Path(name).suffix:
-                data = read_ends(path, _LOG_BYTES)
-                yield name, sieve.text(data.decode("utf-8-sig", errors="replace"))
+                yield name, sieve.text(read_ends(path, _LOG_BYTES))
 
 
 def _hashes(install: Installation, sieve: Sieve) -> str:

@@ -16,7 +16,7 @@ from d4r_installer.actions.runner import Result, perform
 from d4r_installer.cli.replies import plan_lines
 from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.options import Options
-from d4r_installer.frames import BACKEND
+from d4r_installer.frames import FG_BACKEND
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import as_game
 from d4r_installer.sources.releases.listing import sharing
@@ -173,7 +173,7 @@ class Jobs:
         if request.action is not table.INSTALL:
             options = replace(options, release=None)
         elif planned is not None:
-            shown = form_before_install(saved_settings(game), {}).values[BACKEND]
+            shown = form_before_install(saved_settings(game), {}).values[FG_BACKEND]
             if shown != "off":
                 options = replace(options, frame_generation=True)
             if planned:

@@ -246,9 +246,7 @@ class Library:
 
 
 def _waiting_in(game: Overview, waiting: Iterable[LaunchChange]) -> tuple[LaunchChange, ...]:
-    return tuple(
-        change for change in waiting if game.folder in change.folders or change.game == game.game.name
-    )
+    return tuple(change for change in waiting if change.concerns(game.folder, game.game.entry))
 
 
 def _with_check_of(card: Card, earlier: Card | None) -> Card:

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from d4r_installer.desired.saved import read_favourites, saved_inis
-from d4r_installer.frames import BACKEND as FRAMES
+from d4r_installer.frames import FG_BACKEND as FRAMES
 from d4r_installer.frames import way_in
 from d4r_installer.games.game import Game
 from d4r_installer.installation import Installation

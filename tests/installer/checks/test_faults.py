@@ -198,7 +198,7 @@ def test_one_fault_gives_one_finding(tmp_path, vendor, fault):
     assert (finding.id, finding.severity) == (fault.id, fault.severity)
     assert fault.words in finding.message
 
-    if finding.remedy == REPAIR:
+    if finding.remedy == REPAIR.text:
         repair(game, consent=True)
         assert problems(game) == []
     elif fault.id != "transaction.unfinished":

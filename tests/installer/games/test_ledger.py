@@ -118,6 +118,15 @@ def test_an_edit_waits_while_steam_runs_and_any_later_run_makes_it_from_the_file
     assert (steam.options(10), ledger.waiting()) == (f"{LINE} -typed-since", [])
 
 
+def test_a_waiting_edit_concerns_its_own_game_and_no_namesake(steam, game, running):
+    namesake = locate(str(steam.add_game(20, "Demo", INSTALLED, folder="Other")))
+    update(game, NEEDS)
+    running.start("steam")
+    for needs in (Needs({"B": "1"}), NOTHING):
+        [change] = update(game, needs)
+        assert [change.concerns(each.folder, each.entry) for each in (game, namesake)] == [True, False]
+
+
 def test_a_no_to_launch_options_ends_the_wait_for_them(steam, game, running):
     running.start("steam")
     update(game, NEEDS)

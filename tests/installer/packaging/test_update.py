@@ -93,7 +93,7 @@ def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, success
 
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", lambda descriptor: None)
-            for name in ("replace", "rmdir"):
+            for name in ("replace", "rmdir", "unlink", "mkdir"):
                 patch.setattr(os, name, mortal(getattr(os, name)))
             try:
                 update.self_update(archive)

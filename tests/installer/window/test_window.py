@@ -517,7 +517,7 @@ def test_no_findings_remedy_names_a_flag_and_those_in_plain_words_stay():
     from d4r_installer.window.remedies import FOR_FINDINGS, finding_rows
 
     assert set(FOR_FINDINGS) == set(get_args(ActionName))
-    found = [finding(rule.id, "So.") for rules in RULES.values() for rule in rules if rule.severities != "ok"]
+    found = [finding(rule.id, "So.") for rules in RULES.values() for rule in rules if rule.severity != "ok"]
     rows = finding_rows(None, None, found)
     assert not [row for row in rows if "--" in row.hint or "`d4r-install" in row.hint]
     for row, each in zip(rows, found, strict=True):

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from d4r_installer.games.launch.ledger_store import Merge, SlotRecord, replace_file
+from d4r_installer.games.game import Entry
+from d4r_installer.games.launch.environment import option_slots
+from d4r_installer.games.launch.ledger_store import Merge, SlotRecord, rewrite_slot
 from d4r_installer.games.launch.line import Unmergeable
 from d4r_installer.games.launch.merging import as_words, equivalent, merge, unmerge
 from d4r_installer.games.launch.needs import Needs
-from d4r_installer.games.launch.slots import PrefixSlot, Slot, SteamSlot
+from d4r_installer.games.launch.slots import PrefixSlot, Slot, SteamSlot, prefix_slot
 from d4r_installer.games.launchers.reading import UNUSABLE, cause
 
 State = Literal["written", "planned", "waiting", "by hand"]
@@ -36,6 +38,16 @@ class LaunchChange:
     def launcher(self) -> str:
         """The program whose file it is."""
         return self.slot.owner if self.slot else ""
+
+    def concerns(self, folder: Path, entry: Entry | None) -> bool:
+        """Whether it is for this game. Once d4r has left the game, only the slot tells."""
+        if folder in self.folders:
+            return True
+        if entry is None or self.folders:
+            return False
+        return self.slot in option_slots(entry) or bool(
+            entry.prefix and self.slot == prefix_slot(entry.prefix)
+        )
 
     @property
     def waits_for_steam(self) -> bool:
@@ -103,7 +115,7 @@ def _settle(slot: Slot, record: SlotRecord, save: Callable[[], None] | None) -> 
         return _must_wait(slot, record, edit)
     if save:
         save()
-        replace_file(slot, edit.data, data)
+        rewrite_slot(slot, edit.data, data)
         record.merges, record.waiting = edit.merges, False
     return _made(slot, record, edit)
 

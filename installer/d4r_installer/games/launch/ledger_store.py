@@ -119,7 +119,7 @@ def needs_from(stored: dict[str, Any]) -> Needs:
     return needs
 
 
-def replace_file(slot: Slot, old: bytes, new: bytes) -> None:
+def rewrite_slot(slot: Slot, old: bytes, new: bytes) -> None:
     """Back the slot's file up, then give it new bytes under its own mode. No bytes means no file."""
     path = slot.file.resolve()
     if old and not os.access(path, os.W_OK):

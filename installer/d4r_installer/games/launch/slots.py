@@ -17,7 +17,7 @@ from d4r_installer.games.launch import processes
 from d4r_installer.games.launch.line import COMMAND, parse
 from d4r_installer.games.launch.merging import as_words
 from d4r_installer.games.launch.needs import Needs
-from d4r_installer.games.launchers.reading import UNUSABLE, as_utf8, read_bytes, saved_like
+from d4r_installer.games.launchers.reading import UNUSABLE, marked_like, read_bytes, unmarked
 from d4r_installer.games.launchers.shortcuts import shortcuts_in
 from d4r_installer.games.launchers.steam import config_folders
 from d4r_installer.games.launchers.windows import prefix_proper
@@ -51,11 +51,11 @@ class Slot:
 
     def read(self, data: bytes) -> Reading:
         """What these bytes hold for the game."""
-        return self._read(as_utf8(data))
+        return self._read(unmarked(data))
 
     def written(self, data: bytes, line: str, made: Collection[str]) -> bytes:
         """The bytes with `line` in them. Blocks in `made` go if that leaves them empty."""
-        return saved_like(data, self._written(as_utf8(data), line, made))
+        return marked_like(data, self._written(unmarked(data), line, made))
 
     def in_use(self) -> bool:
         """Whether the file's owner runs, and so would write over an edit."""

@@ -87,13 +87,13 @@ def decode(data: bytes) -> str:
     return str(webencodings.decode(data, "utf-8", errors="surrogateescape")[0])
 
 
-def as_utf8(data: bytes) -> bytes:
-    """A file as its launcher would save it. One with no byte order mark stays as it is."""
+def unmarked(data: bytes) -> bytes:
+    """A file that has a byte order mark, as plain UTF-8. Any other stays as it is."""
     return encode(decode(data))
 
 
-def saved_like(original: bytes, utf8: bytes) -> bytes:
-    """The reverse of `as_utf8`: an edited file in the original's encoding, and with its mark."""
+def marked_like(original: bytes, utf8: bytes) -> bytes:
+    """The reverse of `unmarked`: an edited file in the original's encoding, and with its mark."""
     encoding = webencodings.decode(original, "utf-8", errors="replace")[1].name
     mark = "\ufeff".encode(encoding)
     data = vdf.decode(utf8).encode(encoding, "surrogateescape")
@@ -102,7 +102,7 @@ def saved_like(original: bytes, utf8: bytes) -> bytes:
 
 def read_vdf(path: Path, along: tuple[str, ...] = ()) -> Node:
     """A text VDF file."""
-    return vdf.parse(as_utf8(read_bytes(path)), along)
+    return vdf.parse(unmarked(read_bytes(path)), along)
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from d4r_base.paths import find
 from d4r_installer.games.anticheat import VAC_APPS
-from d4r_installer.games.folders import names_in
+from d4r_installer.games.folders import lower_names_in
 from d4r_installer.games.formats.appinfo import App, read_apps
 from d4r_installer.games.formats.vdf import Node, encode
 from d4r_installer.games.game import STEAM, Entry
@@ -166,7 +166,7 @@ def _last_uses(root: Path) -> dict[Path, tuple[float, ...]]:
             account = str(_number(user.key) & _ACCOUNT_BITS)
             logins[account] = (_number(user.text("Timestamp")), _number(user.text("MostRecent")))
     uses: dict[Path, tuple[float, ...]] = {}
-    for account in sorted(filter(_number, names_in(root / "userdata"))):
+    for account in sorted(filter(_number, lower_names_in(root / "userdata"))):
         settings = root / "userdata" / account / "config" / "localconfig.vdf"
         saved = os.path.getmtime(settings) if os.path.isfile(settings) else 0
         uses[settings.parent] = (*logins.get(account, (0, 0)), saved)

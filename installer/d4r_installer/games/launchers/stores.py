@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from d4r_installer.games.folders import STORE_FOLDER, names_in
+from d4r_installer.games.folders import STORE_FOLDER, lower_names_in
 from d4r_installer.games.formats import protobuf
 from d4r_installer.games.game import Entry, squash
 from d4r_installer.games.launchers.reading import (
@@ -49,7 +49,7 @@ def is_go_between(exe: Path) -> bool:
         return True
     if "/drive_c/windows/" in exe.as_posix().lower():
         return True
-    if "launcher" in exe.stem.lower() and "games" in names_in(exe.parent):
+    if "launcher" in exe.stem.lower() and "games" in lower_names_in(exe.parent):
         return True
     folder = exe.parent.parent if exe.parent.name.lower() == "launcher" else exe.parent
     return bool(STORE_FOLDER.fullmatch(folder.name))

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from d4r_base.paths import find
 from d4r_installer.games.formats import wine_registry
-from d4r_installer.games.launchers.reading import Scan, as_path, as_utf8, read_bytes
+from d4r_installer.games.launchers.reading import Scan, as_path, read_bytes, unmarked
 
 Values = dict[str, str]
 """A registry key's values, by lower-case name."""
@@ -83,7 +83,7 @@ class Prefix:
         hives = {}
         for hive, name in (("HKLM", "system.reg"), ("HKCU", "user.reg")):
             with self._scan.reading(self.folder / name):
-                hives[hive] = as_utf8(read_bytes(self.folder / name))
+                hives[hive] = unmarked(read_bytes(self.folder / name))
         return hives
 
 

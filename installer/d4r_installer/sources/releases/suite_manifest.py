@@ -4,8 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 from d4r_base.errors import D4rError
@@ -13,7 +12,8 @@ from d4r_base.progress import Progress, counter, silent
 from d4r_base.wording import first_few
 from d4r_installer.sources.releases import signing
 from d4r_installer.sources.releases.signing import PublicKey, SecretKey, Signature
-from d4r_installer.transaction.content import Content, Digest
+from d4r_installer.transaction.content import Content, Digest, hash_content
+from d4r_installer.transaction.threads import parallel
 
 FORMAT = 1
 PRODUCT = "d4r-suite"
@@ -133,9 +133,8 @@ def verify_files(
         advance(1)
         return same
 
-    with ThreadPoolExecutor(4) as pool:
-        results = zip(present, pool.map(matches, present), strict=True)
-        problems += [f"{path} was altered" for path, same in results if not same]
+    results = zip(present, parallel(matches, present, lambda path: files[path].size), strict=True)
+    problems += [f"{path} was altered" for path, same in results if not same]
     if problems:
         raise _altered(f"The files differ from {MANIFEST}: {first_few(problems, 10)}.")
     return Verified(manifest, hashlib.sha256(data).hexdigest(), signer)
@@ -143,10 +142,7 @@ def verify_files(
 
 def digest_of(content: Content) -> Digest:
     """Hash what a stream really holds, whatever it promises."""
-    digest = hashlib.sha256()
-    for chunk in content.chunks():
-        digest.update(chunk)
-    return digest.hexdigest()
+    return hash_content(replace(content, digest=None))
 
 
 def exact_signature(data: bytes, name: str) -> Signature:

@@ -174,7 +174,9 @@ def test_off_and_undo_leave_nothing_behind(game):
 @both_kinds
 def test_a_failed_translation_leaves_upscaling_and_says_why(game, monkeypatch):
     monkeypatch.setenv("STAND_IN_FAULT", "translation")
-    assert "3 kernels did not compile" in " ".join(game.install(*ON)["warnings"])
+    reply = game.install(*ON)
+    assert "3 kernels did not compile" in " ".join(reply["warnings"])
+    assert not [line for line in reply["advice"] if "Choose DLSS" in line]
     game.assert_plain()
     assert game.findings() == {"framegen.not-set-up"}
     d4r_config(game.folder, "set", "FrameGeneration.Backend", "dlssg", "--yes", code=1)
@@ -225,7 +227,7 @@ def test_nothing_is_fetched_or_run_in_a_dry_run_or_without_consent(game, vendor,
     planned = game.run(*ON, "--dry-run")
     assert planned["changed"] >= 10
     assert "Streamline" in game.run(*ON, code=1)["error"]
-    assert "is not in the cache" in " ".join(game.run(*ON, "--offline", "--yes")["warnings"])
+    assert "is not in the cache" in " ".join(game.run(*ON, "--offline", "--yes", code=1)["warnings"])
     assert (game.files(), len(vendor.requests), runs()) == (before, asked, [])
     assert game.run(*ON, "--yes")["changed"] == planned["changed"]
 
@@ -356,6 +358,21 @@ def test_optiscalers_own_generators_need_no_download_and_replace_dlsss(game, ven
     assert game.files().keys() == plain.keys()
     d4r_config(game.folder, "unset", "FrameGeneration.Backend")
     assert game.files() == plain
+
+
+@once
+def test_a_generators_libraries_count_only_where_optiscaler_looks(game):
+    xess = ("libxess_fg.dll", "libxell.dll")
+    write_tree(game.folder, dict.fromkeys(xess, b"MZ the game's own"))
+    files = dict.fromkeys(f"OptiScaler/{name}" for name in xess)
+    release = make_package(
+        game.tmp_path / "r.zip", game.kind, vendor=game.vendor, files=files, targets=["gfx1101"]
+    )
+    game.run("--release", release, "--no-runtime", "--yes")
+    assert game.run("--frame-generation", "xefg", code=1)["error_id"] == "framegen.unavailable"
+    game.edit("OptiScaler.ini", {"Libraries.XeFGPath": xess[0], "Libraries.XeLLPath": str(game.folder)})
+    game.run("--frame-generation", "xefg")
+    assert game.findings() == set()
 
 
 def test_a_pause_by_hand_and_a_full_route_outlast_an_upgrade(game):
