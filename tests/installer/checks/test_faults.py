@@ -115,7 +115,7 @@ FAULTS = [
     Fault("optiscaler.routing", "WH", optiscaler({"DLSS.AllowExternalBackend": "auto"}), "needs true"),
     Fault("optiscaler.routing", "A", optiscaler({"Plugins.LoadAsiPlugins": "false"}), "LoadAsiPlugins"),
     Fault("framegen.incomplete", "L", optiscaler(FRAME_GENERATION), "FGOutput"),
-    Fault("framegen.on", "L", optiscaler(FRAME_GENERATION | {"FrameGen.FGOutput": "dlssg"}), "dlssg", "note"),
+    Fault("framegen.on", "L", optiscaler(FRAME_GENERATION | {"FrameGen.FGOutput": "fsrfg"}), "fsrfg", "note"),
     Fault(
         "framegen.no-library",
         "L",
