@@ -226,7 +226,7 @@ def test_the_window_opens(suite):
     display = start_display()
     wine.start()
     # A desktop of its own, since Wine's first one may have started with no display.
-    command = ["wine", "explorer", "/desktop=d4r,1280x800", "d4r-window.exe"]
+    command = ["wine", "explorer", "/desktop=d4r,1280x800", "d4r-window.exe", "--offline"]
     env = {**wine.environment(), "DISPLAY": display}
     with subprocess.Popen(command, cwd=suite, env=env, **wine.NO_STREAMS) as desktop:
         try:

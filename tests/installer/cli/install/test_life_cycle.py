@@ -55,8 +55,7 @@ def test_install_upgrade_undo_and_uninstall_give_the_game_back(tmp_path, vendor,
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_release_unpacked_by_hand_is_adopted(tmp_path, vendor, install, kind):
     game = make_game(tmp_path / "Game", kind)
-    (game / "OptiScaler/libxess.dll").unlink()
-    (game / "OptiScaler").rmdir()
+    shutil.rmtree(game / "OptiScaler", ignore_errors=True)
     start = read_tree(game)
     make_package(root_of(game, kind), kind, vendor=vendor)
     added = install(game).json["actions"]
