@@ -15,7 +15,7 @@ from d4r_base.errors import D4rError
 from d4r_base.paths import find, from_windows, spellings
 from d4r_base.progress import Progress, silent
 from d4r_installer.choices import Choices
-from d4r_installer.frames import Frames, way_in
+from d4r_installer.frames import SHIM, Frames, way_in
 from d4r_installer.games.game import Game
 from d4r_installer.games.launch.needs import Needs, needed_by_files
 from d4r_installer.games.proxies import OPTISCALER, Proxy, find_optiscaler, owner_of, usable_names
@@ -78,6 +78,7 @@ class Installation:
         self,
         game: Game,
         progress: Progress = silent,
+        *,
         gfx: str | None = None,
         backup_root: Path | None = None,
         cache_root: Path | None = None,
@@ -202,7 +203,11 @@ class Installation:
 
     @property
     def _version_replaced(self) -> bool:
-        for name in filter(self._overwritten, map(self.name, VERSION_FILES)):
+        """Where a file that names the version is a wreck, the shim tells in its place."""
+        names = list(filter(self._overwritten, map(self.name, VERSION_FILES)))
+        if names and self._overwritten(self.name(SHIM)):
+            names.append(self.name(SHIM))
+        for name in names:
             file, entry = self.file(name), self.entry(name)
             if file and entry and not is_damaged(file, entry):
                 return True

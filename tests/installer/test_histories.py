@@ -115,7 +115,8 @@ class History:
             assert differences(read_tree(game.folder), game.own) == []
 
     def undo(self, game):
-        game.unzipped |= self.run(game, "--undo")
+        self.run(game, "--undo")
+        game.unzipped = True
 
     def uninstall(self, game):
         assert self.run(game, "--uninstall", "--yes")

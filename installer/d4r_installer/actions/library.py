@@ -38,8 +38,17 @@ class Overview:
 
     game: Listed
     state: State = "none"
-    version: str | None = None  # or "interrupted", "runtime only" or "unknown"
+    version: str | None = None
     choices: Choices | None = None
+
+    @property
+    def contents(self) -> str | None:
+        """The version, or words for what there is in its place. None for a game without any of d4r."""
+        if self.version:
+            return self.version
+        if self.state == "none":
+            return "runtime only" if self.choices else None
+        return "interrupted" if self.state == "interrupted" else "unknown"
 
     @property
     def held(self) -> bool:
@@ -69,7 +78,7 @@ def overviews(
         try:
             found.append(_overview(game))
         except (D4rError, OSError) as error:
-            found.append(Overview(game, "needs repair", "unknown"))
+            found.append(Overview(game, "needs repair"))
             warnings.append(f"{game.name}: {error}")
     return found, warnings
 
@@ -160,7 +169,7 @@ def _overview(game: Listed) -> Overview:
         return Overview(game)
     folder = game.installs[0]
     if interrupted(folder):
-        return Overview(game, "interrupted", "interrupted")
+        return Overview(game, "interrupted")
     receipt = read_receipt(folder)
     choices = Choices.from_notes(receipt.notes if receipt else None)
     if receipt and choices and choices.version:
@@ -169,7 +178,7 @@ def _overview(game: Listed) -> Overview:
         return Overview(game, "off" if receipt.off else "on", choices.version, choices)
     if release := unpacked_release(install_in(folder).root):
         return Overview(game, "on", release.version)
-    return Overview(game, "none", "runtime only" if choices else None)
+    return Overview(game, choices=choices)
 
 
 def _looks_whole(folder: Path, receipt: Receipt, choices: Choices) -> bool:

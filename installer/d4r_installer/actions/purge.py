@@ -44,7 +44,7 @@ _IN_OUR_CACHE: _Proofs = {
     **dict.fromkeys(("games.json", "tuning.json", f"self-tests/{_HEX * 16}.json"), _is_record),
     f"frozen/{_HEX * 32}/programs.zip": _is_beside("programs.json"),
     f"frozen/{_HEX * 32}/programs.json": Path.is_file,
-    "frozen.lock": _is_lock,
+    **dict.fromkeys(("frozen.lock", "tuning.json.lock"), _is_lock),
 }
 _IN_USER_DATA: _Proofs = {
     f"settings/{_HEX * 16}/d4r.ini": _is_beside("choices.json"),
@@ -76,7 +76,8 @@ def purge(options: Options, player: Player) -> Purge:
     folders, warnings = library.games_with_d4r(options.backup_root)
     if not options.dry_run:
         lines = ["Delete all downloads, backups and saved settings of d4r-suite. This cannot be undone."]
-        lines += ["First uninstall d4r from:"] * bool(folders)
+        if folders:
+            lines.append("First uninstall d4r from:")
         terms = ("\n  ".join(["\n".join(lines), *map(str, folders)]),)
         if not player.agrees(Proposal((), tuple(warnings), terms)):
             raise no_consent(terms)

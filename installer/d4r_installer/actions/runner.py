@@ -1,8 +1,8 @@
 """Does an action to a game: one lock, one plan, one transaction."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,13 +12,14 @@ from d4r_base.wording import first_few
 from d4r_installer.actions import gates, launch_options
 from d4r_installer.actions.storage import drop_old_zips
 from d4r_installer.actions.table import INSTALL, UNDO, UNINSTALL, Action
-from d4r_installer.checks import Finding, consequences, launch, run_checks, surroundings
+from d4r_installer.checks import Finding, consequences, healthy, launch, run_checks, surroundings
 from d4r_installer.desired import inis
 from d4r_installer.desired.draft import Consent, Draft, Player, Proposal
 from d4r_installer.desired.options import DEFAULTS, Options
 from d4r_installer.desired.release import NotDownloaded
 from d4r_installer.games.game import Chooser, Game
 from d4r_installer.games.launch.edits import LaunchChange
+from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import Installation
 from d4r_installer.sources.releases import shelf
@@ -31,6 +32,7 @@ from d4r_installer.transaction import (
     interrupted,
     open_game,
     preview,
+    refuse_running,
     view_game,
 )
 
@@ -70,6 +72,11 @@ class Result:
     def changed(self) -> int:
         return len(self.actions)
 
+    @property
+    def ok(self) -> bool:
+        """Whether the game is now as it should be."""
+        return not self.unmet and healthy(self.findings)
+
 
 def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Player = _NOBODY) -> Result:
     """Raises `D4rError`, and then the game is as it was."""
@@ -98,14 +105,7 @@ def perform(action: Action, game: Game, options: Options = DEFAULTS, player: Pla
             headline = f"{game.name}: {action.idle if plan.empty else action.done(draft)}."
 
             outcome = preview(plan) if options.dry_run else apply(plan, player.progress)
-            if draft.source and draft.choices.kind and not options.dry_run:
-                shelf.keep(draft.source, draft.cache, game.folder)
-                if draft.release:
-                    drop_old_zips(draft.cache, options.backup_root)
-        after = Installation(game, player.progress, options.gfx, options.backup_root, options.cache_root)
-        after.receipt = folder.receipt
-        changes = launch_options.follow(draft, needed, after)
-        return replace(_report(draft, headline, plan, outcome, after), launch=tuple(changes))
+            return _aftermath(draft, headline, plan, outcome, needed)
 
 
 def install_dependencies(
@@ -143,18 +143,29 @@ def recover(game: GameLike, options: Options = DEFAULTS, *, progress: Progress =
     """Finish or roll back an interrupted change, as every action does first."""
     game = as_game(game)
     if options.dry_run:
-        return Result(game.folder, advice=("A change was interrupted here.",) * interrupted(game.folder))
+        advice = ["A change was interrupted here."] if interrupted(game.folder) else []
+        return Result(game.folder, advice=tuple(advice))
     with _open(game, options, progress) as folder:
         return Result(game.folder, advice=tuple(folder.recovered.describe() if folder.recovered else ()))
 
 
-def _open(game: Game, options: Options, progress: Progress) -> AbstractContextManager[GameFolder]:
+@contextmanager
+def _open(game: Game, options: Options, progress: Progress) -> Iterator[GameFolder]:
     """The game, locked and recovered. A dry run only looks."""
     gates.refuse_unfit_roots(game.folder, options)
     if options.dry_run:
-        return nullcontext(view_game(game.folder, options.backup_root))
+        yield view_game(game.folder, options.backup_root)
+        return
     gates.refuse_root(game.folder)
-    return open_game(game.folder, options.backup_root, progress=progress)
+    if interrupted(game.folder):  # a recovery moves files too
+        refuse_running(game.folder)
+    with open_game(game.folder, options.backup_root, progress=progress) as folder:
+        try:
+            yield folder
+        except D4rError as error:
+            if folder.recovered:  # the journal is gone, so no later run could tell of it
+                error.message = " ".join([*folder.recovered.describe(), error.message])
+            raise
 
 
 def _proposal(action: Action, draft: Draft) -> Proposal:
@@ -188,8 +199,58 @@ def _plan(action: Action, draft: Draft, *, ahead: bool) -> Plan:
     return action.plan(draft, files, action.done(draft))
 
 
-def _report(draft: Draft, headline: str, plan: Plan, outcome: Outcome, after: Installation) -> Result:
-    dry_run = draft.options.dry_run
+def _aftermath(draft: Draft, headline: str, plan: Plan, outcome: Outcome, needed: Needs) -> Result:
+    """All that follows the commit. The change stands, so whatever fails here is only a warning."""
+    options, dry_run = draft.options, draft.options.dry_run
+    after = Installation(
+        draft.game,
+        draft.progress,
+        gfx=options.gfx,
+        backup_root=options.backup_root,
+        cache_root=options.cache_root,
+    )
+    after.receipt = draft.folder.receipt
+    launched: list[LaunchChange] = []
+    concerns: list[Finding] = []
+    findings: list[Finding] = []
+    _tell(draft, plan, outcome)
+    try:
+        launched = launch_options.follow(draft, needed, after)
+        if draft.source and draft.choices.kind and not dry_run:
+            shelf.keep(draft.source, draft.cache, draft.game.folder)
+            if draft.release:
+                drop_old_zips(draft.cache, options.backup_root)
+        if draft.active and not dry_run:
+            concerns += consequences(after, draft.values)
+            concerns += [*launch.conflicts(after), *surroundings(after)] if draft.release else []
+        if draft.repairs:
+            if plan.empty:
+                after.damage = draft.have.damage  # nothing has changed since those files were read
+            findings += run_checks(after)
+    except (D4rError, OSError) as error:
+        if dry_run:
+            raise
+        cause = "You stopped it" if isinstance(error, Cancelled) else str(error).rstrip(".")
+        draft.warnings.append(
+            f"The change was made, but what follows it did not finish. {cause}. Check the game."
+        )
+    draft.warnings += map(str, concerns)
+    entries = after.receipt.files if after.receipt and not dry_run else plan.files
+    return replace(
+        _result(draft, headline),
+        actions=_actions(plan),
+        files={
+            str(name): entry.digest or None for name, entry in entries.items() if entry.digest is not None
+        },
+        backup=outcome.backup,
+        launch=tuple(launched),
+        concerns=tuple(dict.fromkeys(concerns)),
+        findings=tuple(findings),
+    )
+
+
+def _tell(draft: Draft, plan: Plan, outcome: Outcome) -> None:
+    """Put the transaction's outcome into a player's words."""
     draft.warnings += _listing(
         "An update or a mod had replaced these, so an uninstall now restores its versions", outcome.patched
     )
@@ -204,26 +265,6 @@ def _report(draft: Draft, headline: str, plan: Plan, outcome: Outcome, after: In
             "d4r was first unpacked here by hand, so any game file that it overwrote then has no backup. "
             "Let your launcher verify the game's files."
         )
-    found: list[Finding] = []
-    if draft.active and not dry_run:
-        found += consequences(after, draft.values)
-        found += launch.conflicts(after) if draft.release else []
-        found += surroundings(after) if draft.release else []
-        draft.warnings += map(str, found)
-    receipt = None if dry_run else draft.folder.receipt
-    entries = receipt.files if receipt else plan.files
-    if draft.repairs and plan.empty:
-        after.damage = draft.have.damage  # nothing has changed since those files were read
-    return replace(
-        _result(draft, headline),
-        actions=_actions(plan),
-        files={
-            str(name): entry.digest or None for name, entry in entries.items() if entry.digest is not None
-        },
-        backup=outcome.backup,
-        concerns=tuple(dict.fromkeys(found)),
-        findings=tuple(run_checks(after)) if draft.repairs else (),
-    )
 
 
 def _result(draft: Draft, headline: str) -> Result:

@@ -68,10 +68,7 @@ def _install(draft: Draft) -> None:
         _pass_over_held(draft)
     draft.recorded = True
     choices.held |= options.hold
-    if options.runtime is not None or options.runtime_only or options.kernels:
-        choices.runtime = options.runtime is not False
-    if options.launch_options is not None:
-        choices.launch_options = options.launch_options
+    _take_extras(draft)
     if game.entry:
         choices.app = f"{game.launcher}:{game.id}"
     draft.facts.append(f"Game: {game.name}, in {game.folder}" + (f" ({game.reason})" if game.reason else ""))
@@ -80,6 +77,15 @@ def _install(draft: Draft) -> None:
         draft.advice.append("d4r stays off in this game until you switch it on.")
     if not (game.has_upscaler or draft.have.present or options.runtime_only):
         draft.warnings.append(f"{game.name} seems to have no DLSS, FSR or XeSS for d4r to work through.")
+
+
+def _take_extras(draft: Draft) -> None:
+    """Whether the game gets the runtime, and launch options. A repair's no to those is for that run."""
+    choices, options = draft.choices, draft.options
+    if options.runtime is not None or options.runtime_only or options.kernels:
+        choices.runtime = options.runtime is not False
+    if options.launch_options or (options.launch_options is False and not draft.repairs):
+        choices.launch_options = options.launch_options
 
 
 def _installed(draft: Draft) -> str:
@@ -93,12 +99,15 @@ def _installed(draft: Draft) -> str:
         return inis.describe(draft.values)
     if draft.options.runtime_only:
         return "the runtime installed"
-    return "models built" if draft.options.engine_only else f"d4r {new or 'runtime'} brought up to date"
+    if draft.options.engine_only and not draft.unmet:
+        return "models built"
+    return f"d4r {new or 'runtime'} brought up to date"
 
 
 def _repair(draft: Draft) -> None:
     _require_d4r(draft)
     draft.repairs = True
+    _take_extras(draft)
 
 
 def _repaired(draft: Draft) -> str:
@@ -155,10 +164,15 @@ def _plan_switch(draft: Draft, files: Wanted, label: str) -> Plan:
             whole = parked and (entry.editable or parked.digest == entry.digest)
             if entry.digest and not whole and name not in have.choices.moved:
                 lost.append(name)
-        if lost:
-            message = f"{first_few(lost, 3)} had been damaged or replaced, so d4r is not whole."
-            draft.unmet = [D4rError(message, id="install.needs-repair", remedy="Repair the game.")]
+        _not_whole(draft, lost)
     return plan
+
+
+def _not_whole(draft: Draft, names: list[str]) -> None:
+    """The change is made, but it is no success."""
+    if names:
+        message = f"{first_few(names, 3)} had been damaged or replaced, so d4r is not whole."
+        draft.unmet = [D4rError(message, id="install.needs-repair", remedy="Repair the game.")]
 
 
 def _uninstall(draft: Draft) -> None:
@@ -194,11 +208,12 @@ def _undo(draft: Draft) -> None:
 
 
 def _plan_undo(draft: Draft, files: Wanted, label: str) -> Plan:
-    plan = plan_undo(
-        draft.folder, lambda _, base, theirs, new: merge(base, theirs, new), draft.progress, also=files
-    )
+    plan = plan_undo(draft.folder, merge, draft.progress, also=files)
     if draft.active and draft.choices.allowed_anti_cheat:
         plan.notes = draft.choices.to_notes()
+    if draft.active:
+        ours = {name for name, entry in plan.files.items() if entry.digest and not entry.editable}
+        _not_whole(draft, sorted(ours.intersection(plan.kept).difference(draft.choices.moved)))
     return plan
 
 

@@ -71,7 +71,9 @@ def check_game(
     `gfx` names the target to check the kernels for, in place of the detected GPU's. `backup_root`
     names the backups' folder, if it has moved.
     """
-    return run_checks(Installation(as_game(game), progress, gfx, backup_root, cache_root))
+    return run_checks(
+        Installation(as_game(game), progress, gfx=gfx, backup_root=backup_root, cache_root=cache_root)
+    )
 
 
 def run_checks(have: Installation) -> list[Finding]:

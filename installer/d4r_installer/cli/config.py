@@ -49,16 +49,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _act(args: argparse.Namespace) -> Reply:
     with hinting():
         gates.refuse_root()
-        if not (args.defaults or args.all):
-            game = _locate(args.game)
-            with hinting(game.folder):
-                return _ACTIONS[args.action](game, args)
-        if args.game != _HERE or args.action == "copy" or (args.defaults and args.action == "validate"):
-            message = "--defaults and --all stand for the game in get, set, unset and list."
-            raise UsageError(message, id="options.conflict", remedy="Leave them out, or the game.")
-        replies = [*[_favourites] * args.defaults, *[_on_all] * args.all]
-        texts, data, ok = zip(*(reply(args) for reply in replies), strict=True)
-        return Reply("\n".join(texts), data[0] | data[-1], all(ok))
+        if args.defaults or args.all:
+            return _without_game(args)
+        game = _locate(args.game)
+    with hinting(game.folder):
+        return _ACTIONS[args.action](game, args)
+
+
+def _without_game(args: argparse.Namespace) -> Reply:
+    if args.game != _HERE or args.action == "copy" or (args.defaults and args.action == "validate"):
+        message = "--defaults and --all stand for the game in get, set, unset and list."
+        raise UsageError(message, id="options.conflict", remedy="Leave them out, or the game.")
+    if not args.defaults:
+        return _on_all(args)
+    favourites = _favourites(args)
+    if not args.all:
+        return favourites
+    games = _on_all(args)
+    return Reply(f"{favourites.text}\n{games.text}", favourites.data | games.data, games.ok)
 
 
 def _favourites(args: argparse.Namespace) -> Reply:
@@ -136,7 +144,7 @@ def _with_game(words: list[str]) -> list[str]:
 
 def _get(game: Game, args: argparse.Namespace) -> Reply:
     """print a setting's effective value"""
-    setting = settings.read_setting(Installation(game), args.key, args.ini)
+    setting = settings.read_setting(_view(game, args), args.key, args.ini)
     if setting.note:
         warn(setting.note)
     return Reply(setting.value, setting._asdict())
@@ -157,7 +165,7 @@ def _unset(game: Game, args: argparse.Namespace) -> Reply:
 
 def _list(game: Game, args: argparse.Namespace) -> Reply:
     """show every setting, and where its value comes from"""
-    have = Installation(game)
+    have = _view(game, args)
     found = settings.read_settings(have, args.ini)
     options = {option.name: option for option in options_for(have.dialect, have.tag) if args.ini == INI}
     plain = table([(setting.key, setting.value, setting.source) for setting in found]).splitlines()
@@ -179,7 +187,7 @@ def _list(game: Game, args: argparse.Namespace) -> Reply:
 
 def _validate(game: Game, args: argparse.Namespace) -> Reply:
     """explain what the game would skip or misread"""
-    have = Installation(game)
+    have = _view(game, args)
     settings.existing(have, args.ini)
     path, found = have.ini_path(args.ini), issues(have, args.ini)
     lines = [f"{issue.place(path.name)}: {issue.severity}: {issue.message} {issue.remedy}" for issue in found]
@@ -191,14 +199,12 @@ def _validate(game: Game, args: argparse.Namespace) -> Reply:
 
 def _copy(game: Game, args: argparse.Namespace) -> Reply:
     """give other games this game's settings"""
-    source, others = Installation(game), [_locate(other) for other in args.others]
+    source, others = _view(game, args), [_locate(other) for other in args.others]
     for key in args.key:  # a mistyped key is refused once, not for each game
         settings.read_setting(source, key, args.ini)
 
     def copy(other: Game) -> Reply:
-        request = settings.copying(
-            Installation(game), Installation(other), args.key, args.ini, _options(args)
-        )
+        request = settings.copying(_view(game, args), _view(other, args), args.key, args.ini, _options(args))
         return _change(other, args, request)
 
     return games_reply(library.on_each(others, copy))
@@ -212,7 +218,7 @@ def _change(game: Game, args: argparse.Namespace, options: Options) -> Reply:
         warn(subject + as_typed(text, game.folder))
     text = describe(result.values) or "The settings are the same"
     data = {
-        "file": Installation(game).ini_path(args.ini),
+        "file": _view(game, args).ini_path(args.ini),
         "changed": bool(result.changed),
         "values": result.values,
         "warnings": result.warnings,
@@ -227,6 +233,10 @@ def _options(args: argparse.Namespace) -> Options:
         all=args.all,
         skip_unfit=args.all,
     )
+
+
+def _view(game: Game, args: argparse.Namespace) -> Installation:
+    return Installation(game, backup_root=args.backup_root)
 
 
 def _locate(query: str) -> Game:

@@ -47,18 +47,21 @@ class Command:
 
 def act(args: argparse.Namespace) -> Reply:
     """The reply to parsed flags."""
-    with show_progress() as progress, hinting():
-        gates.refuse_root()
-        command = Command(args, progress)
-        if args.action in _WITHOUT_GAME:
-            return _WITHOUT_GAME[args.action](command)
-        if args.package_root:
-            return _as_upstream(command)
-        if args.all:
-            return _on_all(command)
-        if len(args.games) > 1:
-            return _on_each(args.games, command)
-        return _on_game(locate(args.game, args.exe, command.player.choose), command)
+    with show_progress() as progress:
+        with hinting(Path(args.package_root) if args.package_root else None):
+            gates.refuse_root()
+            command = Command(args, progress)
+            if args.action in _WITHOUT_GAME:
+                return _WITHOUT_GAME[args.action](command)
+            if args.package_root:
+                return _as_upstream(command)
+            if args.all:
+                return _on_all(command)
+            if len(args.games) > 1:
+                return _on_each(args.games, command)
+            game = locate(args.game, args.exe, command.player.choose)
+        with hinting(game.folder):
+            return _on_game(game, command)
 
 
 def options_from(args: argparse.Namespace) -> Options:
@@ -77,8 +80,7 @@ def options_from(args: argparse.Namespace) -> Options:
 
 
 def _on_game(game: Game, command: Command) -> Reply:
-    with hinting(game.folder):
-        reply = _reply(game, command)
+    reply = _reply(game, command)
     return reply._replace(text=as_typed(reply.text, game.folder))
 
 
@@ -144,7 +146,7 @@ def _check(game: Game, command: Command) -> Reply:
 def _recover(game: Game, command: Command) -> Reply:
     advice = recover(game, command.options, progress=command.progress).advice
     text = "\n".join(advice) or f"{game.name}: nothing was interrupted."
-    return Reply(text, {"recovered": bool(advice), "advice": advice})
+    return Reply(text, {"recovered": bool(advice) and not command.options.dry_run, "advice": advice})
 
 
 def _list(command: Command) -> Reply:
@@ -197,7 +199,13 @@ def _report(game: Game, command: Command) -> Reply:
     from d4r_installer.report import ADVICE, write_report
 
     options = command.options
-    path = write_report(game, progress=command.progress, gfx=options.gfx, backup_root=options.backup_root)
+    path = write_report(
+        game,
+        progress=command.progress,
+        gfx=options.gfx,
+        backup_root=options.backup_root,
+        cache_root=options.cache_root,
+    )
     return Reply(f"Wrote {path}.\n{ADVICE}", {"report": path})
 
 

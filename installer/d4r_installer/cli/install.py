@@ -118,10 +118,7 @@ def _act(args: argparse.Namespace) -> Reply:
         raise _conflict("Several games", "--exe" if args.exe else f"--{args.action}")
     for names, actions in _TAKEN_BY.items():
         for name in names:
-            is_given = given[name] is not None if name in ("prefer_accuracy", "nightly") else given[name]
-            if name == "frame_generation":
-                is_given = isinstance(given[name], str)
-            if is_given and args.action not in (None, *actions):
+            if _is_given(name, given[name]) and args.action not in (None, *actions):
                 raise UsageError(
                     f"{_flag(name)} has no effect with --{args.action}.",
                     id="options.conflict",
@@ -130,6 +127,12 @@ def _act(args: argparse.Namespace) -> Reply:
     from d4r_installer.cli.dispatch import act
 
     return act(args)
+
+
+def _is_given(name: str, value: object) -> bool:
+    if name == "frame_generation":
+        return isinstance(value, str)
+    return value is not None if name in ("prefer_accuracy", "nightly") else bool(value)
 
 
 def _conflict(first: str, second: str) -> UsageError:

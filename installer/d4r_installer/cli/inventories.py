@@ -17,7 +17,9 @@ def releases_reply(releases: Sequence[Listed]) -> Reply:
     """Each version, with the start of its notes."""
     blocks = []
     for release in releases:
-        marks = filter(None, (release.date, "preview" * release.preview, "cached" * release.cached))
+        marks = filter(
+            None, (release.date, "preview" if release.preview else "", "cached" if release.cached else "")
+        )
         notes = [line for line in release.notes.splitlines() if line.strip()]
         shown = textwrap.indent(first_few(notes, _LINES_OF_NOTES, "\n"), "    ")
         blocks.append(f"{release.version}  {', '.join(marks)}\n{shown}".rstrip())

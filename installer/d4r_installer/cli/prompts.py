@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
@@ -17,8 +16,6 @@ from d4r_installer.desired.draft import Player, Proposal
 from d4r_installer.desired.mods import ProxyTaken, Way
 from d4r_installer.games.game import mentions
 from d4r_runtime.tools.console import interactive
-
-Error = TypeVar("Error", bound=Exception)
 
 _RELEASE = "--release ZIP names a release."
 HINTS = {
@@ -51,24 +48,21 @@ HINTS = {
 """What a terminal adds to a remedy, by the error's id or its area. Below here, no remedy names a flag."""
 
 
-def with_hint(error: Error, folder: Path | None = None) -> Error:
-    """The same error, whose remedy now names the flag for it."""
-    if isinstance(error, D4rError) and not getattr(error, "hinted", False):
-        hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0], "")
-        if isinstance(error, ProxyTaken) and error.ways:
-            hint = f"Add {' or '.join(map(_flag, error.ways))}."
-        error.remedy = as_typed(f"{error.remedy} {hint}".strip(), folder)
-        vars(error)["hinted"] = True
-    return error
+def with_hint(error: D4rError, folder: Path | None = None) -> D4rError:
+    """An error like it, whose remedy names the flag for it."""
+    hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0], "")
+    if isinstance(error, ProxyTaken) and error.ways:
+        hint = f"Add {' or '.join(map(_flag, error.ways))}."
+    return D4rError(error.message, id=error.id, remedy=as_typed(f"{error.remedy} {hint}".strip(), folder))
 
 
 @contextmanager
 def hinting(folder: Path | None = None) -> Iterator[None]:
-    """`with_hint` for whatever the block raises about the game in `folder`."""
+    """`with_hint` for the error that ends a command. These blocks must not be nested."""
     try:
         yield
     except D4rError as error:
-        with_hint(error, folder)
+        error.remedy = with_hint(error, folder).remedy
         raise
 
 

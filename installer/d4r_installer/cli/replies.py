@@ -6,6 +6,8 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from d4r_base.errors import D4rError
+from d4r_base.wording import counted
 from d4r_installer.actions.library import Overview, Turn, update_for
 from d4r_installer.actions.runner import Result
 from d4r_installer.checks import Finding, healthy
@@ -51,7 +53,7 @@ def result_reply(result: Result, dry_run: bool, shown: Collection[str] = (), bri
         "advice": result.advice,
         "waiting": _waiting_data([change for change in result.launch if change.state == "waiting"]),
     }
-    return Reply("\n".join([*lines, *result.advice]), data, dry_run or not result.unmet)
+    return Reply("\n".join([*lines, *result.advice]), data, dry_run or result.ok)
 
 
 def repair_reply(result: Result, dry_run: bool, shown: Collection[str]) -> Reply:
@@ -61,7 +63,7 @@ def repair_reply(result: Result, dry_run: bool, shown: Collection[str]) -> Reply
     problems = findings_reply([found for found in result.findings if found.severity == "problem"])
     if dry_run:
         return Reply(reply.text, data)
-    return Reply(f"{reply.text}\n{problems.text}", data, left.ok)
+    return Reply(f"{reply.text}\n{problems.text}", data, result.ok)
 
 
 def findings_reply(findings: Sequence[Finding]) -> Reply:
@@ -76,7 +78,7 @@ def findings_reply(findings: Sequence[Finding]) -> Reply:
         if remedy:
             lines.append(f"{_INDENT}-> {remedy}")
     count = sum(found.severity == "problem" for found in findings)
-    lines.append(f"{_counted(count, 'problem')} found." if count else "No problems found.")
+    lines.append(f"{counted(count, 'problem')} found." if count else "No problems found.")
     return Reply("\n".join(lines), {"findings": [asdict(found) for found in findings]}, healthy(findings))
 
 
@@ -88,11 +90,13 @@ def games_reply(turns: Iterable[Turn[Reply]], warnings: Sequence[str] = ()) -> R
     for name, folder, outcome in turns:
         if isinstance(outcome, LeftAlone):
             held = {"held": True} if outcome.id == "install.held" else {}
-            reply = Reply(f"Left alone. {outcome.message}", {"changed": 0, "advice": [str(outcome)], **held})
+            advice = [str(with_hint(outcome, folder))]
+            reply = Reply(f"Left alone. {outcome.message}", {"changed": 0, "advice": advice, **held})
             tally["left alone"] += 1
         elif isinstance(outcome, Exception):
-            message = explain(with_hint(outcome))
-            reply = Reply(f"Failed: {message}", {"error": message, **error_fields(outcome)}, ok=False)
+            error = with_hint(outcome, folder) if isinstance(outcome, D4rError) else outcome
+            message = explain(error)
+            reply = Reply(f"Failed: {message}", {"error": message, **error_fields(error)}, ok=False)
             tally["failed"] += 1
         else:
             reply = outcome
@@ -103,7 +107,7 @@ def games_reply(turns: Iterable[Turn[Reply]], warnings: Sequence[str] = ()) -> R
         texts.append(text.replace("\n", "\n  "))
         results.append({"name": name, "path": str(folder), "ok": reply.ok, **reply.data})
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
-    texts.append(f"{_counted(len(results), 'game')}: {verdicts}." if results else "No game has d4r.")
+    texts.append(f"{counted(len(results), 'game')}: {verdicts}." if results else "No game has d4r.")
     return Reply(
         "\n".join(texts), {"games": results, "warnings": warnings}, all(game["ok"] for game in results)
     )
@@ -118,9 +122,11 @@ def list_reply(overviews: Sequence[Overview], warnings: Sequence[str], options: 
         game = overview.game
         dlss, anti_cheat = "yes" if game.dlss else "-", ", ".join(game.anti_cheat) or "-"
         update = update_for(overview, options)
-        remarks = [overview.state, *["held"] * overview.held, *[f"{update} is out"] * bool(update)]
-        version, state = overview.version or "-", ", ".join(remarks) if overview.version else "-"
-        rows.append((game.name, game.launcher, game.id, dlss, anti_cheat, version, state, str(game.root)))
+        version, state = overview.contents or "-", overview.state if overview.contents else "-"
+        remarks = filter(None, (state, "held" if overview.held else "", update and f"{update} is out"))
+        rows.append(
+            (game.name, game.launcher, game.id, dlss, anti_cheat, version, ", ".join(remarks), str(game.root))
+        )
         records.append(
             {
                 "name": game.name,
@@ -130,7 +136,7 @@ def list_reply(overviews: Sequence[Overview], warnings: Sequence[str], options: 
                 "exe": game.exe and str(game.exe),
                 "dlss": game.dlss,
                 "anti_cheat": list(game.anti_cheat),
-                "d4r": overview.version,
+                "d4r": overview.contents,
                 "state": overview.state,
                 "held": overview.held,
                 "update": update,
@@ -200,7 +206,7 @@ def plan_lines(actions: Mapping[str, str]) -> list[str]:
         for path, action in sorted(actions.items())
     )
     return [
-        f"{action}\t{path}" + (f" ({_counted(count, 'file')})" if path.endswith("/") else "")
+        f"{action}\t{path}" + (f" ({counted(count, 'file')})" if path.endswith("/") else "")
         for (action, path), count in rows.items()
     ]
 
@@ -228,10 +234,6 @@ def _verdict(reply: Reply) -> str:
     if not reply.data["changed"]:
         return "with no file changed"
     return "to change" if reply.data.get("dry_run") else "changed"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _first(lines: list[str], most: int) -> list[str]:

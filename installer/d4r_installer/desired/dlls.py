@@ -97,7 +97,7 @@ def provide(draft: Draft, files: Mapping[str, Pin]) -> None:
 
 
 def build_models(draft: Draft) -> None:
-    """Unless the game has this release's. A failed build leaves a working install, and a warning."""
+    """Unless the game has this release's. A failed build is only a warning, unless it was asked for."""
     have, options, source = draft.have, draft.options, draft.source
     asked = options.models != ModelOptions(options.engine) or options.engine_only
     damaged = any(have.digest(name) != have.expected(name) for name in have.models)
@@ -110,13 +110,13 @@ def build_models(draft: Draft) -> None:
     if not (asked or damaged) and (current or draft.repairs):
         return
     builders, warnings = runnable(plan_models(source, options.models, draft.target))
-    draft.warnings += warnings
+    _not_built(draft, warnings, asked=asked and not builders)
     if builders:
         lines = ["Programs of the release that will run, on a scratch copy:", *(b.title for b in builders)]
-        draft.later(partial(_build, draft, source, builders), "\n  ".join(lines), [BUILDERS])
+        draft.later(partial(_build, draft, source, builders, asked), "\n  ".join(lines), [BUILDERS])
 
 
-def _build(draft: Draft, source: Release, builders: list[Builder]) -> None:
+def _build(draft: Draft, source: Release, builders: list[Builder], asked: bool) -> None:
     from d4r_installer.sources.models.build import build_models  # most runs build nothing
 
     dlls = draft.cache.fetch(draft.choices.pins, offline=True, progress=draft.progress)
@@ -125,7 +125,17 @@ def _build(draft: Draft, source: Release, builders: list[Builder]) -> None:
         draft.want(draft.name(path), Put(content, Adopt.ALWAYS))
     if models.settings:
         draft.inis[INI] = config.edit_settings(draft.inis[INI], draft.dialect, models.settings.items()).data
-    draft.warnings += models.failures
+    _not_built(draft, models.failures, asked=asked)
+
+
+def _not_built(draft: Draft, causes: list[str], *, asked: bool) -> None:
+    if asked:
+        draft.unmet += [
+            D4rError(cause, id="model.not-built", remedy="Put that right, then try again.")
+            for cause in causes
+        ]
+    else:
+        draft.warnings += causes
 
 
 def _would_work(draft: Draft, release: Release, options: Options) -> bool:
@@ -151,7 +161,7 @@ def _needed(draft: Draft, kind: Kind) -> dict[Role, Pin]:
     brings_dlss = release and release.find(kind.destinations["dlss"])
     if brings_dlss and "dlssd" not in have.choices.pins:
         roles.discard("dlssd")  # such a package is meant to need no download
-    if options.rr_backend == "dlss":
+    if options.rr_backend == "dlss" or (chosen == "dlss" and config.BACKEND in draft.values):
         roles.add("dlssd")
     asked = options.install_fsr or (chosen == "fsr" and config.BACKEND in draft.values)
     if options.install_fsr and not has_denoisers(draft):

@@ -280,6 +280,7 @@ def _overwritten(draft: Draft, ini: str, unpacked: bytes) -> dict[str, str | Non
 def _translated(draft: Draft, theirs: bytes, earlier: Choices, new: bytes) -> bytes:
     """Another kind of package has another d4r.ini. It gets the chosen values that it understands."""
     chosen = config.chosen_settings(theirs, _dialect(earlier), earlier.shipped.get(INI, b""))
+    chosen = {key: value for key, value in chosen.items() if key not in earlier.frame_keys.get(INI, {})}
     values = config.for_any_dialect(chosen, theirs, _dialect(earlier)).items()
     data, _, warnings = config.edit_settings(new, draft.dialect, values, draft.choices.kind, skip_unfit=True)
     draft.warnings += warnings

@@ -32,7 +32,7 @@ _NOT_BOTH = (
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Options:
-    """Each field is the `d4r-install` flag of the same name. None keeps what the game has."""
+    """A field is the `d4r-install` flag of its name, unless a comment explains it. None changes nothing."""
 
     # What the INI files say
     settings: Mapping[str, str | None] = field(default_factory=dict)  # --set, by "Section.Key"; None unsets
@@ -108,6 +108,11 @@ class Options:
             message = f"Frame generation cannot be {' and '.join(map(repr, values))}."
             raise UsageError(message, id="options.bad-value", remedy=f"Use one of: {', '.join(WAYS)}.")
         return next(iter(ways), None)
+
+    @property
+    def sets_something(self) -> bool:
+        """Whether a setting is asked for. Among all games, that asks for no update."""
+        return bool(self.assignments() or self.optiscaler or self.frame_way)
 
     def assignments(self, dialect: Dialect = "shim") -> list[config.Assignment]:
         """All that is asked of d4r.ini."""

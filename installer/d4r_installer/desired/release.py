@@ -45,7 +45,7 @@ def choose(draft: Draft) -> None:
     have, options = draft.have, draft.options
     asks_newest = options.latest or options.nightly is not None
     updates = asks_newest or (
-        options.all and not (options.assignments() or options.engine_only or options.offline)
+        options.all and not (options.sets_something or options.engine_only or options.offline)
     )
     if options.engine_only and have.managed:
         keep(draft)
@@ -56,7 +56,7 @@ def choose(draft: Draft) -> None:
     elif (
         draft.suite
         and draft.suite.payload
-        and not (have.choices.held or (options.all and options.assignments()))
+        and not (have.choices.held or (options.all and options.sets_something))
     ):
         _take(draft, _open(draft, draft.suite.payload))
     elif have.managed:

@@ -78,9 +78,8 @@ def place(draft: Draft) -> None:
         files |= bundled_kernel_files(draft.target, draft.suite, draft.progress)
     for path, content in files.items():
         draft.want(draft.name(path), Put(content, Adopt.ALWAYS))
-    draft.facts.append(
-        f"Runtime: d4r-suite {__version__}{', with its own kernels' * choices.bundled_kernels}"
-    )
+    kernels = ", with its own kernels" if choices.bundled_kernels else ""
+    draft.facts.append(f"Runtime: d4r-suite {__version__}{kernels}")
     if draft.repairs and have.damaged(have.name(RUNTIME)):
         draft.summary.append("Restored the runtime")
 
@@ -122,10 +121,12 @@ def _launcher(program: str, *, from_source: bool) -> dict[str, Content]:
     """Running the folder `lib` puts it first on the import path, and -B keeps bytecode out of the game."""
     if HOST_SYSTEM == "windows":
         script = _BATCH_LAUNCHER.format(
-            program=program.replace("%", "%%"), source='-B "%~dp0lib" ' * from_source
+            program=program.replace("%", "%%"), source='-B "%~dp0lib" ' if from_source else ""
         )
         return {"d4r-run.bat": from_bytes(script.encode())}
-    script = _SHELL_LAUNCHER.format(program=shlex.quote(program), source='-B "$here/lib" ' * from_source)
+    script = _SHELL_LAUNCHER.format(
+        program=shlex.quote(program), source='-B "$here/lib" ' if from_source else ""
+    )
     return {"d4r-run": from_bytes(script.encode(errors="surrogateescape"), mode=0o755)}
 
 

@@ -44,12 +44,13 @@ def write_report(
     *,
     gfx: str | None = None,
     backup_root: Path | None = None,
+    cache_root: Path | None = None,
 ) -> Path:
     """Write the zip as `out`, or into that folder, and return its path. It replaces no file.
 
     By default it goes into the working folder or, where that is inside the game, the home folder.
     """
-    install = Installation(as_game(game), progress, gfx, backup_root)
+    install = Installation(as_game(game), progress, gfx=gfx, backup_root=backup_root, cache_root=cache_root)
     sieve = Sieve(redactor(_accounts(install)))
     findings = [sieve.finding(found) for found in run_checks(install)]
     members = {

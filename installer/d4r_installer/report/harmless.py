@@ -24,7 +24,9 @@ _VARIABLES = re.compile(
 )
 _NAMED_VARIABLES = re.compile(r"(D4R|HSA|HIP|ROCR|ZLUDA|PROTON|DXVK|VKD3D)_[A-Z0-9_]{1,48}")
 _PLAIN_VALUE = re.compile(r"(?i)|auto|true|false|on|off|-?\d{1,5}(\.\d{1,6})?|0x[0-9a-f]{1,4}")
-_OPTISCALER_KEYS = re.compile(r"(?i)(Upscalers|Libraries|FrameGen|NvApi|Plugins)\.\w+")
+_OPTISCALER_KEYS = re.compile(
+    r"(?i)Upscalers\.\w+Upscaler|(Libraries|NvApi|Plugins)\.\w*Path|FrameGen\.FG\w+"
+)
 
 # In free text, a word stays if it has one of these shapes. Addresses, keys and ids have none of them.
 _TERM = re.compile(
@@ -41,7 +43,7 @@ _NUMBER = re.compile(
 )
 _WORD = re.compile(r"[^\s\\/\"`()\[\]{}<>,;=|*]+")
 _ARGUMENTS = re.compile(
-    r"(?im)(\.exe\"?(?=[ \t]+[-+/])|%command%|command ?line:?|(?<!\S)(?=\+[a-z]))[^\r\n]+"
+    r"(?im)(\.exe\"?(?=[ \t]+[-+/])|%command%|command ?line:?|(?<!\S)(?=(\+|--?)[a-z]))[^\r\n]+"
 )
 _ASSIGNMENT = re.compile(r"\b([A-Z][A-Z0-9_]{2,63})[ \t]*=[ \t]*(\"[^\"\r\n]*\"|\S+)")
 _ADDRESS = re.compile(r"\b[a-z]{2,16}://\S+")

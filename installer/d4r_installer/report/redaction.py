@@ -22,6 +22,7 @@ _PATTERNS = (
     (r"(?<!\d)7656119\d{10}(?!\d)|\[U:1:\d+\]|\bSTEAM_\d:\d:\d+|\bS-1-5-21(?:-\d+)+", "<account>"),
     (r"((?:account|user|steam)[_ ]?(?:id|name)\"?[ \t]*[=:][ \t]*\"?)[^\s\",]+", r"\1<account>"),
     (r"((?:token|secret|password|api_?key)\w{0,40}\"?[ \t]*[=:][ \t]*\"?)[^\s\"]+", r"\1<secret>"),
+    (r"(\bpass(?:word|phrase)[ \t]+)[^\s<]\S*", r"\1<secret>"),
     (r"(://)[^/\s@]{1,256}@", r"\1<secret>@"),
     (r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64})+", "<address>"),
 )

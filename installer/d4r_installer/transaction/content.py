@@ -1,7 +1,7 @@
 """The bytes that a file should hold, wherever they come from."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -48,7 +48,7 @@ def from_file(path: Path, digest: Digest | None = None) -> Content:
     )
 
 
-def file_chunks(path: Path) -> Iterator[bytes]:
+def file_chunks(path: Path) -> Generator[bytes, None, None]:
     """A file's bytes, a piece at a time."""
     with naming(path), path.open("rb", buffering=0) as file:
         yield from iter(partial(file.read, CHUNK), b"")

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,10 +16,7 @@ _IMAGE_SUFFIXES = (".dll", ".exe", ".asi")
 def head_of(path: Path | str) -> str:
     """Four hexadecimal digits for each of a file's first 1, 2, 4 ... 4096 bytes."""
     with open(path, "rb", buffering=0) as file:
-        data = file.read(HEAD_BYTES)
-    return "".join(
-        f"{zlib.crc32(data[: 1 << power]) & 0xFFFF:04x}" for power in range(len(data).bit_length())
-    )
+        return _checksums(file.read(HEAD_BYTES))
 
 
 def is_damaged(file: Path, entry: Entry) -> bool:
@@ -29,6 +27,8 @@ def is_damaged(file: Path, entry: Entry) -> bool:
         return False
     size, head = file.stat().st_size, head_of(file)
     is_remnant = entry.head.startswith(head) and (size < entry.size or size == entry.size >= HEAD_BYTES)
+    if size == entry.size and _lost_its_end(file, entry):
+        return True
     if not entry.path.key.endswith(_IMAGE_SUFFIXES):
         return is_remnant
     with file.open("rb") as image:
@@ -38,6 +38,21 @@ def is_damaged(file: Path, entry: Entry) -> bool:
             return True
     # Tiny images differ only in what follows them, which the head may not reach.
     return declared > size or (is_remnant and size >= min(2 * declared, HEAD_BYTES))
+
+
+def _checksums(start: bytes) -> str:
+    return "".join(
+        f"{zlib.crc32(start[: 1 << power]) & 0xFFFF:04x}" for power in range(len(start).bit_length())
+    )
+
+
+def _lost_its_end(file: Path, entry: Entry) -> bool:
+    """Whether it begins as ours did, and is zeros from a point that its head still covers."""
+    with closing(file_chunks(file)) as chunks:
+        start = next(chunks).rstrip(b"\0")
+        if len(start) > min(HEAD_BYTES, entry.size * 2 // 3) or any(chunk.strip(b"\0") for chunk in chunks):
+            return False
+    return entry.head.startswith(_checksums(start))
 
 
 def _declared_size(image: BinaryIO) -> int:

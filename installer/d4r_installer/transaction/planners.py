@@ -21,8 +21,8 @@ from d4r_installer.transaction.records import (
 from d4r_installer.transaction.store import last_receipt
 from d4r_installer.transaction.wishes import Remove, Restore, Wanted, Wish
 
-Merge = Callable[[GamePath, bytes, bytes, bytes], bytes]
-"""(path, base, theirs, new): `new` with the edits that turned `base` into `theirs`."""
+Merge = Callable[[bytes, bytes, bytes], bytes]
+"""(base, theirs, new): `new` with the edits that turned `base` into `theirs`."""
 
 
 def plan_install(
@@ -245,4 +245,4 @@ def _merged(plan: Plan, past: Change, merge: Merge) -> bytes | None:
     base, new = (state and plan.game.backup(state.digest) for state in (past.after, past.before))
     if base is None or new is None:
         return None
-    return merge(past.path, base, (plan.survey.folder / past.place).read_bytes(), new)
+    return merge(base, (plan.survey.folder / past.place).read_bytes(), new)

@@ -135,7 +135,7 @@ class GamePage:
         rows.append(
             setting("Version", "The newest, unless you choose another.", button("Choose", self._versions))
         )
-        if card and card.overview.version:
+        if card and card.overview.contents:
             rows += self._ways_back([card])  # the runtime alone is there
         elif card and (news := self._jobs.news.get(card.root)) and news.request is UNINSTALL:
             rows += self._ways_back([card])[:1]
@@ -289,7 +289,12 @@ class GamePage:
         def write(_: Card, game: Game, player: Player) -> list[Row]:
             options = self._options
             path = write_report(
-                game, folder, player.progress, gfx=options.gfx, backup_root=options.backup_root
+                game,
+                folder,
+                player.progress,
+                gfx=options.gfx,
+                backup_root=options.backup_root,
+                cache_root=options.cache_root,
             )
             return [
                 setting(f"Saved {path.name}", ADVICE, button("Open folder", partial(open_folder, folder)))

@@ -120,7 +120,7 @@ class Jobs:
     def summary(self) -> str:
         """The last action in a line."""
         outcomes = [news.outcome for news in self.news.values() if news.request]
-        done = [outcome for outcome in outcomes if isinstance(outcome, Result) and not outcome.unmet]
+        done = [outcome for outcome in outcomes if isinstance(outcome, Result) and outcome.ok]
         if len(outcomes) > 1:
             return f"Done for {len(done)} of {len(outcomes)} games."
         return done[0].headline if done else ""

@@ -80,8 +80,7 @@ class Card:
     @property
     def version(self) -> str:
         """That of its d4r, if it is known."""
-        known = self.installed and self.overview.version not in ("interrupted", "unknown")
-        return str(self.overview.version) if known else ""
+        return self.overview.version or ""
 
     @property
     def installed(self) -> bool:

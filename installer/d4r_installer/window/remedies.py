@@ -143,7 +143,7 @@ def news_rows(jobs: Jobs, card: Card | None, news: News | None) -> list[Row]:
     if isinstance(outcome, Exception):
         return _error_rows(jobs, card, news.request, outcome)
     brief = bool(news.request and not news.request.previewed)  # the switch that has moved says it
-    rows = [] if brief else [Row(outcome.headline, count_line(outcome), "plain" if outcome.unmet else "good")]
+    rows = [] if brief else [Row(outcome.headline, count_line(outcome), "good" if outcome.ok else "plain")]
     rows += [row for error in outcome.unmet for row in _error_rows(jobs, card, news.request, error)]
     warnings = [text for text in outcome.warnings if text not in map(str, outcome.concerns)]
     rows += lines(warnings, "warning") + (finding_rows(jobs, card, outcome.concerns) if card else [])

@@ -110,6 +110,9 @@ def test_nothing_that_the_player_typed_gets_in_unless_it_is_listed(player, vendo
         ini.write("MY_LOGIN = marzipan\n; my pin is lavender\nrhubarb\n[Mine]\nWord = tangerine ; quince\n")
         ini.write(f"[Debug]\nLog = {player}/diary.txt\n[Latency]\nFrameAge = 1\n")
     write_tree(game, {"OptiScaler.log": f"[12:00:01.5] [I] started Game.exe -login parsnip\n{line}\n"})
+    write_tree(game, {"d4r/d4r_boot.log": "arguments: -key gooseberry\nusing password pistachio\n"})
+    with (game / "OptiScaler.ini").open("a") as ini:
+        ini.write("[Plugins]\nToken=cardamom\n")
     write_tree(game, {"d4r/fg/dlssg/nvxrt.log": "ld.param.u64 vendors code", "d4r/tax 4711x0815y.pdf": b"%"})
     monkeypatch.setenv("D4R_GITHUB_TOKEN", "butterscotch")
     monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "11.0.0")
@@ -117,6 +120,7 @@ def test_nothing_that_the_player_typed_gets_in_unless_it_is_listed(player, vendo
     report = members(write_report(game, player))
     everything = "".join(report.values())
     secrets = "opensesame 203.0.113 swordfish butterscotch marzipan lavender rhubarb tangerine quince"
+    secrets += " gooseberry pistachio cardamom"
     for private in (*secrets.split(), "parsnip", "dear", "aunt", "vendors code", "4711x0815y"):
         assert private not in everything
     variables = json.loads(report["system.json"])["environment"]

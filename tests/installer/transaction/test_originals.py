@@ -24,6 +24,7 @@ WRECKS = {
     "cut to 1": lambda data: data[:1],
     "cut to 100": lambda data: data[:100],
     "cut by 1": lambda data: data[:-1],
+    "zeros after the headers": lambda data: data[:1100].ljust(len(data), b"\0"),
     "zeros at the end": lambda data: data[:5000].ljust(len(data), b"\0"),
 }
 

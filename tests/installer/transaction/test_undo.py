@@ -15,7 +15,7 @@ def visible(game):
     return {name: file for name, file in snapshot(game).items() if not name.startswith(".d4r")}
 
 
-def merge_words(path, base, theirs, new):
+def merge_words(base, theirs, new):
     return b" ".join([*new.split(), *(word for word in theirs.split() if word not in base.split())])
 
 

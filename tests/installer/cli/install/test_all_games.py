@@ -98,3 +98,10 @@ def test_a_game_that_has_only_the_runtime_gets_no_release(tmp_path, vendor, pack
 
 def test_offline_every_game_stays_as_it_is(games):
     assert [game["changed"] for game in every_game("--offline")["games"]] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("way", ["--frame-generation=off", "--set=FrameGeneration.Backend=off"])
+def test_choosing_frame_generation_for_all_is_no_update(games, vendor, package, way):
+    vendor.publish(package(version="0.1.6"), "0.1.6")
+    every_game(way)
+    assert versions(games) == ["0.1.5"] * 3

@@ -7,7 +7,8 @@ import shutil
 
 import pytest
 
-from d4r_base.userdirs import data_dir
+from d4r_base.atomic import file_lock
+from d4r_base.userdirs import cache_dir, data_dir
 from d4r_runtime.config import get_value
 from support.commands import GAME_FILES, d4r_config, d4r_install, make_game
 from support.frame_generators import frame_generation_files
@@ -228,6 +229,9 @@ def test_a_purge_needs_a_yes_and_spares_what_is_not_ours(tmp_path, game, home, i
 def test_a_purge_keeps_nothing_for_a_game_that_was_deleted(game, home, install, package):
     install(game, package())
     shutil.rmtree(game)
+    for lock in (data_dir() / "signer.lock", cache_dir() / "tuning.json.lock"):
+        with file_lock(lock):
+            pass
     d4r_install("--purge", "--yes")
     assert list((home / "d4r-suite").rglob("*")) == []
 

@@ -1,17 +1,19 @@
 """Success means that the game is as it should be, and no way leads d4r into a game with anti-cheat."""
 
+import errno
 import os
 import shutil
 from types import SimpleNamespace
 
 import pytest
 
+from d4r_base.errors import Cancelled
 from d4r_base.userdirs import data_dir
 from d4r_installer import Options, install_dependencies
-from d4r_installer.actions import elevation, gates
+from d4r_installer.actions import elevation, gates, runner
 from d4r_installer.choices import read_choices
 from d4r_installer.desired.draft import Draft
-from d4r_installer.transaction import NoAccess
+from d4r_installer.transaction import Busy, NoAccess, executor
 from d4r_runtime.config import get_value, set_values
 from d4r_runtime.kinds import HOST_SYSTEM
 from support.commands import d4r_config, d4r_install, make_game
@@ -300,3 +302,67 @@ def test_commands_work_from_a_folder_that_switching_off_has_removed(
     assert list(home.glob("d4r-report-*.zip"))
     d4r_install(game, "--uninstall")
     assert refusal(game, "--repair") == "install.none"
+
+
+def test_an_undo_that_a_patch_keeps_from_making_d4r_whole_is_no_success(game, install, package):
+    install(game, package())
+    d4r_install(game, "--uninstall")
+    patched = read_tree(write_tree(game, {"OptiScaler/libxess.dll": dll(b"patched")}))
+    assert "--repair" in d4r_install(game, "--undo", code=1).err
+    d4r_install(game, "--repair")
+    d4r_install(game, "--uninstall")
+    assert read_tree(game) == patched
+
+
+def test_a_release_unzipped_over_ours_is_known_though_its_version_file_is_a_wreck(
+    game, vendor, install, package
+):
+    start = snapshot(game)
+    install(game, package(version="0.1.3"))
+    images = {name: dll(b"0.1.5") for name in ("d4r/nvngx.dll", "OptiScaler/libxell.dll")}
+    make_package(game, "L", "0.1.5", vendor, files=images)
+    write_tree(game, {"d4r/source/SOURCES.txt": b""})
+    install(game, package(version="0.1.6"))
+    d4r_install(game, "--uninstall")
+    assert snapshot(game) == start
+
+
+def test_a_recovery_waits_for_the_game_and_is_told_though_the_action_then_fails(
+    game, install, package, monkeypatch
+):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    def running(folder):
+        raise Busy("It runs.", id="game.running", remedy="Close it.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(executor, "commit", fail)
+        patch.setattr(executor, "roll_back", fail)
+        install(game, package(), code=1)
+    next((game / ".d4r").glob("receipt-*")).unlink()
+    mixed = snapshot(game)
+    assert not d4r_install(game, "--recover", "--dry-run", "--json").json["recovered"]
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "refuse_running", running)
+        assert refusal(game, "--recover") == "game.running"
+    assert snapshot(game) == mixed
+    reply = d4r_install(game, "--repair", "--json", code=1).json
+    assert (reply["error_id"], "rolled back" in reply["error"]) == ("install.none", True)
+
+
+@pytest.mark.parametrize("error", [Cancelled("Stopped."), OSError(errno.EIO, "Input/output error")])
+def test_a_change_that_was_made_is_not_reported_as_failed(game, install, package, monkeypatch, error):
+    def fail(_):
+        raise error
+
+    install(game, package())
+    (game / "dxgi.dll").unlink()
+    monkeypatch.setattr(runner, "run_checks", fail)
+    reply = d4r_install(game, "--repair", "--json").json
+    assert (reply["actions"], len(reply["warnings"])) == ({"dxgi.dll": "add"}, 1)
+
+
+def test_a_repair_takes_a_choice_about_the_runtime(game, install, package):
+    install(game, package())
+    assert "d4r/runtime" in d4r_install(game, "--repair", "--runtime", "--dry-run").out

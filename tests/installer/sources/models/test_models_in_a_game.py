@@ -97,6 +97,7 @@ def test_a_failed_build_leaves_a_working_install_and_says_so(game, install, monk
     assert "could not be built" in " ".join(install("--yes")["warnings"])
     assert (game / "d4r/nvngx_dlss.dll").is_file()
     assert findings(game) == [("model.not-built", "d4r/engine")]
+    assert "could not be built" in " ".join(install("--yes", "--engine-only", code=1)["warnings"])
     monkeypatch.delenv("STAND_IN_FAULT")
     install("--yes", "--engine-only")
     assert findings(game) == []
