@@ -321,7 +321,7 @@ def test_a_release_unzipped_over_ours_is_known_though_its_version_file_is_a_wrec
     install(game, package(version="0.1.3"))
     images = {name: dll(b"0.1.5") for name in ("d4r/nvngx.dll", "OptiScaler/libxell.dll")}
     make_package(game, "L", "0.1.5", vendor, files=images)
-    write_tree(game, {"d4r/source/SOURCES.txt": b""})
+    write_tree(game, {"d4r/source/SOURCES.txt": b"", "D4R_README.txt": b""})
     install(game, package(version="0.1.6"))
     d4r_install(game, "--uninstall")
     assert snapshot(game) == start

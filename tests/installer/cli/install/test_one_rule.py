@@ -162,3 +162,11 @@ def test_a_new_kind_of_package_is_one_row(tmp_path, game, vendor):
     assert "d4r 0.1.5, Next" in said
     assert read_tree(game)["d4r/next/nvngx_dlss.dll"] == vendor.dlls["dlss"]
     assert get_value((game / INI).read_bytes(), "Kernels.PreferAccuracy") == "true"
+
+
+@pytest.mark.parametrize("way", ["--rr-backend=dlss", "--set=RayReconstruction.Backend=dlss"])
+def test_choosing_nvidias_denoiser_fetches_it_for_a_package_that_brings_dlss(
+    game, vendor, install, package, way
+):
+    install(game, package(files={"d4r/nvngx_dlss.dll": vendor.dlls["dlss"]}), way)
+    assert (game / "d4r/nvngx_dlssd.dll").read_bytes() == vendor.dlls["dlssd"]
