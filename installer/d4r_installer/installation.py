@@ -203,15 +203,17 @@ class Installation:
 
     @property
     def _version_replaced(self) -> bool:
-        """Where a file that names the version is a wreck, the shim tells in its place."""
-        names = list(filter(self._overwritten, map(self.name, VERSION_FILES)))
-        if names and self._overwritten(self.name(SHIM)):
-            names.append(self.name(SHIM))
-        for name in names:
-            file, entry = self.file(name), self.entry(name)
-            if file and entry and not is_damaged(file, entry):
-                return True
-        return False
+        """Where the file that names the version is a wreck or ours again, the shim and a second file tell."""
+        if any(map(self._replaced, VERSION_FILES)):
+            return True
+        witnesses = map(self.name, (*VERSION_FILES, "D4R_README.txt"))
+        return any(map(self._overwritten, witnesses)) and self._replaced(SHIM)
+
+    def _replaced(self, path: str) -> bool:
+        """Whether somebody meant to put another file at a package path."""
+        name = self.name(path)
+        file, entry = self.file(name), self.entry(name)
+        return bool(file and entry and self._overwritten(name) and not is_damaged(file, entry))
 
     @cached_property
     def models(self) -> list[str]:

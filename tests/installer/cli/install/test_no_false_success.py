@@ -314,14 +314,16 @@ def test_an_undo_that_a_patch_keeps_from_making_d4r_whole_is_no_success(game, in
     assert read_tree(game) == patched
 
 
-def test_a_release_unzipped_over_ours_is_known_though_its_version_file_is_a_wreck(
-    game, vendor, install, package
+@pytest.mark.parametrize("version_file", ["a wreck", "ours again"])
+def test_a_release_unzipped_over_ours_is_known_without_its_version_file(
+    game, vendor, install, package, version_file
 ):
     start = snapshot(game)
     install(game, package(version="0.1.3"))
+    ours = {"d4r/source/SOURCES.txt": (game / "d4r/source/SOURCES.txt").read_bytes()}
     images = {name: dll(b"0.1.5") for name in ("d4r/nvngx.dll", "OptiScaler/libxell.dll")}
     make_package(game, "L", "0.1.5", vendor, files=images)
-    write_tree(game, {"d4r/source/SOURCES.txt": b"", "D4R_README.txt": b""})
+    write_tree(game, ours if version_file == "ours again" else dict.fromkeys((*ours, "D4R_README.txt"), b""))
     install(game, package(version="0.1.6"))
     d4r_install(game, "--uninstall")
     assert snapshot(game) == start
