@@ -36,8 +36,10 @@ def is_damaged(file: Path, entry: Entry) -> bool:
             declared = _declared_size(image)
         except (struct.error, ValueError):
             return True
+    if declared > size or (head == entry.head and entry.size >= HEAD_BYTES):
+        return True  # it was cut, or it is our own build with something wrong further on
     # Tiny images differ only in what follows them, which the head may not reach.
-    return declared > size or (is_remnant and size >= min(2 * declared, HEAD_BYTES))
+    return is_remnant and size >= min(2 * declared, HEAD_BYTES)
 
 
 def _checksums(start: bytes) -> str:

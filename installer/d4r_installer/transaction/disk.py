@@ -8,17 +8,19 @@ import os
 import re
 import stat
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import Protocol
 
-from d4r_installer.transaction.content import CHUNK, Content, Digest
+from d4r_installer.transaction.content import Content, Digest
 from d4r_installer.transaction.errors import naming
 from d4r_installer.transaction.threads import parallel
 
 # Syncs wait on the device and not on a core, and a file system commits concurrent ones together.
 SYNC_WORKERS = 16
-_WRITE_BACK_BYTES = 8 * 2**20
+SYNC_BATCH_BYTES = 32 * 2**20
 # What a file system answers when it has no such feature, as exFAT has no modes.
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP)
 
@@ -57,13 +59,7 @@ class PosixDisk:
         # Never more readable than `mode`, even while it is being written.
         opener = functools.partial(os.open, mode=0o666 if mode is None else mode | 0o600)
         with naming(path), open(path, "xb", opener=opener) as file:
-            unsent = 0
-            for chunk in chunks:
-                unsent += file.write(chunk)
-                if unsent >= _WRITE_BACK_BYTES:
-                    _start_write_back(file, unsent)
-                    unsent = 0
-            _start_write_back(file, unsent)
+            file.writelines(chunks)
         with _if_supported(errno.EPERM):
             if mtime_ns is not None:
                 os.utime(path, ns=(mtime_ns, mtime_ns))
@@ -152,6 +148,33 @@ def write_content(
     return found if size == content.size and content.digest in (None, found) else None
 
 
+@contextlib.contextmanager
+def syncing(disk: Disk) -> Iterator[Callable[[Path, int], None]]:
+    """Takes each new file and its size, from any thread. When the block ends, all of them are synced.
+
+    Full batches are synced in the background, so that the drive works while the cores do.
+    """
+    waiting: list[Path] = []
+    waiting_bytes = 0
+    started: list[Future[None]] = []
+    lock = threading.Lock()
+
+    def add(path: Path, size: int) -> None:
+        nonlocal waiting, waiting_bytes
+        with lock:
+            waiting.append(path)
+            waiting_bytes += size
+            if waiting_bytes >= SYNC_BATCH_BYTES:
+                started.append(background.submit(disk.sync_files, waiting))
+                waiting, waiting_bytes = [], 0
+
+    with ThreadPoolExecutor(1) as background:
+        yield add
+        disk.sync_files(waiting)
+    for batch in started:
+        batch.result()
+
+
 def replace_file(path: Path, data: bytes, disk: Disk | None = None) -> None:
     """Give one file new bytes. After any failure or power cut it is whole, and either old or new."""
     disk = disk or local_disk()
@@ -216,14 +239,6 @@ def _if_supported(*also: int) -> Iterator[None]:
     except OSError as error:
         if error.errno not in (*_UNSUPPORTED, *also):
             raise
-
-
-def _start_write_back(file: BinaryIO, count: int) -> None:
-    """Let the device take the last `count` bytes while the cores go on, which shortens the sync."""
-    if sys.platform == "linux" and count >= CHUNK:
-        file.flush()
-        with _if_supported():
-            os.posix_fadvise(file.fileno(), file.tell() - count, count, os.POSIX_FADV_DONTNEED)
 
 
 def _rename_exclusively(source: Path, target: Path) -> None:

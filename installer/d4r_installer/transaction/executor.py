@@ -11,7 +11,15 @@ from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
 from d4r_installer.transaction.content import from_file, hash_files
 from d4r_installer.transaction.damage import head_of
-from d4r_installer.transaction.disk import Disk, make_folders, names_in, plain, random_name, write_content
+from d4r_installer.transaction.disk import (
+    Disk,
+    make_folders,
+    names_in,
+    plain,
+    random_name,
+    syncing,
+    write_content,
+)
 from d4r_installer.transaction.errors import ConcurrentEdit, Damaged
 from d4r_installer.transaction.guards import refuse_running
 from d4r_installer.transaction.names import GamePath
@@ -127,7 +135,7 @@ def _transact(plan: Plan, disk: Disk, progress: Progress) -> list[str]:
 
 
 def _stage(plan: Plan, disk: Disk, progress: Progress) -> dict[str, Staged]:
-    """Inflate, hash and write every new file in one pass, then sync them together.
+    """Inflate, hash and write every new file in one pass, and sync them all.
 
     A file that only moves gets its new name as a second one, so that no torn rename can lose it.
     """
@@ -142,6 +150,7 @@ def _stage(plan: Plan, disk: Disk, progress: Progress) -> dict[str, Staged]:
         staged, change, after = job
         content = dataclasses.replace(plan.contents[change.place], digest=after.digest or None)
         if digest := write_content(disk, staged, content, after.mode, after.mtime_ns, advance):
+            sync(staged, after.size)
             return change.place, Staged(digest, head_of(staged))
         raise Damaged(
             f"The new {change.path} does not have the size and SHA-256 that its source states, so nothing "
@@ -150,9 +159,8 @@ def _stage(plan: Plan, disk: Disk, progress: Progress) -> dict[str, Staged]:
             remedy="That source is damaged: get it again.",
         )
 
-    learned = dict(parallel(write, jobs, lambda job: job[2].size))
-    disk.sync_files(staged for staged, _, _ in jobs)
-    return learned
+    with syncing(disk) as sync:
+        return dict(parallel(write, jobs, lambda job: job[2].size))
 
 
 def _back_up(plan: Plan, disk: Disk, receipt: Receipt, progress: Progress) -> None:

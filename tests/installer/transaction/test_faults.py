@@ -39,6 +39,35 @@ def when(operation, name, action):
     return HookedDisk(hook)
 
 
+@pytest.mark.parametrize("batch_bytes", [1, 6, 1000])
+def test_every_new_file_is_synced_before_the_journal_in_whichever_batch(game, monkeypatch, batch_bytes):
+    monkeypatch.setattr(transaction.disk, "SYNC_BATCH_BYTES", batch_bytes)
+    unsynced, journals = set(), []
+
+    def hook(operation, first, *_):
+        if operation == "sync_files":
+            unsynced.difference_update(first)
+        elif operation == "write" and first.parent.name == "stage":
+            unsynced.add(first)
+        elif operation == "write" and first.name == "journal":
+            journals.append(set(unsynced))
+
+    install(game, MOD, disk=HookedDisk(hook))
+    assert journals == [set()]
+
+
+def test_a_sync_that_fails_in_the_background_changes_nothing(game, monkeypatch):
+    def hook(operation, first, *_):
+        if operation == "sync_files" and any(path.parent.name == "stage" for path in first):
+            raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(transaction.disk, "SYNC_BATCH_BYTES", 1)
+    start = snapshot(game)
+    with refused("transaction.failed"):
+        install(game, MOD, disk=HookedDisk(hook))
+    assert snapshot(game) == start
+
+
 def die_before_the_entry_arrives(game):
     dead = []
 

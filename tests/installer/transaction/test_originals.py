@@ -156,6 +156,14 @@ def test_a_patch_that_was_cut_short_is_damage_too(game, size):
     assert read_tree(game)["libxess.dll"] == b"own xess"
 
 
+def test_our_own_build_with_bytes_after_its_end_is_damage_too(game):
+    ours = dll(b"ours" * 2000)
+    install(game, {"libxess.dll": ours})
+    write_tree(game, {"libxess.dll": ours + b"junk"})
+    uninstall(game)
+    assert read_tree(game)["libxess.dll"] == b"own xess"
+
+
 def test_a_smaller_file_that_somebody_meant_is_no_damage(game):
     install(game, MOD)
     theirs = {"libxess.dll": dll(b"patch"), "mod/a.bin": b"the player's own"}
