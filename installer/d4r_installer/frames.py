@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from d4r_base.paths import find, from_windows
+from d4r_installer.flags import WAYS
 from d4r_installer.sources.frame_generation import (
     FG,
     HOST,
@@ -23,12 +24,6 @@ from d4r_runtime import config
 from d4r_runtime.game import library_folder
 from d4r_runtime.kinds import Kind
 
-WAYS = {
-    "dlssg": "DLSS frame generation (276 MB more to download)",
-    "fsrfg": "FSR frame generation",
-    "xefg": "XeSS frame generation",
-    "off": "None",
-}
 LIBRARIES = {
     "xefg": {"XeFGPath": "libxess_fg.dll", "XeLLPath": "libxell.dll"},
     "fsrfg": {

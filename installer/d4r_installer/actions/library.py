@@ -83,27 +83,26 @@ def overviews(
     return found, warnings
 
 
-def update_for(overview: Overview, options: Options) -> str | None:
+def update_for(overview: Overview, release: str | Path | None, cache_root: Path | None) -> str | None:
     """The newer version that an update would bring: the named release, or the last one seen published."""
     choices = overview.choices
     if not (choices and choices.version) or choices.held:
         return None
-    if not options.release:
-        return published.update_for(Cache(options.cache_root), choices.origin, choices.target)
-    if is_version_name(version := str(options.release)) and not Path(version).exists():
+    if not release:
+        return published.update_for(Cache(cache_root), choices.origin, choices.target)
+    if is_version_name(version := str(release)) and not Path(version).exists():
         return version if compare_versions(version, choices.version) == 1 else None
-    with open_release(Path(options.release)) as named:
+    with open_release(Path(release)) as named:
         newer = named.kind.tag == choices.kind and compare_versions(named.version, choices.version) == 1
         return named.version if newer else None
 
 
-def look_for_updates(options: Options) -> None:
+def look_for_updates(cache_root: Path | None) -> None:
     """Ask the endpoint, so that `update_for` knows. This may be slow, and fails in silence."""
+    cache = Cache(cache_root)
     with contextlib.suppress(D4rError):
-        if not (options.offline or options.release):
-            cache = Cache(options.cache_root)
-            for nightly in {False, *(published.follows_nightlies(kept.origin) for kept in shelved(cache))}:
-                refresh_listing(cache, nightly)
+        for nightly in {False, *(published.follows_nightlies(kept.origin) for kept in shelved(cache))}:
+            refresh_listing(cache, nightly)
 
 
 def releases(options: Options, game: Game | None = None) -> list[published.Listed]:

@@ -86,9 +86,9 @@ def purge(options: Options, player: Player) -> Purge:
     if any(isinstance(turn.outcome, D4rError | OSError) for turn in turns):
         return Purge(turns, 0, [*warnings, "Nothing that is stored was deleted, since a game still has d4r."])
     if options.dry_run:
-        return Purge(turns, sum(item.size for item in storage.disk_use(options)), warnings)
+        return Purge(turns, sum(item.size for item in storage.disk_use(options.roots)), warnings)
 
-    freed = sum(item.size for item in storage.clean(options, player.progress, everything=True))
+    freed = sum(item.size for item in storage.clean(options.roots, player.progress, everything=True))
     launch_options.apply_waiting(player)
     try:
         desktop.remove_shortcuts()

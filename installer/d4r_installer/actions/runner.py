@@ -15,7 +15,7 @@ from d4r_installer.actions.table import INSTALL, UNDO, UNINSTALL, Action
 from d4r_installer.checks import Finding, consequences, healthy, launch, run_checks, surroundings
 from d4r_installer.desired import inis
 from d4r_installer.desired.draft import Consent, Draft, Player, Proposal
-from d4r_installer.desired.options import DEFAULTS, Options
+from d4r_installer.desired.options import DEFAULTS, Options, look_at
 from d4r_installer.desired.release import NotDownloaded
 from d4r_installer.games.game import Chooser, Game
 from d4r_installer.games.launch.edits import LaunchChange
@@ -202,13 +202,7 @@ def _plan(action: Action, draft: Draft, *, ahead: bool) -> Plan:
 def _aftermath(draft: Draft, headline: str, plan: Plan, outcome: Outcome, needed: Needs) -> Result:
     """All that follows the commit. The change stands, so whatever fails here is only a warning."""
     options, dry_run = draft.options, draft.options.dry_run
-    after = Installation(
-        draft.game,
-        draft.progress,
-        gfx=options.gfx,
-        backup_root=options.backup_root,
-        cache_root=options.cache_root,
-    )
+    after = look_at(draft.game, options, draft.progress)
     after.receipt = draft.folder.receipt
     launched: list[LaunchChange] = []
     concerns: list[Finding] = []

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, silent
 from d4r_base.userdirs import cache_dir
-from d4r_installer.desired.options import Options
+from d4r_installer.desired.options import Roots
 from d4r_installer.games.library import list_games
 from d4r_installer.sources.downloads.cache import DOWNLOAD, Cache
 from d4r_installer.sources.downloads.folder import UNFINISHED, Made, size_of
@@ -59,16 +59,14 @@ class _Needs:
             self.names.update(name for pin in notes.get("pins", {}).values() for name in _hashes(pin))
 
 
-def disk_use(options: Options) -> list[Stored]:
+def disk_use(roots: Roots) -> list[Stored]:
     """Everything, the largest first."""
-    needs = _all_needs(options)
-    items = [item for cache in _caches(options) for item in _cached(cache, needs)]
+    needs = _all_needs(roots)
+    items = [item for cache in _caches(roots) for item in _cached(cache, needs)]
     items += [item for item, _ in _folders(needs)]
-    games = stored_games(options.backup_root)
+    games = stored_games(roots.backup)
     keeping = tuple(game.folder for game in games if game.size)
-    items.append(
-        Stored("Backups, and what an undo needs", None, store_size(options.backup_root), keeping, True)
-    )
+    items.append(Stored("Backups, and what an undo needs", None, store_size(roots.backup), keeping, True))
     for folder in filter(Path.is_dir, (folder for folder, need in needs.items() if need.installed)):
         items.append(
             Stored("The record and originals", folder / STATE_FOLDER, state_size(folder), (folder,), True)
@@ -77,34 +75,39 @@ def disk_use(options: Options) -> list[Stored]:
 
 
 def clean(
-    options: Options, progress: Progress = silent, *, forget: Path | None = None, everything: bool = False
+    roots: Roots,
+    progress: Progress = silent,
+    *,
+    dry_run: bool = False,
+    forget: Path | None = None,
+    everything: bool = False,
 ) -> list[Stored]:
     """Free what no game and no undo needs, and return it. A dry run only returns it.
 
     `forget` is a game that is gone for good: one that is merely missing may be on an unplugged drive.
     `everything` spares only what an installed game needs.
     """
-    forgotten = _gone_games(forget, options) if forget else []
+    forgotten = _gone_games(forget, roots) if forget else []
     freed = []
-    if everything and not options.dry_run:  # first, so that a deleted game no longer counts as needing things
-        freed.append(Stored("Backups", None, purge_stores(options.backup_root, progress), (), False))
+    if everything and not dry_run:  # first, so that a deleted game no longer counts as needing things
+        freed.append(Stored("Backups", None, purge_stores(roots.backup, progress), (), False))
     needs = {
         folder: need
-        for folder, need in _all_needs(options).items()
+        for folder, need in _all_needs(roots).items()
         if folder not in forgotten and (need.installed or not everything)
     }
-    for cache in _caches(options):
+    for cache in _caches(roots):
         for item in _cached(cache, needs):
             unneeded = not item.games if everything else not item.needed
-            if unneeded and item.path and (options.dry_run or cache.discard(item.path)):
+            if unneeded and item.path and (dry_run or cache.discard(item.path)):
                 freed.append(item)
-        if everything and not options.dry_run:
+        if everything and not dry_run:
             cache.vacate()
     for item, parts in _folders(needs):
-        if not item.needed and (options.dry_run or _remove(parts)):
+        if not item.needed and (dry_run or _remove(parts)):
             freed.append(item)
-    if not (everything or options.dry_run):
-        size = clean_stores(options.backup_root, forgotten, progress)
+    if not (everything or dry_run):
+        size = clean_stores(roots.backup, forgotten, progress)
         freed.append(Stored("Old backups", None, size, (), False))
     return [item for item in freed if item.size]
 
@@ -122,15 +125,15 @@ def drop_old_zips(cache: Cache, backup_root: Path | None) -> None:
             cache.discard(entry.path)
 
 
-def _caches(options: Options) -> list[Cache]:
-    return [Cache(root) for root in dict.fromkeys((Cache(options.cache_root).root, Cache().root))]
+def _caches(roots: Roots) -> list[Cache]:
+    return [Cache(root) for root in dict.fromkeys((Cache(roots.cache).root, Cache().root))]
 
 
-def _all_needs(options: Options) -> dict[Path, _Needs]:
+def _all_needs(roots: Roots) -> dict[Path, _Needs]:
     """A game that was copied, or has outlived our records, is known only to its launcher or to the shelf."""
     listed = [folder for game in list_games([])[0] for folder in game.installs]
-    shelved = [folder for cache in _caches(options) for folder in _users(shelf.shelved(cache))]
-    return _needs(options.backup_root, [*listed, *shelved])
+    shelved = [folder for cache in _caches(roots) for folder in _users(shelf.shelved(cache))]
+    return _needs(roots.backup, [*listed, *shelved])
 
 
 def _needs(backup_root: Path | None, more_folders: Iterable[Path]) -> dict[Path, _Needs]:
@@ -203,10 +206,8 @@ def _folders(needs: dict[Path, _Needs]) -> Iterator[tuple[Stored, list[Path]]]:
         yield Stored(title, folder, sum(map(size_of, parts)), games, bool(games)), parts
 
 
-def _gone_games(folder: Path, options: Options) -> list[Path]:
-    games = [
-        game for game in stored_games(options.backup_root) if game.folder.is_relative_to(folder.resolve())
-    ]
+def _gone_games(folder: Path, roots: Roots) -> list[Path]:
+    games = [game for game in stored_games(roots.backup) if game.folder.is_relative_to(folder.resolve())]
     if not games or any(game.state == "installed" for game in games):
         raise D4rError(
             f"{folder} is not a game that is gone or uninstalled, and has backups here.",

@@ -16,7 +16,7 @@ from d4r_installer.actions.runner import perform
 from d4r_installer.actions.table import CONFIGURE
 from d4r_installer.checks.settings import issues
 from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
-from d4r_installer.cli.replies import games_reply, table
+from d4r_installer.cli.replies import HEADING, GameReply, change_verdict, games_reply, table
 from d4r_installer.desired.inis import describe
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.saved import read_favourites
@@ -53,7 +53,7 @@ def _act(args: argparse.Namespace) -> Reply:
             return _without_game(args)
         game = _locate(args.game)
     with hinting(game.folder):
-        return _ACTIONS[args.action](game, args)
+        return _ACTIONS[args.action](game, args).reply
 
 
 def _without_game(args: argparse.Namespace) -> Reply:
@@ -142,15 +142,15 @@ def _with_game(words: list[str]) -> list[str]:
     return words
 
 
-def _get(game: Game, args: argparse.Namespace) -> Reply:
+def _get(game: Game, args: argparse.Namespace) -> GameReply:
     """print a setting's effective value"""
     setting = settings.read_setting(_view(game, args), args.key, args.ini)
     if setting.note:
         warn(setting.note)
-    return Reply(setting.value, setting._asdict())
+    return GameReply(Reply(setting.value, setting._asdict()))
 
 
-def _set(game: Game, args: argparse.Namespace) -> Reply:
+def _set(game: Game, args: argparse.Namespace) -> GameReply:
     """check a value and write it"""
     values, options = {args.key: args.value}, _options(args)
     if args.ini == INI:
@@ -158,12 +158,12 @@ def _set(game: Game, args: argparse.Namespace) -> Reply:
     return _change(game, args, replace(options, optiscaler=values))
 
 
-def _unset(game: Game, args: argparse.Namespace) -> Reply:
+def _unset(game: Game, args: argparse.Namespace) -> GameReply:
     """remove a key, so that its default applies"""
     return _set(game, args)
 
 
-def _list(game: Game, args: argparse.Namespace) -> Reply:
+def _list(game: Game, args: argparse.Namespace) -> GameReply:
     """show every setting, and where its value comes from"""
     have = _view(game, args)
     found = settings.read_settings(have, args.ini)
@@ -182,35 +182,36 @@ def _list(game: Game, args: argparse.Namespace) -> Reply:
                 ]
     for text in dict.fromkeys(setting.note for setting in found if setting.note):
         warn(text)
-    return Reply("\n".join(lines), {"file": have.ini_path(args.ini), "settings": rows})
+    return GameReply(
+        Reply("\n".join(lines), {"file": have.ini_path(args.ini), "settings": rows}), lead=HEADING
+    )
 
 
-def _validate(game: Game, args: argparse.Namespace) -> Reply:
+def _validate(game: Game, args: argparse.Namespace) -> GameReply:
     """explain what the game would skip or misread"""
     have = _view(game, args)
     settings.existing(have, args.ini)
     path, found = have.ini_path(args.ini), issues(have, args.ini)
     lines = [f"{issue.place(path.name)}: {issue.severity}: {issue.message} {issue.remedy}" for issue in found]
     data = {"file": path, "issues": [issue._asdict() for issue in found]}
-    return Reply(
-        "\n".join(lines) or f"{path} is valid.", data, all(issue.severity != "problem" for issue in found)
-    )
+    ok = all(issue.severity != "problem" for issue in found)
+    return GameReply(Reply("\n".join(lines) or f"{path} is valid.", data, ok))
 
 
-def _copy(game: Game, args: argparse.Namespace) -> Reply:
+def _copy(game: Game, args: argparse.Namespace) -> GameReply:
     """give other games this game's settings"""
     source, others = _view(game, args), [_locate(other) for other in args.others]
     for key in args.key:  # a mistyped key is refused once, not for each game
         settings.read_setting(source, key, args.ini)
 
-    def copy(other: Game) -> Reply:
+    def copy(other: Game) -> GameReply:
         request = settings.copying(_view(game, args), _view(other, args), args.key, args.ini, _options(args))
         return _change(other, args, request)
 
-    return games_reply(library.on_each(others, copy))
+    return GameReply(games_reply(library.on_each(others, copy)))
 
 
-def _change(game: Game, args: argparse.Namespace, options: Options) -> Reply:
+def _change(game: Game, args: argparse.Namespace, options: Options) -> GameReply:
     subject = f"{game.name}: " if options.skip_unfit else ""
     with show_progress() if options.frame_way else nullcontext(silent) as progress:  # all else is instant
         result = perform(CONFIGURE, game, options, at_terminal(args.yes, [], progress))
@@ -223,7 +224,9 @@ def _change(game: Game, args: argparse.Namespace, options: Options) -> Reply:
         "values": result.values,
         "warnings": result.warnings,
     }
-    return Reply(text if result.changed else f"{text} (no change)", data)
+    return GameReply(
+        Reply(text if result.changed else f"{text} (no change)", data), change_verdict(result.changed)
+    )
 
 
 def _options(args: argparse.Namespace) -> Options:
@@ -243,7 +246,7 @@ def _locate(query: str) -> Game:
     return locate(None if query == _HERE else query, choose=at_terminal(False, []).choose)
 
 
-_ACTIONS: dict[str, Callable[[Game, argparse.Namespace], Reply]] = {
+_ACTIONS: dict[str, Callable[[Game, argparse.Namespace], GameReply]] = {
     "get": _get,
     "set": _set,
     "unset": _unset,

@@ -12,10 +12,11 @@ from d4r_base.paths import find
 from d4r_base.progress import Progress
 from d4r_installer.actions import gates, launch_options, library, storage, table
 from d4r_installer.actions.runner import Result, perform, recover
-from d4r_installer.checks import check_game
-from d4r_installer.cli import inventories, replies
+from d4r_installer.checks import run_checks
+from d4r_installer.cli import replies
 from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
-from d4r_installer.desired.options import Options
+from d4r_installer.cli.replies import HEADING, UNNAMED, GameReply
+from d4r_installer.desired.options import Options, look_at
 from d4r_installer.games import ledger
 from d4r_installer.games.game import Game
 from d4r_installer.games.locate import GameLike, locate
@@ -41,6 +42,7 @@ class Command:
 
     def __init__(self, args: argparse.Namespace, progress: Progress) -> None:
         self.args, self.progress, self.options = args, progress, options_from(args)
+        self.path = Path(args.game) if args.game else None  # for the actions whose GAME is no game
         self.shown: list[str] = []
         self.player = library.asking_once(at_terminal(args.yes, self.shown, progress))
 
@@ -61,7 +63,7 @@ def act(args: argparse.Namespace) -> Reply:
                 return _on_each(args.games, command)
             game = locate(args.game, args.exe, command.player.choose)
         with hinting(game.folder):
-            return _on_game(game, command)
+            return _on_game(game, command).reply
 
 
 def options_from(args: argparse.Namespace) -> Options:
@@ -79,9 +81,9 @@ def options_from(args: argparse.Namespace) -> Options:
     return Options(**given)
 
 
-def _on_game(game: Game, command: Command) -> Reply:
-    reply = _reply(game, command)
-    return reply._replace(text=as_typed(reply.text, game.folder))
+def _on_game(game: Game, command: Command) -> GameReply:
+    reply, verdict, lead = _ON_GAME.get(command.args.action, _change)(game, command)
+    return GameReply(reply._replace(text=as_typed(reply.text, game.folder)), verdict, lead)
 
 
 def _on_each(games: Sequence[GameLike], command: Command, warnings: Sequence[str] = ()) -> Reply:
@@ -89,18 +91,16 @@ def _on_each(games: Sequence[GameLike], command: Command, warnings: Sequence[str
     return replies.games_reply(turns, warnings)
 
 
-def _reply(game: Game, command: Command) -> Reply:
+def _change(game: Game, command: Command) -> GameReply:
     name, options = command.args.action, command.options
-    if name not in _CHANGES:
-        return _ON_GAME[name](game, command)
     result = perform(_CHANGES[name], game, options, command.player)
     if name == "repair":
         return replies.repair_reply(result, options.dry_run, command.shown)
     one_of_many = options.all or len(command.args.games) > 1
-    reply = replies.result_reply(result, options.dry_run, command.shown, brief=one_of_many)
+    told = replies.result_reply(result, options.dry_run, command.shown, brief=one_of_many)
     if name in ("hold", "unhold") or options.hold:
-        reply.data["held"] = name != "unhold"
-    return reply
+        told.reply.data["held"] = name != "unhold"
+    return told
 
 
 def _on_all(command: Command) -> Reply:
@@ -117,7 +117,7 @@ def _as_upstream(command: Command) -> Reply:
         remedy = "Name the folder that d4r was unpacked into."
         raise UsageError(f"{args.package_root} holds no {INI}.", id="options.package-root", remedy=remedy)
     try:
-        reply = _on_game(locate(args.package_root, args.exe, command.player.choose), command)
+        reply = _on_game(locate(args.package_root, args.exe, command.player.choose), command).reply
     except Cancelled as declined:
         return Reply(str(declined), {"changed": 0})  # upstream's Windows installer exits with 0
     if args.json or args.action:
@@ -130,28 +130,24 @@ def _as_upstream(command: Command) -> Reply:
     return reply._replace(text=json.dumps(document, indent=2))
 
 
-def _check(game: Game, command: Command) -> Reply:
-    gfx, backup_root = command.options.gfx, command.options.backup_root
-    return replies.findings_reply(
-        check_game(
-            game,
-            gfx=gfx,
-            backup_root=backup_root,
-            cache_root=command.options.cache_root,
-            progress=command.progress,
-        )
-    )
+def _check(game: Game, command: Command) -> GameReply:
+    findings = run_checks(look_at(game, command.options, command.progress))
+    return GameReply(replies.findings_reply(findings), "fine", HEADING)
 
 
-def _recover(game: Game, command: Command) -> Reply:
+def _recover(game: Game, command: Command) -> GameReply:
     advice = recover(game, command.options, progress=command.progress).advice
-    text = "\n".join(advice) or f"{game.name}: nothing was interrupted."
-    return Reply(text, {"recovered": bool(advice) and not command.options.dry_run, "advice": advice})
+    data = {"recovered": bool(advice) and not command.options.dry_run, "advice": advice}
+    if not advice:
+        return GameReply(Reply(f"{game.name}: nothing was interrupted.", data), lead=UNNAMED)
+    return GameReply(Reply("\n".join(advice), data))
 
 
 def _list(command: Command) -> Reply:
-    reply = replies.list_reply(*library.overviews(command.options.backup_root), command.options)
-    return replies.with_waiting(reply, ledger.waiting())
+    options = command.options
+    overviews, warnings = library.overviews(options.backup_root)
+    games = [(game, library.update_for(game, options.release, options.cache_root)) for game in overviews]
+    return replies.with_waiting(replies.list_reply(games, warnings), ledger.waiting())
 
 
 def _apply_waiting(command: Command) -> Reply:
@@ -164,17 +160,17 @@ def _apply_waiting(command: Command) -> Reply:
 def _releases(command: Command) -> Reply:
     args = command.args
     game = locate(args.game, args.exe, command.player.choose) if args.game else None
-    return inventories.releases_reply(library.releases(command.options, game))
+    return replies.releases_reply(library.releases(command.options, game))
 
 
 def _disk_use(command: Command) -> Reply:
-    return inventories.disk_use_reply(storage.disk_use(command.options))
+    return replies.disk_use_reply(storage.disk_use(command.options.roots))
 
 
 def _clean(command: Command) -> Reply:
-    forget = Path(command.args.game) if command.args.game else None
-    freed = storage.clean(command.options, command.progress, forget=forget)
-    return inventories.clean_reply(freed, storage.disk_use(command.options), command.options.dry_run)
+    roots, dry_run = command.options.roots, command.options.dry_run
+    freed = storage.clean(roots, command.progress, dry_run=dry_run, forget=command.path)
+    return replies.clean_reply(freed, storage.disk_use(roots), dry_run)
 
 
 # Each of these loads much that no other action needs.
@@ -195,25 +191,20 @@ def _purge(command: Command) -> Reply:
     return Reply(f"{text}\n{freed}", data | {"freed": done.freed}, ok)
 
 
-def _report(game: Game, command: Command) -> Reply:
+def _report(game: Game, command: Command) -> GameReply:
     from d4r_installer.report import ADVICE, write_report
 
-    options = command.options
-    path = write_report(
-        game,
-        progress=command.progress,
-        gfx=options.gfx,
-        backup_root=options.backup_root,
-        cache_root=options.cache_root,
-    )
-    return Reply(f"Wrote {path}.\n{ADVICE}", {"report": path})
+    path = write_report(look_at(game, command.options, command.progress))
+    return GameReply(Reply(f"Wrote {path}.\n{ADVICE}", {"report": path}))
 
 
-def _self_test(game: Game, command: Command) -> Reply:
+def _self_test(game: Game, command: Command) -> GameReply:
     use_one_blas_thread()
     from d4r_runtime.tools.selftest import self_test
 
-    return self_test(game.folder, gfx=command.options.gfx, progress=command.progress)
+    return GameReply(
+        self_test(game.folder, gfx=command.options.gfx, progress=command.progress), "fine", HEADING
+    )
 
 
 def _window(command: Command) -> Reply:
@@ -226,8 +217,7 @@ def _window(command: Command) -> Reply:
 def _self_update(command: Command) -> Reply:
     from d4r_installer.packaging.update import self_update
 
-    archive = Path(command.args.game) if command.args.game else None
-    update = self_update(archive, command.options, command.progress)
+    update = self_update(command.path, command.options, command.progress)
     before, after = update.before.version, update.after.version
     text = f"d4r-suite {before} is now {after}." if update.changed else f"d4r-suite {after} is the newest."
     return Reply(text, {"changed": update.changed, "version": after, "sequence": update.after.sequence})
@@ -236,8 +226,7 @@ def _self_update(command: Command) -> Reply:
 def _demo(command: Command) -> Reply:
     from d4r_installer.actions.demo import run_demo
 
-    folder = Path(command.args.game) if command.args.game else None
-    return replies.demo_reply(run_demo(folder, command.options.gfx, command.progress))
+    return replies.demo_reply(run_demo(command.path, command.options.gfx, command.progress))
 
 
 _WITHOUT_GAME: dict[str, Callable[[Command], Reply]] = {
@@ -251,7 +240,7 @@ _WITHOUT_GAME: dict[str, Callable[[Command], Reply]] = {
     "demo": _demo,
     "self-update": _self_update,
 }
-_ON_GAME: dict[str, Callable[[Game, Command], Reply]] = {
+_ON_GAME: dict[str, Callable[[Game, Command], GameReply]] = {
     "check": _check,
     "recover": _recover,
     "report": _report,

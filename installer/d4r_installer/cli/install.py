@@ -9,6 +9,7 @@ from typing import Any
 
 from d4r_base.errors import UsageError
 from d4r_base.version import __version__
+from d4r_installer.flags import ONE_OF, WAYS, conflict, flag
 from d4r_runtime.tools.console import Parser, Reply, run
 
 _EITHER = argparse.BooleanOptionalAction
@@ -86,7 +87,7 @@ class _Parser(Parser):
 class _OneAction(argparse.Action):
     def __call__(self, parser: Any, args: Any, values: Any, option_string: Any = None) -> None:
         if args.action not in (None, self.const):
-            raise _conflict(f"--{args.action}", f"--{self.const}")
+            raise conflict(f"--{args.action}", f"--{self.const}")
         args.action = self.const
 
 
@@ -107,20 +108,20 @@ def _act(args: argparse.Namespace) -> Reply:
     given = vars(args)
     if empty := next((name for name, value in given.items() if value == ""), None):
         raise UsageError(
-            f"{_flag(empty)} is empty.", id="options.empty", remedy="Give it a value, or leave it out."
+            f"{flag(empty)} is empty.", id="options.empty", remedy="Give it a value, or leave it out."
         )
     for first, second in _EXCLUSIONS:
         if given[first] and given[second]:
-            raise _conflict(_flag(first), _flag(second))
+            raise conflict(flag(first), flag(second))
     if args.games and args.action == "purge":
-        raise _conflict("GAME", "--purge")
+        raise conflict("GAME", "--purge")
     if len(args.games) > 1 and (args.exe or args.action in _FOR_ONE_GAME):
-        raise _conflict("Several games", "--exe" if args.exe else f"--{args.action}")
+        raise conflict("Several games", "--exe" if args.exe else f"--{args.action}")
     for names, actions in _TAKEN_BY.items():
         for name in names:
             if _is_given(name, given[name]) and args.action not in (None, *actions):
                 raise UsageError(
-                    f"{_flag(name)} has no effect with --{args.action}.",
+                    f"{flag(name)} has no effect with --{args.action}.",
                     id="options.conflict",
                     remedy="Leave it out.",
                 )
@@ -133,16 +134,6 @@ def _is_given(name: str, value: object) -> bool:
     if name == "frame_generation":
         return isinstance(value, str)
     return value is not None if name in ("prefer_accuracy", "nightly") else bool(value)
-
-
-def _conflict(first: str, second: str) -> UsageError:
-    return UsageError(
-        f"{first} and {second} do not go together.", id="options.conflict", remedy="Give one of them."
-    )
-
-
-def _flag(destination: str) -> str:
-    return {"game": "GAME", "imports": "--import"}.get(destination, f"--{destination.replace('_', '-')}")
 
 
 def _parser() -> Parser:
@@ -187,17 +178,11 @@ def _add_choices(parser: Parser) -> None:
     add("--set", action="append", default=[], metavar="Section.Key=VALUE", help="any option; may be repeated")
     add("--prefer-accuracy", action=_EITHER, help="slower kernels, closer to NVIDIA's image")
     frames = group.add_mutually_exclusive_group().add_argument
-    ways = ("dlssg", "fsrfg", "xefg", "off")
     frames(
-        "--frame-generation", type=str.lower, choices=ways, default=True, help="NVIDIA's, AMD's or Intel's"
+        "--frame-generation", type=str.lower, choices=WAYS, default=True, help="NVIDIA's, AMD's or Intel's"
     )
     frames("--no-fg", dest="frame_generation", action="store_false", help="leave it as it is, and do not ask")
-    add(
-        "--rr-backend",
-        type=str.lower,
-        choices=("off", "dlss", "native", "fsr"),
-        help="the ray tracing denoiser",
-    )
+    add("--rr-backend", type=str.lower, choices=ONE_OF["rr_backend"], help="the ray tracing denoiser")
 
 
 def _add_deployment(parser: Parser) -> None:
@@ -205,11 +190,11 @@ def _add_deployment(parser: Parser) -> None:
     add("--exe", metavar="FILE", help="the game's real exe, if the wrong one is chosen")
     add("--gfx", metavar="TARGET", help="the GPU's target, such as gfx1101, in place of the detected one")
     add("--proxy-name", metavar="DLL", help="load d4r under this name, in place of dxgi.dll")
-    add("--other-proxy", choices=("chain", "replace"), help="what to do with another mod that has that name")
+    add("--other-proxy", choices=ONE_OF["other_proxy"], help="what to do with another mod that has that name")
     add("--launch-options", action=_EITHER, help="whether to set them on Linux; the game remembers a no")
     add("--runtime", action=_EITHER, help="whether to deploy d4r-run; the game remembers a no")
     add("--runtime-only", action="store_true", help="deploy only d4r-run; needs no release and no download")
-    add("--kernels", choices=("release", "bundled"), help="bundled also deploys our kernels, for d4r-run")
+    add("--kernels", choices=ONE_OF["kernels"], help="bundled also deploys our kernels, for d4r-run")
     add("--no-engine", dest="engine", action="store_false", help="build no models from NVIDIA's DLLs")
 
 

@@ -1,20 +1,24 @@
 """Results, findings and lists, in words and as JSON."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from d4r_base.errors import D4rError
-from d4r_base.wording import counted
-from d4r_installer.actions.library import Overview, Turn, update_for
+from d4r_base.wording import counted, first_few
+from d4r_installer.actions.library import Overview, Turn
 from d4r_installer.actions.runner import Result
+from d4r_installer.actions.storage import Stored
 from d4r_installer.checks import Finding, healthy
 from d4r_installer.cli.prompts import as_typed, with_hint
-from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
 from d4r_installer.games.launch.edits import LaunchChange
+from d4r_installer.sources.downloads.pin import megabytes
+from d4r_installer.sources.releases.published import Listed
 from d4r_runtime.tools.console import Reply, error_fields, explain, warn
 
 if TYPE_CHECKING:
@@ -23,10 +27,31 @@ if TYPE_CHECKING:
 _PAST = {"add": "added", "replace": "replaced", "remove": "removed"}
 _SHOWN_OF_A_KIND = 5
 _SHOWN_OF_A_SUMMARY = 20
+_LINES_OF_NOTES = 12
 _INDENT = " " * 9
 
+INLINE, HEADING, UNNAMED = "{}: ", "{}:\n", ""
+"""How a game's name leads its text among several. A text that starts with the name needs none."""
 
-def result_reply(result: Result, dry_run: bool, shown: Collection[str] = (), brief: bool = False) -> Reply:
+
+class GameReply(NamedTuple):
+    """The reply about one game, and how it appears among several."""
+
+    reply: Reply
+    verdict: str = "done"  # what it counts as, if it is a success
+    lead: str = INLINE
+
+
+def change_verdict(changed: int, dry_run: bool = False) -> str:
+    """The verdict for an action that changes files."""
+    if not changed:
+        return "with no file changed"
+    return "to change" if dry_run else "changed"
+
+
+def result_reply(
+    result: Result, dry_run: bool, shown: Collection[str] = (), brief: bool = False
+) -> GameReply:
     """`shown` holds the lines that the player has already read. `brief` leaves the summary to the JSON."""
     warnings = [*result.warnings, *(str(with_hint(error, result.folder)) for error in result.unmet)]
     for warning in warnings:
@@ -53,17 +78,18 @@ def result_reply(result: Result, dry_run: bool, shown: Collection[str] = (), bri
         "advice": result.advice,
         "waiting": _waiting_data([change for change in result.launch if change.state == "waiting"]),
     }
-    return Reply("\n".join([*lines, *result.advice]), data, dry_run or result.ok)
+    reply = Reply("\n".join([*lines, *result.advice]), data, dry_run or result.ok)
+    return GameReply(reply, change_verdict(result.changed, dry_run), INLINE if lines[1:] else UNNAMED)
 
 
-def repair_reply(result: Result, dry_run: bool, shown: Collection[str]) -> Reply:
+def repair_reply(result: Result, dry_run: bool, shown: Collection[str]) -> GameReply:
     """A repair succeeds only if no problem is left."""
-    reply, left = result_reply(result, dry_run, shown), findings_reply(result.findings)
-    data = reply.data | left.data | {"repaired": result.summary}
-    problems = findings_reply([found for found in result.findings if found.severity == "problem"])
-    if dry_run:
-        return Reply(reply.text, data)
-    return Reply(f"{reply.text}\n{problems.text}", data, result.ok)
+    (text, data, ok), verdict, _ = result_reply(result, dry_run, shown)
+    data |= findings_reply(result.findings).data | {"repaired": result.summary}
+    if not dry_run:
+        problems = [found for found in result.findings if found.severity == "problem"]
+        text += f"\n{findings_reply(problems).text}"
+    return GameReply(Reply(text, data, ok), verdict, HEADING)
 
 
 def findings_reply(findings: Sequence[Finding]) -> Reply:
@@ -82,29 +108,15 @@ def findings_reply(findings: Sequence[Finding]) -> Reply:
     return Reply("\n".join(lines), {"findings": [asdict(found) for found in findings]}, healthy(findings))
 
 
-def games_reply(turns: Iterable[Turn[Reply]], warnings: Sequence[str] = ()) -> Reply:
+def games_reply(turns: Iterable[Turn[GameReply]], warnings: Sequence[str] = ()) -> Reply:
     """One result for each game, and a line that sums them up."""
     for warning in warnings:
         warn(warning)
     texts, results, tally = [], [], Counter[str]()
     for name, folder, outcome in turns:
-        if isinstance(outcome, LeftAlone):
-            held = {"held": True} if outcome.id == "install.held" else {}
-            advice = [str(with_hint(outcome, folder))]
-            reply = Reply(f"Left alone. {outcome.message}", {"changed": 0, "advice": advice, **held})
-            tally["left alone"] += 1
-        elif isinstance(outcome, Exception):
-            error = with_hint(outcome, folder) if isinstance(outcome, D4rError) else outcome
-            message = explain(error)
-            reply = Reply(f"Failed: {message}", {"error": message, **error_fields(error)}, ok=False)
-            tally["failed"] += 1
-        else:
-            reply = outcome
-            tally[_verdict(reply)] += 1
-        text = reply.text if reply.text.startswith(f"{name}: ") else f"{name}: {reply.text}"
-        if "findings" in reply.data or "settings" in reply.data:
-            text = f"{name}:\n{reply.text}"
-        texts.append(text.replace("\n", "\n  "))
+        reply, verdict, lead = _error_reply(outcome, folder) if isinstance(outcome, Exception) else outcome
+        tally[verdict if reply.ok or isinstance(outcome, Exception) else "with problems"] += 1
+        texts.append((lead.format(name) + reply.text).replace("\n", "\n  "))
         results.append({"name": name, "path": str(folder), "ok": reply.ok, **reply.data})
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in tally.items())
     texts.append(f"{counted(len(results), 'game')}: {verdicts}." if results else "No game has d4r.")
@@ -113,15 +125,14 @@ def games_reply(turns: Iterable[Turn[Reply]], warnings: Sequence[str] = ()) -> R
     )
 
 
-def list_reply(overviews: Sequence[Overview], warnings: Sequence[str], options: Options) -> Reply:
-    """The games, as a table."""
+def list_reply(games: Iterable[tuple[Overview, str | None]], warnings: Sequence[str]) -> Reply:
+    """The games, each with the version that an update would bring, as a table."""
     for warning in warnings:
         warn(warning)
     rows, records = [("Game", "Launcher", "Id", "DLSS", "Anti-cheat", "d4r", "State", "Folder")], []
-    for overview in overviews:
+    for overview, update in games:
         game = overview.game
         dlss, anti_cheat = "yes" if game.dlss else "-", ", ".join(game.anti_cheat) or "-"
-        update = update_for(overview, options)
         version, state = overview.contents or "-", overview.state if overview.contents else "-"
         remarks = filter(None, (state, "held" if overview.held else "", update and f"{update} is out"))
         rows.append(
@@ -146,9 +157,51 @@ def list_reply(overviews: Sequence[Overview], warnings: Sequence[str], options: 
     return Reply(text, {"games": records, "warnings": warnings})
 
 
+def releases_reply(releases: Sequence[Listed]) -> Reply:
+    """Each version, with the start of its notes."""
+    blocks = []
+    for release in releases:
+        marks = filter(
+            None, (release.date, "preview" if release.preview else "", "cached" if release.cached else "")
+        )
+        notes = [line for line in release.notes.splitlines() if line.strip()]
+        shown = textwrap.indent(first_few(notes, _LINES_OF_NOTES, "\n"), "    ")
+        blocks.append(f"{release.version}  {', '.join(marks)}\n{shown}".rstrip())
+    blocks.append(
+        "`d4r-install GAME --release VERSION` installs one." if releases else "No release is known."
+    )
+    return Reply("\n".join(blocks), {"releases": [release._asdict() for release in releases]})
+
+
+def disk_use_reply(items: Sequence[Stored]) -> Reply:
+    """What is stored and for whom, and how much of it could go."""
+    total, spare = _total(items), _total([item for item in items if not item.needed])
+    data = {"bytes": total, "freeable": spare, "items": _stored_records(items)}
+    if not items:
+        return Reply("d4r-suite stores nothing.", data)
+    way_out = f"`d4r-install --clean` frees {megabytes(spare)}." if spare else "All of it is needed."
+    return Reply(f"{_stored_table(items)}\nd4r-suite stores {megabytes(total)}. {way_out}", data)
+
+
+def clean_reply(freed: Sequence[Stored], stored: Sequence[Stored], dry_run: bool) -> Reply:
+    """What went, or in a dry run would go."""
+    data = {
+        "freed": _total(freed),
+        "bytes": _total(stored),
+        "items": _stored_records(freed),
+        "dry_run": dry_run,
+    }
+    if not freed:
+        return Reply("There is nothing to free.", data)
+    verb = "A dry run, so nothing was deleted. It would free" if dry_run else "Freed"
+    return Reply(f"{_stored_table(freed)}\n{verb} {megabytes(_total(freed))}.", data)
+
+
 def with_waiting(reply: Reply, changes: Sequence[LaunchChange]) -> Reply:
     """A reply that ends with the edits to launch options that have yet to be made."""
-    lines = [reply.text, *map(str, changes), *_how_to_apply(changes)]
+    lines = [reply.text, *map(str, changes)]
+    if changes:
+        lines.append(as_typed("`d4r-install --apply-waiting` makes what waits."))
     return reply._replace(
         text="\n".join(lines).strip(), data=reply.data | {"waiting": _waiting_data(changes)}
     )
@@ -217,25 +270,47 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
+def _error_reply(error: Exception, folder: Path) -> GameReply:
+    if isinstance(error, LeftAlone):
+        held = {"held": True} if error.id == "install.held" else {}
+        data = {"changed": 0, "advice": [str(with_hint(error, folder))], **held}
+        return GameReply(Reply(f"Left alone. {error.message}", data), "left alone")
+    if isinstance(error, D4rError):
+        error = with_hint(error, folder)
+    message = explain(error)
+    return GameReply(Reply(f"Failed: {message}", {"error": message, **error_fields(error)}, False), "failed")
+
+
 def _waiting_data(changes: Sequence[LaunchChange]) -> list[dict[str, str]]:
     keys = ("game", "launcher", "line", "message", "remedy")
     return [{key: getattr(change, key) for key in keys} for change in changes]
 
 
-def _how_to_apply(changes: Sequence[LaunchChange]) -> list[str]:
-    return [as_typed("`d4r-install --apply-waiting` makes what waits.")] if changes else []
-
-
-def _verdict(reply: Reply) -> str:
-    if not reply.ok:
-        return "with problems"
-    if "changed" not in reply.data:
-        return "done" if "findings" not in reply.data else "fine"
-    if not reply.data["changed"]:
-        return "with no file changed"
-    return "to change" if reply.data.get("dry_run") else "changed"
-
-
 def _first(lines: list[str], most: int) -> list[str]:
     hidden = len(lines) - most
     return [*lines[:most], f"And {hidden:,} more like these; --json lists them."] if hidden > 0 else lines
+
+
+def _stored_table(items: Sequence[Stored]) -> str:
+    rows = [("Size", "What", "Needed by")]
+    for item in items:
+        games = first_few([str(game) for game in item.games], 2)
+        rows.append((megabytes(item.size), item.title, games or "-"))
+    return table(rows)
+
+
+def _stored_records(items: Sequence[Stored]) -> list[dict[str, object]]:
+    return [
+        {
+            "title": item.title,
+            "path": item.path,
+            "bytes": item.size,
+            "games": item.games,
+            "needed": item.needed,
+        }
+        for item in items
+    ]
+
+
+def _total(items: Sequence[Stored]) -> int:
+    return sum(item.size for item in items)

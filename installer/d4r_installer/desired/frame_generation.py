@@ -12,7 +12,8 @@ from functools import partial
 from d4r_base.errors import Cancelled, D4rError
 from d4r_installer.desired import frame_keys
 from d4r_installer.desired.draft import Draft, Proposal
-from d4r_installer.frames import FG_BACKEND, HOST_INI, LOGS, NEXT, SHIM, WAYS, Frames, way_in
+from d4r_installer.flags import WAYS
+from d4r_installer.frames import FG_BACKEND, HOST_INI, LOGS, NEXT, SHIM, Frames, way_in
 from d4r_installer.sources import frame_generation as sources
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.downloads.pin import describe_downloads

@@ -3,19 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from d4r_base.errors import UsageError
-from d4r_installer.frames import FG_BACKEND, WAYS
+from d4r_base.progress import Progress, silent
+from d4r_installer.flags import ONE_OF, WAYS, conflict, flag
+from d4r_installer.frames import FG_BACKEND
+from d4r_installer.games.game import Game
+from d4r_installer.installation import Installation
 from d4r_installer.sources.models.plan import ModelOptions
 from d4r_runtime import config
 from d4r_runtime.kinds import Dialect
 
-_ONE_OF = {
-    "rr_backend": ("off", "dlss", "native", "fsr"),
-    "kernels": ("release", "bundled"),
-    "other_proxy": ("chain", "replace"),
-}
 _NOT_BOTH = (
     ("release", "latest"),
     ("release", "runtime_only"),
@@ -28,6 +27,13 @@ _NOT_BOTH = (
     ("no_engine", "rebuild_engine"),
     ("rr_backend", "enable_rr"),
 )
+
+
+class Roots(NamedTuple):
+    """Where downloads and backups are kept. None is the usual place."""
+
+    cache: Path | None
+    backup: Path | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,16 +87,20 @@ class Options:
     trust_new_key: bool = False
 
     def __post_init__(self) -> None:
-        for name, values in _ONE_OF.items():
+        for name, values in ONE_OF.items():
             if getattr(self, name) not in (None, *values):
-                message = f"{_flag(name)} cannot be {getattr(self, name)!r}."
+                message = f"{flag(name)} cannot be {getattr(self, name)!r}."
                 raise UsageError(message, id="options.bad-value", remedy=f"Use one of: {', '.join(values)}.")
         negations = {"no_runtime": self.runtime is False, "no_engine": not self.engine}
         for pair in _NOT_BOTH:
             if all(negations.get(name) or getattr(self, name, False) for name in pair):
-                message = f"{' and '.join(map(_flag, pair))} do not go together."
-                raise UsageError(message, id="options.conflict", remedy="Give one of them.")
+                raise conflict(*map(flag, pair))
         _ = self.models, self.frame_way  # these check themselves
+
+    @property
+    def roots(self) -> Roots:
+        """The part that says where things are stored."""
+        return Roots(self.cache_root, self.backup_root)
 
     @property
     def models(self) -> ModelOptions:
@@ -127,12 +137,15 @@ class Options:
         return asked
 
 
+def look_at(game: Game, options: Options, progress: Progress = silent) -> Installation:
+    """A game as it is now, for the GPU and with the roots of this run."""
+    return Installation(
+        game, progress, gfx=options.gfx, backup_root=options.backup_root, cache_root=options.cache_root
+    )
+
+
 def _is_frame_backend(key: str) -> bool:
     return config.fold(key.strip()) == config.fold(FG_BACKEND)
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
 
 
 DEFAULTS = Options()

@@ -13,12 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from d4r_base.errors import D4rError
-from d4r_base.progress import Progress, silent
 from d4r_base.version import __version__
 from d4r_installer.checks import healthy, run_checks
 from d4r_installer.checks.log import log_path, read_ends
 from d4r_installer.checks.machine import host_glibc
-from d4r_installer.games.locate import GameLike, as_game
 from d4r_installer.installation import INIS, Installation
 from d4r_installer.report.harmless import Sieve
 from d4r_installer.report.redaction import redactor
@@ -37,20 +35,11 @@ _ORIGIN_KEYS = ("kind", "version", "form", "fingerprint")
 _BESIDE_EXE = (*PROXY_NAMES, "d3d12core.dll", ADDON_CORE, BOOT_DLL, ADDON_ENTRY)
 
 
-def write_report(
-    game: GameLike,
-    out: str | os.PathLike[str] | None = None,
-    progress: Progress = silent,
-    *,
-    gfx: str | None = None,
-    backup_root: Path | None = None,
-    cache_root: Path | None = None,
-) -> Path:
+def write_report(install: Installation, out: str | os.PathLike[str] | None = None) -> Path:
     """Write the zip as `out`, or into that folder, and return its path. It replaces no file.
 
     By default it goes into the working folder or, where that is inside the game, the home folder.
     """
-    install = Installation(as_game(game), progress, gfx=gfx, backup_root=backup_root, cache_root=cache_root)
     sieve = Sieve(redactor(_accounts(install)))
     findings = [sieve.finding(found) for found in run_checks(install)]
     members = {

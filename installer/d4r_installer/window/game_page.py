@@ -9,6 +9,7 @@ from d4r_base.errors import D4rError
 from d4r_base.wording import first_few
 from d4r_installer.actions import library
 from d4r_installer.desired.draft import Player
+from d4r_installer.desired.options import look_at
 from d4r_installer.games.game import Game
 from d4r_installer.games.starting import can_play, open_folder, play
 from d4r_installer.sources.releases.published import Listed
@@ -287,15 +288,7 @@ class GamePage:
         from d4r_installer.report import ADVICE, write_report
 
         def write(_: Card, game: Game, player: Player) -> list[Row]:
-            options = self._options
-            path = write_report(
-                game,
-                folder,
-                player.progress,
-                gfx=options.gfx,
-                backup_root=options.backup_root,
-                cache_root=options.cache_root,
-            )
+            path = write_report(look_at(game, self._options, player.progress), folder)
             return [
                 setting(f"Saved {path.name}", ADVICE, button("Open folder", partial(open_folder, folder)))
             ]

@@ -9,19 +9,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from d4r_base.errors import Cancelled, D4rError
-from d4r_base.progress import Progress, Step, silent
+from d4r_base.progress import Progress, Step
 from d4r_installer.actions.library import Overview, look_for_updates, overviews, update_for
 from d4r_installer.checks import Finding, run_checks
 from d4r_installer.checks.findings import finding
-from d4r_installer.desired.options import Options
+from d4r_installer.desired.options import Options, look_at
 from d4r_installer.desired.saved import favourites_file
-from d4r_installer.frames import WAYS
+from d4r_installer.flags import WAYS
 from d4r_installer.games import ledger
 from d4r_installer.games.game import Game
 from d4r_installer.games.launch.edits import LaunchChange
 from d4r_installer.games.launch.processes import can_close_steam
 from d4r_installer.games.locate import as_game
-from d4r_installer.installation import Installation
 from d4r_installer.transaction import next_undo, view_game
 from d4r_installer.window.rows import Style
 from d4r_installer.window.settings_rows import Form, form_of, saved_settings
@@ -196,7 +195,7 @@ class Library:
         """The fields that need no check, and no walk through the game."""
         if not card.installed:
             return {}
-        have = self._installation(Game(card.name, card.root, card.overview.folder), silent)
+        have = look_at(Game(card.name, card.root, card.overview.folder), self.options)
         try:
             fields: dict[str, Any] = {"settings": form_of(have)}
         except (D4rError, OSError) as error:
@@ -210,28 +209,23 @@ class Library:
 
     def _findings(self, card: Card, progress: Progress) -> tuple[Finding, ...]:
         try:
-            return tuple(run_checks(self._installation(as_game(card.overview.folder), progress)))
+            return tuple(run_checks(look_at(as_game(card.overview.folder), self.options, progress)))
         except Cancelled:
             raise
         except (D4rError, OSError) as error:
             return (finding("check.unreadable", explain(error)),)
 
-    def _installation(self, game: Game, progress: Progress) -> Installation:
-        options = self.options
-        return Installation(
-            game, progress, gfx=options.gfx, backup_root=options.backup_root, cache_root=options.cache_root
-        )
-
     def _ask_for_updates(self) -> None:
         """The network may be slow, so this has a thread of its own, which nothing waits for."""
-        look_for_updates(self.options)
+        if not (self.options.offline or self.options.release):
+            look_for_updates(self.options.cache_root)
         for card in list(self.cards.values()):
             if card.installed:
                 self._worker.post(partial(self._renew, card, self._update_for(card.overview)))
 
     def _update_for(self, game: Overview) -> str | None:
         try:
-            return update_for(game, self.options)
+            return update_for(game, self.options.release, self.options.cache_root)
         except (D4rError, OSError):  # a release that cannot be opened says so when it is installed
             return None
 

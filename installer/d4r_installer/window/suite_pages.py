@@ -174,11 +174,11 @@ class SuitePages:
         return []
 
     def _measured(self, rows: list[Row]) -> list[Row]:
-        self._stored = storage.disk_use(self._library.options)
+        self._stored = storage.disk_use(self._library.options.roots)
         return rows
 
     def _clean(self, player: Player) -> list[Row]:
-        freed = sum(item.size for item in storage.clean(self._library.options, player.progress))
+        freed = sum(item.size for item in storage.clean(self._library.options.roots, player.progress))
         return self._measured(
             [Row(f"Freed {megabytes(freed)}." if freed else "There was nothing to free.", style="good")]
         )

@@ -7,6 +7,8 @@ import zipfile
 import pytest
 
 from d4r_base.errors import D4rError
+from d4r_installer.games.locate import as_game
+from d4r_installer.installation import Installation
 from d4r_installer.report import write_report
 from d4r_installer.report.harmless import Sieve
 from d4r_installer.report.redaction import redactor
@@ -83,10 +85,12 @@ def test_redaction(player, text, redacted):
 
 def test_a_report_replaces_no_file(tmp_path):
     game, existing = make_game(tmp_path / "Game"), tmp_path / "notes.zip"
-    assert write_report(game, tmp_path) != write_report(game, tmp_path)
+    assert write_report(Installation(as_game(game)), tmp_path) != write_report(
+        Installation(as_game(game)), tmp_path
+    )
     existing.write_bytes(b"mine")
     with pytest.raises(D4rError) as raised:
-        write_report(game, existing)
+        write_report(Installation(as_game(game)), existing)
     assert raised.value.id == "report.exists"
     assert existing.read_bytes() == b"mine"
 
@@ -95,7 +99,9 @@ def test_a_damaged_receipt_can_be_reported(tmp_path, vendor):
     game = installed(tmp_path, vendor)
     for path in (game / ".d4r").glob("receipt*"):
         path.write_bytes(b"rot")
-    assert "transaction.unreadable" in members(write_report(game, tmp_path))["check.txt"]
+    assert (
+        "transaction.unreadable" in members(write_report(Installation(as_game(game)), tmp_path))["check.txt"]
+    )
 
 
 def test_nothing_that_the_player_typed_gets_in_unless_it_is_listed(player, vendor, monkeypatch):
@@ -117,7 +123,7 @@ def test_nothing_that_the_player_typed_gets_in_unless_it_is_listed(player, vendo
     monkeypatch.setenv("D4R_GITHUB_TOKEN", "butterscotch")
     monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "11.0.0")
 
-    report = members(write_report(game, player))
+    report = members(write_report(Installation(as_game(game)), player))
     everything = "".join(report.values())
     secrets = "opensesame 203.0.113 swordfish butterscotch marzipan lavender rhubarb tangerine quince"
     secrets += " gooseberry pistachio cardamom"
@@ -171,6 +177,6 @@ def test_the_report_carries_the_game_s_last_self_test(player, vendor, monkeypatc
     monkeypatch.setattr(selftest, "_test_preset", lambda *_: {**tested, "workload": str(player / "model")})
     selftest.self_test(game, gfx="gfx1101", preset="K")
 
-    carried = json.loads(members(write_report(game, player))["self-test.json"])
+    carried = json.loads(members(write_report(Installation(as_game(game)), player))["self-test.json"])
     assert carried["ok"]
     assert carried["presets"] == [{**tested, "times": times, "workload": f"<home>{os.sep}model"}]
