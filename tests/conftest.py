@@ -39,6 +39,14 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def _no_wait_for_the_drive(monkeypatch):
+    """No test cuts real power: a model of the disk judges the syncs. Child processes still make real ones."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    if os.name == "nt":
+        monkeypatch.setattr("d4r_installer.transaction.windows._flush_buffers", lambda handle: True)
+
+
 @pytest.fixture(scope="session")
 def _dead_end():
     """A proxy that notes what it was asked for and hangs up."""

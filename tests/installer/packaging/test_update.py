@@ -92,7 +92,6 @@ def test_a_kill_at_every_step_leaves_the_old_suite_or_the_new_one(suite, success
             return step
 
         with monkeypatch.context() as patch:
-            patch.setattr(os, "fsync", lambda descriptor: None)
             for name in ("replace", "rmdir", "unlink", "mkdir"):
                 patch.setattr(os, name, mortal(getattr(os, name)))
             try:

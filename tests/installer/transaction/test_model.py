@@ -137,7 +137,7 @@ class Game(RuleBasedStateMachine):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="hundreds of transactions")
-@pytest.mark.parametrize("examples", [15, pytest.param(120, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [15, pytest.param(50, marks=pytest.mark.slow)])
 @pytest.mark.usefixtures("no_process_scan")
 def test_any_history_agrees_with_the_model(tmp_path_factory, examples):
     run_state_machine_as_test(

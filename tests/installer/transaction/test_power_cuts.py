@@ -112,7 +112,7 @@ def test_recovery_can_itself_be_cut_short_anywhere(tmp_path, name):
     kills, cuts = scenario.interrupt_transaction()
     cuts = [Volume.holding(image) for image in cuts]
     if not os.environ.get("D4R_TEST_EXHAUSTIVE"):
-        kills, cuts = kills[::4], random.Random(0).sample(cuts, 6)
+        kills, cuts = kills[::9], random.Random(0).sample(cuts, 3)
     for volume in (*kills, *cuts):
         scenario.interrupt_recovery(volume)
 

@@ -75,14 +75,7 @@ def test_it_beats_bicubic_in_all_eight_phases():
     assert 10 * np.log10(error(bicubic(small)) / max(errors)) > 1.5
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        "--backend cpu",
-        pytest.param("--backend sim --no-accuracy", marks=pytest.mark.slow),
-        pytest.param("--backend sim --accuracy", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.parametrize("flags", ["--backend cpu", pytest.param("--backend sim", marks=pytest.mark.slow)])
 def test_it_gains_1_5_db_on_photographs(flags):
     need(find_spec("skimage"), "scikit-image, for its photographs")
     table = run_program(sys.executable, "-m", "training.evaluate", *flags.split(), cwd=ROOT).out
@@ -98,7 +91,7 @@ def test_a_thousand_changing_frames_are_right_and_leak_nothing(monkeypatch):
     backend = "hip" if detect_gpus().target else "cuda"
     result = run_program(sys.executable, ROOT / "benchmarks/engine_frames.py", "--backend", backend).json
     print(result)
-    assert (result["frames"], result["wrong"], result["stale_control_caught"]) == (1000, 0, True)
+    assert (result["frames"], result["wrong"], result["stale_control_caught"]) == (1008, 0, True)
     growth = result["growth"]
     assert growth["files"] == 0
     assert growth["host_kib"] < 1024

@@ -5,7 +5,7 @@ import mmap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 _IMPORTS, _RESOURCES, _DELAY_IMPORTS, _DOT_NET = 1, 2, 13, 14
 _RCDATA = 10
@@ -28,7 +28,7 @@ class Program:
 def read_program(path: Path) -> Program:
     """Reads only the headers and tables, whatever the file's size. Raises OSError if it cannot be opened."""
     with path.open("rb") as file:
-        if file.read(2) != b"MZ":
+        if _machine(file) is None:  # pefile would run a full garbage collection as it gave up
             return Program()
         import pefile  # slow to import, and a game with one program never needs it
 
@@ -44,11 +44,15 @@ def is_32_bit(path: Path) -> bool:
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                file.seek(_HEADER_OFFSET_AT)
-                file.seek(int.from_bytes(file.read(4), "little") + 4)
-                machine = int.from_bytes(file.read(2), "little")
-            return machine == _I386 and read_program(path).is_32_bit
+                return _machine(file) == _I386 and read_program(path).is_32_bit
     return False
+
+
+def _machine(file: BinaryIO) -> int | None:
+    """The processor that a program is for, or None if the file is no PE image."""
+    file.seek(_HEADER_OFFSET_AT)
+    file.seek(int.from_bytes(file.read(4), "little"))
+    return int.from_bytes(file.read(2), "little") if file.read(4) == b"PE\0\0" else None
 
 
 def _describe(image: Any) -> Program:
