@@ -42,7 +42,7 @@ def follow(draft: Draft, needed: Needs, after: Installation) -> list[LaunchChang
             request, [*_other_installs(draft.game), *_waiting_installs(draft.game.folder)]
         )
         changes = _after_closing_steam(changes, draft)
-    is_news = needs != needed or draft.release
+    is_news = needs != needed or (draft.release and draft.active)
     draft.advice += [str(change) for change in changes if change.state != "by hand" or is_news]
     return changes
 

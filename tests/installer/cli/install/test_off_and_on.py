@@ -1,5 +1,6 @@
 """While d4r is off the game holds its own files, and everything comes back."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -106,3 +107,13 @@ def test_a_release_unzipped_while_off_is_adopted_before_a_switch(game, vendor, i
     assert b"0.1.6" in (game / "d4r/nvngx.dll").read_bytes()
     d4r_install(game, "--uninstall")
     assert snapshot(game) == start
+
+
+@pytest.mark.skipif(os.name == "nt", reason="only Linux has launch options")
+def test_an_upgrade_while_off_does_not_repeat_which_launch_options_to_take_out(game, install, package):
+    install(game, package(files={"d4r_boot.dll": None}))
+    assert "no longer needs PROTON_" in d4r_install(game, "--off").out
+    upgrade = package(version="0.1.6", files={"d4r_boot.dll": None})
+    said = d4r_install(game, "--release", upgrade, "--yes").out
+    assert "0.1.5 to 0.1.6" in said
+    assert "no longer needs" not in said
