@@ -1,12 +1,10 @@
 """What a game remembers. It is stored as the notes of the transaction's receipt."""
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any, Self
 
 from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads.pin import Pin
-from d4r_installer.transaction import read_receipt
 from d4r_runtime.kinds import KINDS, Role
 
 FORMAT = 2
@@ -69,9 +67,3 @@ class Choices:
             role: Pin(**pin | {"also": tuple(pin["also"])}) for role, pin in notes["pins"].items()
         }
         return cls(**fields)
-
-
-def read_choices(folder: Path) -> Choices | None:
-    """Those of the game whose exe is in `folder`."""
-    receipt = read_receipt(folder)
-    return Choices.from_notes(receipt.notes if receipt else None)

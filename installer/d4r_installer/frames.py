@@ -9,20 +9,12 @@ from pathlib import Path
 
 from d4r_base.paths import find, from_windows
 from d4r_installer.flags import WAYS
-from d4r_installer.sources.frame_generation import (
-    FG,
-    HOST,
-    LINUX,
-    WINDOWS,
-    Translator,
-    family_of,
-    translator_in,
-)
+from d4r_installer.sources.frame_generation import FG, LINUX, WINDOWS, Translator, family_of, translator_in
 from d4r_installer.sources.releases.pins import STREAMLINE_FILES
 from d4r_kernels.targets import Target
 from d4r_runtime import config
 from d4r_runtime.game import library_folder
-from d4r_runtime.kinds import Kind
+from d4r_runtime.kinds import FG_HOST, NGX_PATH, Kind
 
 LIBRARIES = {
     "xefg": {"XeFGPath": "libxess_fg.dll", "XeLLPath": "libxell.dll"},
@@ -34,7 +26,6 @@ LIBRARIES = {
 """What OptiScaler's own generators load, by the key of `[Libraries]` that can name another place."""
 
 FG_BACKEND, KERNEL_CACHE = "FrameGeneration.Backend", "FrameGeneration.KernelCache"
-ROUTE = "Libraries.NvngxPath"
 SHIM, NEXT, HOST_INI = "d4r/nvngx.dll", "d4r/d4r_dlssg_next.dll", f"{FG}/dlssg_host.ini"
 LOGS = (f"{FG}/dlssg_host.log", f"{FG}/nvxrt.log")
 
@@ -151,7 +142,7 @@ def way_in(ini: bytes, optiscaler: bytes) -> str | None:
 
 def routes_to_host(optiscaler: bytes) -> bool:
     """Whether an OptiScaler.ini names the host, by a relative path or a full one."""
-    return _route(optiscaler).replace("\\", "/").lower().endswith(HOST)
+    return _route(optiscaler).replace("\\", "/").lower().endswith(FG_HOST)
 
 
 def rerouted(optiscaler: bytes, kind: Kind, *, to_host: bool) -> dict[str, str]:
@@ -159,15 +150,15 @@ def rerouted(optiscaler: bytes, kind: Kind, *, to_host: bool) -> dict[str, str]:
     if routes_to_host(optiscaler) == to_host:
         return {}
     if kind.addon:
-        return {ROUTE: "auto"}  # its own setup writes the route
-    old, new = (SHIM, HOST) if to_host else (HOST, kind.routing[ROUTE])
+        return {NGX_PATH: "auto"}  # its own setup writes the route
+    old, new = (SHIM, FG_HOST) if to_host else (FG_HOST, kind.routing[NGX_PATH])
     route = _route(optiscaler)
     start = route[: -len(old)] if route.replace("\\", "/").lower().endswith(old) else ""
-    return {ROUTE: start + new.replace("/", "\\")}
+    return {NGX_PATH: start + new.replace("/", "\\")}
 
 
 def _route(optiscaler: bytes) -> str:
-    return _chosen(config.as_utf8(optiscaler), ROUTE)
+    return _chosen(config.as_utf8(optiscaler), NGX_PATH)
 
 
 def _chosen(data: bytes, key: str) -> str:

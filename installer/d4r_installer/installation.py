@@ -25,11 +25,8 @@ from d4r_installer.sources.releases import membership
 from d4r_installer.sources.releases.folders import remains_in_game
 from d4r_installer.sources.releases.manifests import manifests_in
 from d4r_installer.sources.releases.pins import (
-    DLL_PINS,
-    SCRIPTS,
     Overrides,
     builtin_pins,
-    parse_dll_pins,
     resolve_pins,
 )
 from d4r_installer.sources.releases.release import UNKNOWN_VERSION, Release, unpacked_release
@@ -57,6 +54,7 @@ from d4r_runtime.kinds import (
     DIRECT3D,
     HOST_SYSTEM,
     INI,
+    INIS,
     KINDS,
     OPTISCALER_INI,
     RUNTIME,
@@ -64,15 +62,13 @@ from d4r_runtime.kinds import (
     Dialect,
     Kind,
     Role,
+    is_ini,
     kind_in,
 )
 
-INIS = (INI, OPTISCALER_INI)
-"""The files that players edit. Methods that take `ini` take one of these."""
-
 
 class Installation:
-    """One game at one moment. After a change, make a new one."""
+    """One game at one moment. After a change, make a new one. An `ini` is one of `INIS`."""
 
     def __init__(
         self,
@@ -229,7 +225,7 @@ class Installation:
     def is_released(self, name: str) -> bool:
         """Whether only the release can supply a file."""
         path = self.package_path(name).lower()
-        ours = path.startswith(f"{RUNTIME}/") or path in map(str.lower, INIS) or name in self.models
+        ours = path.startswith(f"{RUNTIME}/") or is_ini(path) or name in self.models
         ours = ours or name.lower() in map(str.lower, self.choices.frame_files)
         return not ours and name.lower() not in (self.dlls[role].lower() for role in self.choices.pins)
 
@@ -333,6 +329,10 @@ class Installation:
             self._inis[ini] = read_small_file(path) if path.is_file() else None
         return self._inis[ini]
 
+    def text(self, ini: str) -> bytes:
+        """Its bytes as UTF-8, however it was saved. Empty if it is missing."""
+        return config.as_utf8(self.ini(ini) or b"")
+
     def wiped(self, ini: str) -> bool:
         """Whether it is empty, has zeros in it, or is the file that we wrote, cut off inside a line."""
         data, entry = self.ini(ini), self.entry(self.ini_name(ini))
@@ -381,7 +381,7 @@ class Installation:
 
     @cached_property
     def _optiscaler(self) -> config.Ini:
-        return config.Ini.parse(config.as_utf8(self.ini(OPTISCALER_INI) or b""))
+        return config.Ini.parse(self.text(OPTISCALER_INI))
 
     # The vendors' DLLs
 
@@ -400,12 +400,8 @@ class Installation:
         """Those of the install, completed from the release's script or the built-in table."""
         found = builtin_pins(self.kind)
         with contextlib.suppress(D4rError):  # a damaged script or list has its own finding
-            scripts = {path: data for path in SCRIPTS if (data := self.read(self.name(path)))}
-            listing = self.read(self.name(DLL_PINS))
-            rows = None if listing is None else parse_dll_pins(listing)
-            found = resolve_pins(
-                self.kind, scripts, rows, overrides or {}, self.choices.shipped.get(INI) or self.ini()
-            )
+            ini = self.choices.shipped.get(INI) or self.ini()
+            found = resolve_pins(self.kind, lambda path: self.read(self.name(path)), overrides or {}, ini)
         return found | {role: pin for role, pin in self.choices.pins.items() if role not in (overrides or {})}
 
     # OptiScaler's DLL
@@ -453,13 +449,14 @@ class Installation:
         """What it can have. None without a release."""
         if not self.package:
             return None
-        optiscaler = config.as_utf8(self.ini(OPTISCALER_INI) or b"")
-        return Frames(self.folder, self.kind, self.target, optiscaler, lambda name: bool(self.file(name)))
+        return Frames(
+            self.folder, self.kind, self.target, self.text(OPTISCALER_INI), lambda name: bool(self.file(name))
+        )
 
     @property
     def frame_way(self) -> str:
         """What it has, as a value of `--frame-generation`."""
-        return way_in(*(config.as_utf8(self.ini(ini) or b"") for ini in INIS)) or "off"
+        return way_in(self.text(INI), self.text(OPTISCALER_INI)) or "off"
 
     # The machine
 
@@ -483,7 +480,7 @@ class Installation:
             boots=bool(self.find(BOOT_DLL) or self.entry(self.name(BOOT_DLL))),
             proxy=by_hand.name if by_hand else self.renamed_proxy or self.proxy_name,
             ini=self.ini() or b"",
-            optiscaler=config.as_utf8(self.ini(OPTISCALER_INI) or b""),
+            optiscaler=self.text(OPTISCALER_INI),
             dlss_frames=bool(self.choices.frame_kernels),
         )
 

@@ -20,6 +20,8 @@ HOST_SYSTEM: System = "windows" if os.name == "nt" else "linux"
 
 INI = "d4r/d4r.ini"
 OPTISCALER_INI = "OptiScaler.ini"
+INIS = (INI, OPTISCALER_INI)
+"""The files that players edit."""
 RUNTIME = "d4r/runtime"
 BUNDLED_KERNELS = f"{RUNTIME}/kernels"
 ADDON_ENTRY = "d4r.asi"
@@ -30,6 +32,9 @@ LOG = "d4r/d4r_nvngx.log"
 BOOT_LOG = "d4r/d4r_boot.log"
 DIRECT3D = ("d3d12.dll", "d3d12core.dll")
 VERSION_FILES = ("d4r/package.json", "d4r/source/SOURCES.txt")
+FG_HOST = "d4r/fg/dlssg/nvngx.dll_dlssg_host.dll"
+NGX_PATH = "Libraries.NvngxPath"
+"""The key of OptiScaler.ini that names the library to which DLSS is handed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +102,7 @@ _ROWS = (
             "dlss": "d4r/dlss/nvngx_dlss.dll",
             "dlssd": "d4r/rr/nvngx_dlssd.dll",
         },
-        routing={**_DLSS_ROUTING, "Libraries.NvngxPath": "d4r", "DLSS.AllowExternalBackend": "true"},
+        routing={**_DLSS_ROUTING, NGX_PATH: "d4r", "DLSS.AllowExternalBackend": "true"},
         layout_keys=("Libraries.NvngxDlssPath", "Libraries.NvngxFeaturePath"),
         translates=False,
         per_gpu=("d4r/_nvngx_{}.dll", "d4r/pixel_convert_{}.hsaco", "d4r/nvapi/{}/nvapi64.dll"),
@@ -127,7 +132,7 @@ _ROWS = (
         dialect="shim",
         kernel_root="d4r/kernels",
         destinations=_SHIM_DESTINATIONS,
-        routing={**_SHIM_ROUTING, "Libraries.NvngxPath": r"d4r\nvngx.dll", "fakenvapi.UseFakenvapi": "false"},
+        routing={**_SHIM_ROUTING, NGX_PATH: r"d4r\nvngx.dll", "fakenvapi.UseFakenvapi": "false"},
         layout_keys=("Libraries.OptiDllPath",),
         boots=True,
         generates_frames=True,
@@ -152,7 +157,7 @@ _ROWS = (
         destinations=_SHIM_DESTINATIONS,
         routing={
             **_SHIM_ROUTING,
-            "Libraries.NvngxPath": r"d4r\nvngx.dll",
+            NGX_PATH: r"d4r\nvngx.dll",
             "fakenvapi.UseFakenvapi": "true",
             "Spoofing.ForceNvidia": "true",
         },
@@ -186,3 +191,8 @@ def kind_in(root: Path) -> Kind | None:
 def traced_in(root: Path) -> Kind | None:
     """The kind of a package that is too damaged for `kind_in`."""
     return next((kind for kind in KINDS.values() if any(find(root, trace) for trace in kind.traces)), None)
+
+
+def is_ini(path: str) -> bool:
+    """Whether a package path, in any letter case, is one of `INIS`."""
+    return path.lower() in map(str.lower, INIS)

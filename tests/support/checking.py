@@ -5,9 +5,11 @@ import pytest
 from d4r_installer.actions.runner import install_dependencies, perform
 from d4r_installer.actions.table import REPAIR
 from d4r_installer.checks import check_game
+from d4r_installer.choices import Choices
 from d4r_installer.desired.draft import Player
 from d4r_installer.desired.options import Options
 from d4r_installer.games.locate import as_game
+from d4r_installer.transaction import read_receipt
 from d4r_runtime.kinds import KINDS
 from support.commands import make_game
 from support.machines import plug_in
@@ -64,3 +66,8 @@ def new_findings(game, damage):
     assert [finding for finding in before if finding.severity == "problem"] == []
     damage(game)
     return [finding for finding in check_game(game) if finding.severity != "ok" and finding not in before]
+
+
+def read_choices(game):
+    receipt = read_receipt(game)
+    return Choices.from_notes(receipt.notes if receipt else None)

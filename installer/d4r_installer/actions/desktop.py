@@ -56,7 +56,7 @@ def remove_shortcuts() -> None:
 
 
 def _entry_file() -> Path:
-    return xdg_home("XDG_DATA_HOME", ".local/share") / "applications" / f"{_NAME}.desktop"
+    return xdg_home("data") / "applications" / f"{_NAME}.desktop"
 
 
 def _command() -> list[str]:

@@ -15,7 +15,6 @@ from d4r_installer.games.launch.needs import Needs, needed_by_files
 from d4r_installer.games.ledger import Request
 from d4r_installer.games.locate import as_game
 from d4r_installer.installation import Installation
-from d4r_runtime.config import as_utf8
 from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM, INI, OPTISCALER_INI
 
 
@@ -107,6 +106,6 @@ def _needs_ahead(draft: Draft) -> Needs:
         boots=bool(draft.release.find(BOOT_DLL) if draft.release else have.entry(have.name(BOOT_DLL))),
         proxy=draft.choices.proxy or have.proxy_name,
         ini=draft.inis.get(INI) or have.ini(INI) or b"",
-        optiscaler=draft.inis.get(OPTISCALER_INI) or as_utf8(have.ini(OPTISCALER_INI) or b""),
+        optiscaler=draft.text(OPTISCALER_INI),
         dlss_frames=bool(draft.choices.frame_kernels or promised),
     )

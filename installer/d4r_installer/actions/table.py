@@ -21,7 +21,7 @@ from d4r_installer.desired import (
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.options import Options
 from d4r_installer.desired.release import LeftAlone
-from d4r_installer.installation import INIS, Installation
+from d4r_installer.installation import Installation
 from d4r_installer.transaction import (
     Plan,
     Wanted,
@@ -34,6 +34,7 @@ from d4r_installer.transaction import (
 )
 from d4r_installer.transaction.records import parking_place
 from d4r_runtime.config import merge
+from d4r_runtime.kinds import INIS
 
 Step = Callable[[Draft], None]
 

@@ -97,7 +97,7 @@ def direct3d(have: Installation) -> Iterator[Finding]:
 def long_path(have: Installation) -> Iterator[Finding]:
     """The shim finds d4r.ini by its own path, in a buffer of Windows' classic size."""
     shim = next(filter(None, map(have.find, (ADDON_ENTRY, "d4r/nvngx.dll"))), None)
-    length = len(str(shim)) + len("Z:") * (HOST_SYSTEM == "linux")
+    length = len(f"Z:{shim}" if HOST_SYSTEM == "linux" else str(shim))
     if shim and length >= _MAX_PATH:
         message = f"The path of {have.name(shim)} has {length} characters, so it cannot find d4r.ini."
         yield finding("file.path-too-long", message, have.name(shim))

@@ -10,11 +10,11 @@ from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, finding
 from d4r_installer.frames import FG_BACKEND, HOST_INI, KERNEL_CACHE, NEXT, SHIM, Frames
 from d4r_installer.games.formats.pe import read_program
 from d4r_installer.installation import Installation
-from d4r_installer.sources.frame_generation import HOST, LITE_MODEL, is_translated
+from d4r_installer.sources.frame_generation import LITE_MODEL, is_translated
 from d4r_installer.sources.releases.pins import STREAMLINE_FILES
 from d4r_installer.transaction import hash_file
 from d4r_runtime import config
-from d4r_runtime.kinds import INI, OPTISCALER_INI
+from d4r_runtime.kinds import FG_HOST, INI, OPTISCALER_INI
 
 _FIRST_WITH_LITE = (310, 9, 16)
 _CHOOSE = "Run `d4r-install --frame-generation dlssg`, or set FrameGen.Enabled=false."
@@ -48,7 +48,7 @@ def _faults(have: Installation, frames: Frames) -> Iterator[_Fault]:
         if wanted or (have.choices.frame_generation == "dlssg" and not frames.obstacle("dlssg")):
             yield "framegen.not-set-up", "DLSS frame generation is chosen, but not set up.", OPTISCALER_INI
         return
-    for name in (HOST, NEXT):
+    for name in (FG_HOST, NEXT):
         if not frames.holds(name):
             message = f"DLSS is routed through {name}, which is missing: there is no DLSS."
             yield "framegen.no-host", message, name
@@ -100,4 +100,4 @@ def _kernel_folder(have: Installation, family: str) -> Path:
 
 
 def _value(have: Installation, key: str) -> str:
-    return config.get_value(config.as_utf8(have.ini() or b""), key) or ""
+    return config.get_value(have.text(INI), key) or ""

@@ -9,7 +9,7 @@ from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.checks.files import release_remedy
 from d4r_installer.checks.findings import Finding, OwnRemedy, Remedy, finding
-from d4r_installer.games.formats.elf import needed_versions, newest_glibc
+from d4r_installer.games.formats.elf import dotted, needed_versions, newest_glibc
 from d4r_installer.installation import Installation
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.targets import TARGETS, Target
@@ -94,7 +94,7 @@ def system(have: Installation) -> Iterator[Finding]:
         for path in sorted(path for pattern in _LIBRARIES for path in folder.glob(pattern) if path.is_file()):
             if (needed := needed_glibc(path)) > present:
                 name = have.name(path)
-                message = f"{name} needs glibc {_dotted(needed)}, and this system has {_dotted(present)}."
+                message = f"{name} needs glibc {dotted(needed)}, and this system has {dotted(present)}."
                 yield finding("host.glibc", message, name)
 
 
@@ -206,10 +206,6 @@ def _rocm(have: Installation) -> Iterator[Finding]:
         message = "This release brings no ROCm, and the system has no ROCm 7."
         remedy = "Update the game to a newer release, or install ROCm 7."
     yield finding("host.no-hip", message, remedy=remedy)
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
 
 
 def _kernel_folder(have: Installation) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 
 from d4r_base.paths import find, from_windows
 from d4r_installer.checks.findings import INSTALL, REPAIR, Finding, Remedy, finding
-from d4r_installer.frames import KERNEL_CACHE, ROUTE
-from d4r_installer.installation import INIS, Installation
+from d4r_installer.frames import KERNEL_CACHE
+from d4r_installer.installation import Installation
 from d4r_runtime import config
-from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, INI, OPTISCALER_INI
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, INI, INIS, NGX_PATH, OPTISCALER_INI
 
 _UNSET = ("", "auto", "nofg")
 
@@ -50,7 +50,7 @@ def routing(have: Installation) -> Iterator[Finding]:
     faults = list(misrouted(have))
     yield from faults
     if not faults and not have.kind.addon:
-        relative = ":" not in have.optiscaler_value(ROUTE) and have.dialect == "shim"
+        relative = ":" not in have.optiscaler_value(NGX_PATH) and have.dialect == "shim"
         proviso = ", if the game starts in its own folder" if relative else ""
         yield finding(
             "optiscaler.routed", f"OptiScaler hands DLSS to d4r{proviso}", have.ini_name(OPTISCALER_INI)
@@ -59,7 +59,7 @@ def routing(have: Installation) -> Iterator[Finding]:
 
 def misrouted(have: Installation, keys: Collection[str] | None = None) -> Iterator[Finding]:
     """The routing keys that are wrong: all of them, or those among these lower-case ones."""
-    data, name = config.as_utf8(have.ini(OPTISCALER_INI) or b""), have.ini_name(OPTISCALER_INI)
+    data, name = have.text(OPTISCALER_INI), have.ini_name(OPTISCALER_INI)
     faults = config.routing_faults(data, have.kind, have.root, have.choices.shipped.get(OPTISCALER_INI))
     for key, wanted in faults.items():
         # If the last line is right, an earlier one is not.
@@ -138,14 +138,14 @@ def addon_setup(have: Installation) -> Iterator[Finding]:
         for name in ("d3d12.dll", ADDON_CORE)
         if not find(have.folder, name)
     ]
-    route = have.optiscaler_value(ROUTE).replace("\\", "/")
+    route = have.optiscaler_value(NGX_PATH).replace("\\", "/")
     resolvable = route[1:2] != ":" or route[0] in "Zz"
     elsewhere = resolvable and from_windows(have.folder, route).parent.resolve() != have.root.resolve()
     if elsewhere or not route.lower().endswith(ADDON_ENTRY):
-        faults.append("Libraries.NvngxPath does not name d4r.asi")
+        faults.append(f"{NGX_PATH} does not name d4r.asi")
     if _word(have, "Hooks.HookOriginalNvngxOnly") != "true":
         faults.append("Hooks.HookOriginalNvngxOnly is not true")
-    if faults and (repeated := _repeated(have.ini(OPTISCALER_INI) or b"")):
+    if faults and (repeated := _repeated(have.text(OPTISCALER_INI))):
         message = f"OptiScaler.ini has {repeated} twice, so the add-on's setup refuses to run."
         yield finding("addon.setup-blocked", message, have.ini_name(OPTISCALER_INI))
     elif faults and not have.find(ADDON_STATUS) and not find(have.folder, ADDON_CORE):
@@ -156,7 +156,7 @@ def addon_setup(have: Installation) -> Iterator[Finding]:
 
 def _repeated(data: bytes) -> str | None:
     """The first section or key that a file repeats."""
-    lines = config.Ini.parse(config.as_utf8(data)).lines
+    lines = config.Ini.parse(data).lines
     names = [f"[{line.section}]" for line in lines if line.role == "section"]
     names += [line.name for line in lines if line.identity]
     counts = Counter(map(config.fold, names))

@@ -15,7 +15,7 @@ from d4r_installer.actions import gates, library, settings
 from d4r_installer.actions.runner import perform
 from d4r_installer.actions.table import CONFIGURE
 from d4r_installer.checks.settings import issues
-from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
+from d4r_installer.cli.prompts import as_runnable, at_terminal, hinting
 from d4r_installer.cli.replies import HEADING, GameReply, change_verdict, games_reply, table
 from d4r_installer.desired.inis import describe
 from d4r_installer.desired.options import Options
@@ -216,7 +216,7 @@ def _change(game: Game, args: argparse.Namespace, options: Options) -> GameReply
     with show_progress() if options.frame_way else nullcontext(silent) as progress:  # all else is instant
         result = perform(CONFIGURE, game, options, at_terminal(args.yes, [], progress))
     for text in (*result.warnings, *result.advice):
-        warn(subject + as_typed(text, game.folder))
+        warn(subject + as_runnable(text, game.folder))
     text = describe(result.values) or "The settings are the same"
     data = {
         "file": _view(game, args).ini_path(args.ini),

@@ -14,7 +14,7 @@ from d4r_installer.actions import gates, launch_options, library, storage, table
 from d4r_installer.actions.runner import Result, perform, recover
 from d4r_installer.checks import run_checks
 from d4r_installer.cli import replies
-from d4r_installer.cli.prompts import as_typed, at_terminal, hinting
+from d4r_installer.cli.prompts import as_runnable, at_terminal, hinting
 from d4r_installer.cli.replies import HEADING, UNNAMED, GameReply
 from d4r_installer.desired.options import Options, look_at
 from d4r_installer.games import ledger
@@ -83,7 +83,7 @@ def options_from(args: argparse.Namespace) -> Options:
 
 def _on_game(game: Game, command: Command) -> GameReply:
     reply, verdict, lead = _ON_GAME.get(command.args.action, _change)(game, command)
-    return GameReply(reply._replace(text=as_typed(reply.text, game.folder)), verdict, lead)
+    return GameReply(reply._replace(text=as_runnable(reply.text, game.folder)), verdict, lead)
 
 
 def _on_each(games: Sequence[GameLike], command: Command, warnings: Sequence[str] = ()) -> Reply:

@@ -53,7 +53,7 @@ def with_hint(error: D4rError, folder: Path | None = None) -> D4rError:
     hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0], "")
     if isinstance(error, ProxyTaken) and error.ways:
         hint = f"Add {' or '.join(map(_flag, error.ways))}."
-    return D4rError(error.message, id=error.id, remedy=as_typed(f"{error.remedy} {hint}".strip(), folder))
+    return D4rError(error.message, id=error.id, remedy=as_runnable(f"{error.remedy} {hint}".strip(), folder))
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def hinting(folder: Path | None = None) -> Iterator[None]:
         raise
 
 
-def as_typed(text: str, folder: Path | None = None) -> str:
+def as_runnable(text: str, folder: Path | None = None) -> str:
     """Text whose commands work from here: with their path if they need one, and with the game's."""
 
     def complete(command: re.Match[str]) -> str:
@@ -113,11 +113,9 @@ def at_terminal(yes: bool, shown: list[str], progress: Progress = silent) -> Pla
 
     if yes:
         return Player(consent, None, progress)
-    return (
-        Player(consent, choose, progress, functools.cache(_ask_to_close_steam))
-        if interactive()
-        else Player(progress=progress)
-    )
+    if interactive():
+        return Player(consent, choose, progress, functools.cache(_ask_to_close_steam))
+    return Player(progress=progress)
 
 
 def choose(question: str, options: Sequence[str]) -> int:
@@ -126,8 +124,7 @@ def choose(question: str, options: Sequence[str]) -> int:
     numbers = [str(number) for number in range(1, len(options) + 1)]
     print(question + menu, file=sys.stderr)
     while True:
-        print(f"Type 1 to {len(options)}, or nothing to stop: ", end="", file=sys.stderr, flush=True)
-        answer = sys.stdin.readline().strip()
+        answer = _ask(f"Type 1 to {len(options)}, or nothing to stop: ").strip()
         if not answer:
             raise Cancelled("Cancelled. Nothing was changed.")
         if answer in numbers:
@@ -139,8 +136,7 @@ def choose(question: str, options: Sequence[str]) -> int:
 
 def _ask_to_close_steam() -> bool:
     question = "Launch options can be set only while Steam is closed. Close Steam now? [y/N] "
-    print(question, end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return _ask(question).strip().lower() in ("y", "yes")
 
 
 def _flag(way: Way) -> str:
@@ -148,6 +144,11 @@ def _flag(way: Way) -> str:
 
 
 def _confirm() -> bool:
-    print("Go on? [Y/n] ", end="", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
+    answer = _ask("Go on? [Y/n] ")
     return bool(answer) and answer.strip().lower() in ("", "y", "yes")
+
+
+def _ask(question: str) -> str:
+    """The line that is typed. It is empty only where the input has ended."""
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline()

@@ -14,7 +14,7 @@ from d4r_installer.actions.library import Overview, Turn
 from d4r_installer.actions.runner import Result
 from d4r_installer.actions.storage import Stored
 from d4r_installer.checks import Finding, healthy
-from d4r_installer.cli.prompts import as_typed, with_hint
+from d4r_installer.cli.prompts import as_runnable, with_hint
 from d4r_installer.desired.release import LeftAlone
 from d4r_installer.games.launch.edits import LaunchChange
 from d4r_installer.sources.downloads.pin import megabytes
@@ -56,7 +56,7 @@ def result_reply(
     warnings = [*result.warnings, *(str(with_hint(error, result.folder)) for error in result.unmet)]
     for warning in warnings:
         if warning not in shown:
-            warn(as_typed(warning, result.folder))
+            warn(as_runnable(warning, result.folder))
     lines = _first([line for line in result.summary if line not in shown], _SHOWN_OF_A_SUMMARY)
     if brief and not dry_run:
         lines.clear()
@@ -201,7 +201,7 @@ def with_waiting(reply: Reply, changes: Sequence[LaunchChange]) -> Reply:
     """A reply that ends with the edits to launch options that have yet to be made."""
     lines = [reply.text, *map(str, changes)]
     if changes:
-        lines.append(as_typed("`d4r-install --apply-waiting` makes what waits."))
+        lines.append(as_runnable("`d4r-install --apply-waiting` makes what waits."))
     return reply._replace(
         text="\n".join(lines).strip(), data=reply.data | {"waiting": _waiting_data(changes)}
     )

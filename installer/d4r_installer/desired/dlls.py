@@ -45,10 +45,9 @@ def ask_about_denoiser(draft: Draft) -> None:
 
 def has_denoisers(draft: Draft) -> bool:
     """False for a release that is older than Ray Reconstruction."""
-    release, kind = draft.release, draft.kind
-    if release:
-        return "denoiser" in release.pins or bool(release.find(release.kind.destinations["denoiser"]))
-    return not kind or "denoiser" in draft.have.pins()
+    if draft.release:
+        return draft.release.offers("denoiser")
+    return not draft.kind or "denoiser" in draft.have.pins()
 
 
 def no_denoisers() -> UsageError:
@@ -149,7 +148,7 @@ def _would_work(draft: Draft, release: Release, options: Options) -> bool:
         offered = b"fsrdenoiser" in (release.read(INI) or b"").lower()
         return offered and has_denoisers(draft) and not _lacks_fsr_payload(release)
     if options.rr_backend == "dlss":
-        return "dlssd" in release.pins or bool(release.find(release.kind.destinations["dlssd"]))
+        return release.offers("dlssd")
     return True
 
 
@@ -161,9 +160,9 @@ def _needed(draft: Draft, kind: Kind) -> dict[Role, Pin]:
     brings_dlss = release and release.find(kind.destinations["dlss"])
     if brings_dlss and "dlssd" not in have.choices.pins:
         roles.discard("dlssd")  # such a package is meant to need no download
-    if options.rr_backend == "dlss" or (chosen == "dlss" and config.BACKEND in draft.values):
+    if options.rr_backend == "dlss" or (chosen == "dlss" and config.RR_BACKEND in draft.values):
         roles.add("dlssd")
-    asked = options.install_fsr or (chosen == "fsr" and config.BACKEND in draft.values)
+    asked = options.install_fsr or (chosen == "fsr" and config.RR_BACKEND in draft.values)
     if options.install_fsr and not has_denoisers(draft):
         raise no_denoisers()
     if asked or chosen == "fsr" or "denoiser" in have.choices.pins:

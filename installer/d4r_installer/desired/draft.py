@@ -16,7 +16,7 @@ from d4r_installer.installation import Installation
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.downloads.pin import Pin
 from d4r_installer.sources.releases.release import Release
-from d4r_installer.sources.releases.suite import Suite, running_suite
+from d4r_installer.sources.releases.suite import Suite, open_suite, own_root
 from d4r_installer.transaction import Adopt, Content, GameFolder, Put, Wish
 from d4r_kernels.targets import Target
 from d4r_runtime.kinds import ADDON_ENTRY, OPTISCALER_INI, Dialect, Kind
@@ -127,6 +127,10 @@ class Draft(ExitStack):
             return path  # an add-on edits the one beside the exe
         return (self.choices.prefix if self.release else self.have.prefix) + path
 
+    def text(self, ini: str) -> bytes:
+        """An INI file as it is planned so far."""
+        return self.inis.get(ini) or self.have.text(ini)
+
     @cached_property
     def cache(self) -> Cache:
         """The downloads. A DLL that the game already has saves one."""
@@ -136,8 +140,11 @@ class Draft(ExitStack):
     @cached_property
     def suite(self) -> Suite | None:
         """The verified release of ours that a frozen installer runs from."""
-        options = self.options
-        return running_suite(
+        options, root = self.options, own_root()
+        if root is None:
+            return None
+        return open_suite(
+            root,
             trust_new_key=options.trust_new_key,
             allow_downgrade=options.allow_downgrade,
             remember=not options.dry_run,

@@ -43,7 +43,7 @@ def place(draft: Draft) -> None:
     if not (draft.kind and draft.choices.kind):
         _set_key_alone(draft)
         return
-    optiscaler = frame_keys.text(draft, OPTISCALER_INI)
+    optiscaler = draft.text(OPTISCALER_INI)
     frames = Frames(draft.have.folder, draft.kind, draft.target, optiscaler, partial(_will_hold, draft))
     way = draft.choices.frame_generation = _choose(draft, frames)
     if way is None:
@@ -77,7 +77,7 @@ def _choose(draft: Draft, frames: Frames) -> str | None:
     if asked and (obstacle := frames.obstacle(asked)):
         _refuse(draft, "framegen.unavailable", obstacle, frames.alternatives())
         asked = None
-    found = way_in(frame_keys.text(draft, INI), frames.optiscaler)
+    found = way_in(draft.text(INI), frames.optiscaler)
     # OptiScaler's own generators are the player's business until they choose here.
     adopts = not have.choices.frame_keys and (asked or found == "dlssg")
     if found and adopts:
@@ -109,7 +109,7 @@ def _set_key_alone(draft: Draft) -> None:
     have, asked = draft.have, draft.options.frame_way
     resumes = asked == "dlssg" and have.frames and have.frames.routed
     if (asked == "off" or resumes) and have.ini() is not None:
-        draft.inis[INI] = config.set_values(frame_keys.text(draft, INI), {FG_BACKEND: asked})
+        draft.inis[INI] = config.set_values(draft.text(INI), {FG_BACKEND: asked})
         draft.values[FG_BACKEND] = asked
     elif asked:
         _refuse(draft, "install.none", "d4r-suite has put no release there.", "Install or adopt one first.")
@@ -265,7 +265,7 @@ class _SetUp:
         wishes: dict[str, Wish] = dict.fromkeys(self.places, Keep())
         wishes[NEXT] = self._put(NEXT, self.shim)
         if self.translator is sources.LINUX:
-            model = config.get_value(frame_keys.text(self.draft, INI), "FrameGeneration.Model") or ""
+            model = config.get_value(self.draft.text(INI), "FrameGeneration.Model") or ""
             wishes[HOST_INI] = self._put(
                 HOST_INI, from_bytes(_HOST_INI.format(lite=model.lower() == "lite").encode())
             )

@@ -6,9 +6,8 @@ from d4r_installer.desired.draft import Draft
 from d4r_installer.frames import FG_BACKEND, KERNEL_CACHE, rerouted, routes_to_host
 from d4r_installer.games.known import fixes_for
 from d4r_installer.games.survey import is_ours
-from d4r_installer.installation import INIS
 from d4r_runtime import config
-from d4r_runtime.kinds import INI, OPTISCALER_INI
+from d4r_runtime.kinds import INI, INIS, OPTISCALER_INI
 
 Keys = dict[str, str | None]
 
@@ -45,11 +44,6 @@ _DLSSG: dict[str, Keys] = {
 _HOW_TO_USE = "Choose DLSS in the game, and frame generation in OptiScaler's menu (Insert)."
 
 
-def text(draft: Draft, ini: str) -> bytes:
-    """A file as it is planned so far."""
-    return draft.inis.get(ini) or config.as_utf8(draft.have.ini(ini) or b"")
-
-
 def adopt(draft: Draft, way: str) -> None:
     """Take over keys that someone else wrote. The release stands in for what they replaced."""
     for ini, keys in _keys(draft, way, "").items():
@@ -57,7 +51,7 @@ def adopt(draft: Draft, way: str) -> None:
         if shipped and draft.have.choices.origin.get("form", "") != "unpacked":
             earlier = {key: config.get_value(shipped, key) for key in keys}
         else:
-            earlier = {key: config.get_value(text(draft, ini), key) for key in keys}
+            earlier = {key: config.get_value(draft.text(ini), key) for key in keys}
             earlier |= {key: _AT_REST.get(key) for key in keys if key in (*_AT_REST, KERNEL_CACHE)}
         draft.choices.frame_keys[ini] = earlier
 
@@ -80,7 +74,7 @@ def write(draft: Draft, way: str, kernels: str) -> list[str]:
             advice.append(_HOW_TO_USE)
         advice += filter(None, [fixes_for(draft.game).frames])
     for ini in INIS:
-        data, keys = text(draft, ini), wanted.get(ini, {})
+        data, keys = draft.text(ini), wanted.get(ini, {})
         earlier = _earlier(draft, ini)
         changes = {key: value for key, value in earlier.items() if key not in keys}
         changes |= {key: value for key, value in keys.items() if fresh or key == KERNEL_CACHE}
@@ -102,7 +96,7 @@ def write(draft: Draft, way: str, kernels: str) -> list[str]:
 def _keys(draft: Draft, way: str, kernels: str) -> dict[str, Keys]:
     if way == "off" or not draft.kind:
         return {}
-    optiscaler = text(draft, OPTISCALER_INI)
+    optiscaler = draft.text(OPTISCALER_INI)
     if way == "dlssg":
         # A game's own fix knows better whether it may be told of an NVIDIA card.
         keys = {
@@ -124,7 +118,7 @@ def _keys(draft: Draft, way: str, kernels: str) -> dict[str, Keys]:
 
 def _filled_in(draft: Draft) -> Keys:
     """The options that an earlier release's file lacks. They are ours only if we had to add them."""
-    ours, now = draft.choices.frame_keys.get(INI, {}), config.Ini.parse(text(draft, INI))
+    ours, now = draft.choices.frame_keys.get(INI, {}), config.Ini.parse(draft.text(INI))
     return {key: now.get(key) or usual for key, usual in _USUAL.items() if key in ours or not now.get(key)}
 
 

@@ -8,12 +8,11 @@ from d4r_installer.choices import Choices
 from d4r_installer.desired.dlls import has_denoisers, no_denoisers
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.saved import read_favourites, saved_inis
-from d4r_installer.frames import FG_BACKEND, ROUTE
+from d4r_installer.frames import FG_BACKEND
 from d4r_installer.games.known import fixes_for
-from d4r_installer.installation import INIS
 from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
 from d4r_runtime import config
-from d4r_runtime.kinds import HOST_SYSTEM, INI, KINDS, OPTISCALER_INI, Dialect
+from d4r_runtime.kinds import HOST_SYSTEM, INI, INIS, KINDS, NGX_PATH, OPTISCALER_INI, Dialect
 
 _HIP_INSTALLER = "install-dependencies.py"
 
@@ -58,7 +57,7 @@ def route(draft: Draft) -> None:
     added = {key: value for key, value in after.items() if before.get(key) != value}
     draft.inis[OPTISCALER_INI] = config.set_values(data, dropped | routing | added)
     if kind and kind.layout_keys and HOST_SYSTEM == "windows":
-        _spell_out_paths(draft, (ROUTE, *kind.layout_keys))
+        _spell_out_paths(draft, (NGX_PATH, *kind.layout_keys))
 
 
 def add_favourites(draft: Draft) -> None:

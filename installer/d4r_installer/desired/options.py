@@ -133,7 +133,7 @@ class Options:
         if self.prefer_accuracy or (self.prefer_accuracy is False and dialect == "shim"):
             asked.append(("Kernels.PreferAccuracy", str(self.prefer_accuracy).lower()))
         if self.rr_backend:
-            asked.append((config.BACKEND, self.rr_backend))
+            asked.append((config.RR_BACKEND, self.rr_backend))
         return asked
 
 

@@ -11,7 +11,7 @@ from d4r_base.paths import find, spellings
 from d4r_base.wording import first_few
 from d4r_installer.desired.draft import Draft
 from d4r_installer.games.proxies import find_optiscaler
-from d4r_installer.installation import INIS, holds_word
+from d4r_installer.installation import holds_word
 from d4r_installer.sources.releases.membership import WINE_DIRECT3D_WORDS
 from d4r_installer.sources.releases.release import Release
 from d4r_installer.transaction import Content, Remove, Restore, from_file, hash_content
@@ -21,9 +21,7 @@ from d4r_runtime import config
 from d4r_runtime.game import plugin_folder
 from d4r_runtime.gpu.environment import environment_warnings
 from d4r_runtime.gpu.selection import KernelRoot, KernelSetMissing, select_kernels
-from d4r_runtime.kinds import DIRECT3D, HOST_SYSTEM, INI
-
-_EDITABLE = [ini.lower() for ini in INIS]
+from d4r_runtime.kinds import DIRECT3D, HOST_SYSTEM, INI, is_ini
 
 
 def choose_gpu(draft: Draft) -> None:
@@ -78,7 +76,7 @@ def place(draft: Draft) -> None:
     if draft.name("") != have.prefix:
         _change_root(draft)
     for path, content in release.files.items():
-        if path.lower() not in _EDITABLE:
+        if not is_ini(path):
             draft.put(draft.name((path == release.proxy and draft.choices.proxy) or path), content)
     if not (release.proxy or release.kind.addon or release.form == "unpacked"):
         draft.warnings.append("This release has no dxgi.dll, so only an OptiScaler of your own can load it.")
@@ -128,7 +126,7 @@ def require_whole(draft: Draft) -> None:
         damaged = [
             name for name in names if have.digest(name) != have.expected(name) and not draft.wants(name)
         ]
-        if left := [name for name in damaged if have.package_path(name).lower() not in _EDITABLE]:
+        if left := [name for name in damaged if not is_ini(have.package_path(name))]:
             message = f"{first_few(left, 3)} in {draft.game.name} cannot be restored."
             raise D4rError(message, id="install.damaged", remedy="Uninstall d4r, then install it again.")
 

@@ -167,7 +167,7 @@ def _proposal(draft: Draft, asset: Asset) -> Proposal:
     options, terms, subjects = draft.options, [asset.describe()], {asset.describe()}
     if not asset.fingerprint:
         kind = draft.have.package or next(kind for kind in KINDS.values() if kind.system == asset.need.system)
-        pins = resolve_pins(kind, {}, None, overrides(draft))
+        pins = resolve_pins(kind, lambda path: None, overrides(draft))
         if not (options.install_fsr or options.rr_backend == "fsr"):
             del pins["denoiser"]
         lacking = [

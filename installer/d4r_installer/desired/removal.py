@@ -11,7 +11,7 @@ from d4r_installer import frames
 from d4r_installer.desired.draft import Draft
 from d4r_installer.desired.inis import players_version
 from d4r_installer.desired.saved import save_inis, saved_folder
-from d4r_installer.installation import INIS, holds_word
+from d4r_installer.installation import holds_word
 from d4r_installer.sources.models.plan import model_paths
 from d4r_installer.sources.releases.membership import is_own
 from d4r_installer.transaction import (
@@ -26,14 +26,24 @@ from d4r_installer.transaction import (
     missing_backups,
 )
 from d4r_runtime import config
-from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_LOG, LOG, OPTISCALER_INI, RUNTIME
+from d4r_runtime.kinds import (
+    ADDON_CORE,
+    ADDON_ENTRY,
+    ADDON_STATUS,
+    BOOT_LOG,
+    INIS,
+    LOG,
+    NGX_PATH,
+    OPTISCALER_INI,
+    RUNTIME,
+)
 
 _WRITTEN_IN_PLAY = (LOG, BOOT_LOG, *frames.LOGS, ADDON_STATUS, "d4r/installation-plugin.txt")
 _SET_UP = (frames.NEXT, frames.HOST_INI)
 _OPTISCALER_LOG = re.compile(r"(?i)optiscaler([_.-]\d+)*\.log")
 _D3D12 = "d3d12.dll"
 _SETUP_BACKUP = f"{_D3D12}.d4r-backup."  # followed by a process id and a Windows time
-_SET_BY_ADDON = (frames.ROUTE, "Hooks.HookOriginalNvngxOnly")
+_SET_BY_ADDON = (NGX_PATH, "Hooks.HookOriginalNvngxOnly")
 
 
 def unrecorded(draft: Draft) -> None:
@@ -192,8 +202,8 @@ def _undo_addon_setup(draft: Draft) -> None:
             draft.want(_D3D12, Put(from_file(folder / original, hash_file(folder / original)), Adopt.ALWAYS))
             draft.want(original, Remove(adopt=True))
     ini = have.read(OPTISCALER_INI)
-    if ini and (config.get_value(ini, frames.ROUTE) or "").lower().endswith(ADDON_ENTRY):
-        draft.want(OPTISCALER_INI, edit(config.set_values(ini, {frames.ROUTE: "auto"}), ini, edited=True))
+    if ini and (config.get_value(ini, NGX_PATH) or "").lower().endswith(ADDON_ENTRY):
+        draft.want(OPTISCALER_INI, edit(config.set_values(ini, {NGX_PATH: "auto"}), ini, edited=True))
 
 
 def _age(backup: str) -> tuple[int, str]:

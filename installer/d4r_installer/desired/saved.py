@@ -10,10 +10,10 @@ from d4r_base.errors import D4rError
 from d4r_base.userdirs import data_dir
 from d4r_installer.choices import Choices
 from d4r_installer.games.game import Game
-from d4r_installer.installation import INIS
 from d4r_installer.sources.releases.text import read_small_file
 from d4r_installer.transaction import hash_bytes
 from d4r_runtime import config
+from d4r_runtime.kinds import INIS
 
 _CHOICES = "choices.json"
 _FAVOURITES_FORMAT = 1

@@ -1,6 +1,5 @@
 """A game's cover, from the pictures that its launcher has already fetched. Nothing is downloaded."""
 
-import hashlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from d4r_installer.games.game import HEROIC, LUTRIS, SHORTCUT, STEAM, Entry
 from d4r_installer.games.launchers import lutris, steam
 from d4r_installer.games.launchers.reading import Scan, files_in, items, read_json, string, xdg_home
+from d4r_installer.transaction.content import hash_bytes
 
 _PICTURES = (".jpg", ".png")
 _STEAM_COVERS = ("library_600x900.jpg", "library_capsule.jpg")
@@ -44,13 +44,13 @@ def _in_heroic(settings: Path, app_name: str) -> Iterator[Path]:
         games = items(read_json(home / relative), key) if os.path.isfile(home / relative) else []
         for address in (string(game, "art_square") for game in games if string(game, "app_name") == app_name):
             for size in _HEROIC_SIZES:
-                yield home / "images-cache" / hashlib.sha256(f"{address}{size}".encode()).hexdigest()
+                yield home / "images-cache" / hash_bytes(f"{address}{size}".encode())
     yield from (home / "icons" / f"{app_name}{suffix}" for suffix in _PICTURES)
 
 
 def _in_lutris(settings: Path, slug: str) -> Iterator[Path]:
     flatpak = Path.home() / lutris.FLATPAK
-    homes = (xdg_home("XDG_DATA_HOME", ".local/share"), xdg_home("XDG_CACHE_HOME", ".cache"))
+    homes = (xdg_home("data"), xdg_home("cache"))
     if settings.is_relative_to(flatpak):
         homes = (flatpak / "data", flatpak / "cache")
     return (home / "lutris/coverart" / f"{slug}{suffix}" for home in homes for suffix in _PICTURES)

@@ -6,7 +6,7 @@ The fixes and failures are those that upstream and its players report. None was 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from d4r_installer.games.game import STEAM, Entry, Game, squash
+from d4r_installer.games.game import STEAM, Game, squash
 from d4r_runtime.kinds import Kind
 
 
@@ -199,20 +199,20 @@ def known_by_exe(path: str) -> Known | None:
     return next((game for game in KNOWN if game.exe and path.endswith(f"/{game.exe.lower()}")), None)
 
 
-def known_game(name: str, entry: Entry | None, exe: str) -> Known | None:
+def known_game(game: Game) -> Known | None:
     """By Steam's id, else by the exe, else by the title, so that any store's copy is recognised."""
-    steam_id = entry.id if entry and entry.launcher == STEAM else ""
-    title = squash(name)
+    steam_id = game.id if game.launcher == STEAM else ""
+    title = squash(game.name)
     return (
-        next((game for game in KNOWN if str(game.steam_id) == steam_id), None)
-        or known_by_exe(exe)
-        or next((game for game in KNOWN if squash(game.title) == title), None)
+        next((known for known in KNOWN if str(known.steam_id) == steam_id), None)
+        or known_by_exe(game.exe.as_posix() if game.exe else "")
+        or next((known for known in KNOWN if squash(known.title) == title), None)
     )
 
 
 def fixes_for(game: Game, kind: Kind | None = None) -> Fixes:
     """What the table says about this game, less what a package of this kind has no use for."""
-    known = known_game(game.name, game.entry, game.exe.as_posix() if game.exe else "")
+    known = known_game(game)
     fixes = known.fixes if known else Fixes()
     if kind and kind.dialect != "shim":
         fixes = replace(fixes, settings={})  # the table's d4r.ini keys exist only in the shim's dialect

@@ -109,7 +109,7 @@ def _listed(entry: Entry, facts: _Facts, vac: bool) -> Listed:
         root=entry.root,
         exe=Path(exes[0]) if exes else None,
         dlss=facts.dlss,
-        anti_cheat=tuple(sorted({*facts.anti_cheat, *[VAC] * vac})),
+        anti_cheat=tuple(sorted({*facts.anti_cheat, VAC} if vac else facts.anti_cheat)),
         installs=tuple(installs),
         entry=entry,
     )

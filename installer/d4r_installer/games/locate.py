@@ -73,14 +73,13 @@ def _judged(game: Game, found: Survey, sharing: list[Entry]) -> Game:
     warnings += [
         f"{folder} cannot be read, so it was not searched for anti-cheat." for folder in found.unreadable
     ]
-    known = known_game(game.name, game.entry, game.exe.as_posix() if game.exe else "")
     return replace(
         game,
         warnings=(*warnings, *game.warnings),
         anti_cheat=(*vac, *found.anti_cheat),
         other_installs=tuple(folder for folder in found.d4r if folder != game.folder and has_receipt(folder)),
         unfit=why_unfit(game, found),
-        has_upscaler=found.upscaler or known is not None,
+        has_upscaler=found.upscaler or known_game(game) is not None,
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
 from d4r_installer.sources.releases import signing
-from d4r_installer.sources.releases.archive import open_zip
+from d4r_installer.sources.releases.archive import UNIX, open_zip
 from d4r_installer.sources.releases.suite import folder_files
 from d4r_installer.sources.releases.suite_manifest import (
     MANIFEST,
@@ -26,9 +26,6 @@ from d4r_installer.transaction.content import CHUNK, Content
 
 TIMESTAMP = 1_767_225_600
 """The date of every member, 1 January 2026: the clock must not reach a release's bytes."""
-
-UNIX = 3
-"""The system that a zip member must claim for unpackers to honour its mode."""
 
 _LENGTH_SIZE = 2  # a zip ends with its comment, which follows the comment's length
 
@@ -97,13 +94,9 @@ def _under_top_folder(members: list[tuple[str, Content]]) -> dict[str, Content]:
     for name, content in members:
         top, _, path = name.partition("/")
         if top != PRODUCT:
-            raise D4rError(
-                f"{name} lies outside {PRODUCT}/, where all of a {PRODUCT} release belongs.",
-                id="suite.altered",
-                remedy="Download it again.",
-            )
+            raise _altered(f"{name} lies outside {PRODUCT}/, where all of a {PRODUCT} release belongs.")
         if path in files:
-            raise D4rError(f"{path} is in the zip twice.", id="suite.altered", remedy="Download it again.")
+            raise _altered(f"{path} is in the zip twice.")
         files[path] = content
     return files
 
@@ -115,11 +108,7 @@ def _check_seal(archive: Path, key: signing.PublicKey) -> None:
     with archive.open("rb") as file:
         file.seek(-len(_ending(comment)), os.SEEK_END)
         if not comment or file.read() != _ending(comment):
-            raise D4rError(
-                "The zip was altered or repacked after it was signed.",
-                id="suite.altered",
-                remedy="Download it again.",
-            )
+            raise _altered("The zip was altered or repacked after it was signed.")
     signing.verify(key, exact_signature(comment, "The zip's comment"), _body(archive, comment), "The zip")
 
 
@@ -132,3 +121,7 @@ def _body(archive: Path, comment: bytes) -> Iterator[bytes]:
     with archive.open("rb") as file:
         while chunk := file.read(min(CHUNK, size - file.tell())):
             yield chunk
+
+
+def _altered(message: str) -> D4rError:
+    return D4rError(message, id="suite.altered", remedy="Download it again.")

@@ -1,7 +1,6 @@
 """What no published file may be. Each rule looks at one file and returns its objection, if it has one."""
 
 import functools
-import hashlib
 import io
 import re
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from d4r_installer.packaging.bundle import package_folder
 from d4r_installer.packaging.members import Member
 from d4r_installer.sources.releases.pins import known_pins
 from d4r_installer.sources.releases.text import decode
+from d4r_installer.transaction.content import hash_bytes
 
 GLIBC_CEILING = (2, 41)
 
@@ -62,7 +62,7 @@ def _unreadable(member: Member) -> str | None:
 
 def _vendor_file(member: Member) -> str | None:
     if member.data.startswith(b"MZ"):
-        if name := _pinned().get(hashlib.sha256(member.data).hexdigest()):
+        if name := _pinned().get(hash_bytes(member.data)):
             return f"is {name}, which each player must download from its vendor"
         if _NVIDIA_COMPANY.search(member.data):
             return "is a binary of NVIDIA's, by its version information"
@@ -104,7 +104,7 @@ def _derived_kernel(member: Member) -> str | None:
 
 def _glibc(member: Member) -> str | None:
     if member.data.startswith(elf.MAGIC) and (needed := _glibc_needed(member.data)) > GLIBC_CEILING:
-        version, ceiling = (".".join(map(str, parts)) for parts in (needed, GLIBC_CEILING))
+        version, ceiling = elf.dotted(needed), elf.dotted(GLIBC_CEILING)
         return f"needs glibc {version}, above the ceiling of {ceiling}; build it on an older system"
     return None
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from d4r_base.errors import D4rError
-from d4r_installer.packaging.archive import UNIX
+from d4r_installer.sources.releases.archive import UNIX
 from d4r_runtime.kinds import recognise
 
 MAX_DEPTH = 5

@@ -17,12 +17,13 @@ from d4r_base.version import __version__
 from d4r_installer.checks import healthy, run_checks
 from d4r_installer.checks.log import log_path, read_ends
 from d4r_installer.checks.machine import host_glibc
-from d4r_installer.installation import INIS, Installation
+from d4r_installer.games.formats.elf import dotted
+from d4r_installer.installation import Installation
 from d4r_installer.report.harmless import Sieve
 from d4r_installer.report.redaction import redactor
 from d4r_installer.sources.releases.membership import PROXY_NAMES
 from d4r_installer.transaction import hash_file, parallel
-from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL, BOOT_LOG, LOG
+from d4r_runtime.kinds import ADDON_CORE, ADDON_ENTRY, ADDON_STATUS, BOOT_DLL, BOOT_LOG, INIS, LOG
 from d4r_runtime.tools.selftest import last_result
 
 FORMAT = 1
@@ -88,7 +89,7 @@ def _system(install: Installation, sieve: Sieve) -> dict[str, Any]:
         "format": FORMAT,
         "suite": __version__,
         "system": platform.platform(),
-        "glibc": ".".join(map(str, host_glibc())) or None,
+        "glibc": dotted(host_glibc()) or None,
         "python": platform.python_version(),
         "gpus": [str(gpu) for gpu in install.detection.gpus],
         "game": {

@@ -16,14 +16,15 @@ from d4r_base.progress import Progress, silent
 from d4r_base.userdirs import data_dir
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.downloads.pin import Pin
-from d4r_installer.sources.releases.pins import FULL_MODEL, SCRIPTS, frame_generation_pins
+from d4r_installer.sources.downloads.programs import installed
+from d4r_installer.sources.releases.pins import FULL_MODEL, SCRIPTS, frame_generation_pins, scripts_in
 from d4r_installer.sources.releases.release import Release
-from d4r_installer.sources.workshop import installed, open_workshop, python
+from d4r_installer.sources.workshop import open_workshop, python
 from d4r_installer.transaction.content import Content, Digest, hash_bytes, hash_content
 from d4r_kernels.targets import Target
+from d4r_runtime.kinds import FG_HOST
 
 FG = "d4r/fg/dlssg"
-HOST = f"{FG}/nvngx.dll_dlssg_host.dll"
 LITE_MODEL = "nvngx_dlssg.dll"
 """The member of Streamline's zip. It runs the lite network and the full one."""
 
@@ -61,13 +62,13 @@ def _on_windows(root: Path, family: str, folder: Path) -> list[str | Path]:
 
 LINUX = Translator(
     f"{FG}/tools/dlssg-setup",
-    (HOST, f"{FG}/tools/nvxrt-scan", f"{FG}/layer/libVkLayer_nvxrt.so", f"{FG}/layer/nvxrt_layer.json"),
+    (FG_HOST, f"{FG}/tools/nvxrt-scan", f"{FG}/layer/libVkLayer_nvxrt.so", f"{FG}/layer/nvxrt_layer.json"),
     {LITE_MODEL: f"{FG}/nvngx_dlssg.dll"},
     _on_linux,
 )
 WINDOWS = Translator(
     f"{FG}/tools/dlssg_setup.py",
-    (HOST, f"{FG}/nvxrt-scan.exe", f"{FG}/bin/spirv-val.exe", f"{_COMPILERS}/glslangValidator.exe"),
+    (FG_HOST, f"{FG}/nvxrt-scan.exe", f"{FG}/bin/spirv-val.exe", f"{_COMPILERS}/glslangValidator.exe"),
     {FULL_MODEL: f"{FG}/full/nvngx_dlssg.dll", LITE_MODEL: f"{FG}/lite/nvngx_dlssg.dll"},
     _on_windows,
 )
@@ -97,7 +98,7 @@ def missing_programs(release: Release, translator: Translator) -> list[str]:
 
 def pins_for(release: Release) -> dict[str, Pin]:
     """Streamline's files by name, and the full model where the package uses it."""
-    pins = frame_generation_pins({name: data for name in SCRIPTS if (data := release.read(name))})
+    pins = frame_generation_pins(scripts_in(release.read))
     return {name: pin for name, pin in pins.items() if name != FULL_MODEL or release.find(WINDOWS.script)}
 
 

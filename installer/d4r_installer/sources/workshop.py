@@ -34,12 +34,6 @@ def python() -> Path:
     return running
 
 
-def installed(name: str) -> Path | None:
-    """A program on the path. Windows also searches the current folder, which gives a relative path."""
-    found = shutil.which(name)
-    return Path(found) if found and os.path.isabs(found) else None
-
-
 @dataclass(frozen=True, slots=True)
 class Workshop:
     """A scratch folder, and the log of what runs there."""

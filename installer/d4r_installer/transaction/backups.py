@@ -1,12 +1,11 @@
 """Keeps every original twice, in the game and in the store, and finds a sound copy of any backup."""
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from d4r_base.progress import Progress, counter, silent
-from d4r_installer.transaction.content import Content, Digest, from_file, hash_file
+from d4r_installer.transaction.content import Content, Digest, from_file, hash_if_readable
 from d4r_installer.transaction.disk import Disk, make_folders, write_content
 from d4r_installer.transaction.errors import ConcurrentEdit
 from d4r_installer.transaction.records import FileState, Receipt
@@ -89,6 +88,4 @@ class Backups:
 
 
 def _is_sound(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        return path.is_file() and hash_file(path) == path.name
-    return False
+    return hash_if_readable(path) == path.name

@@ -1,5 +1,6 @@
 """The bytes that a file should hold, wherever they come from."""
 
+import contextlib
 import hashlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
@@ -62,6 +63,14 @@ def hash_bytes(data: bytes) -> Digest:
 def hash_file(path: Path) -> Digest:
     """The digest of a file, in constant memory."""
     return _hash_chunks(file_chunks(path))
+
+
+def hash_if_readable(path: Path) -> Digest | None:
+    """None for anything but a file that can be read."""
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            return hash_file(path)
+    return None
 
 
 def hash_content(content: Content) -> Digest:

@@ -5,8 +5,8 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from ctypes import POINTER, byref
 from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPDWORD, LPVOID, LPWSTR, UINT, WCHAR
 from pathlib import Path
@@ -122,9 +122,11 @@ def _flush(path: Path) -> None:
     )
     if handle == HANDLE(-1).value:
         raise _last_error(path)
-    with _closing(handle):
+    try:
         if not _flush_buffers(handle):
             raise _last_error(path)
+    finally:
+        _close(handle)
 
 
 def _holders(path: Path) -> list[str]:
@@ -144,14 +146,6 @@ def _holders(path: Path) -> list[str]:
         if get_list(session, byref(UINT()), byref(filled), found, byref(DWORD())):
             return []
     return [f"{holder.name} (process {holder.pid})" for holder in found[: filled.value] if holder.pid]
-
-
-@contextmanager
-def _closing(handle: int) -> Iterator[None]:
-    try:
-        yield
-    finally:
-        _close(handle)
 
 
 def _last_error(path: Path) -> OSError:

@@ -109,7 +109,7 @@ class App:
         self._bar = ttk.Progressbar(bottom, length=px(280), maximum=1)
         self._cancel = ttk.Button(bottom, text="Cancel (Esc)", command=self.worker.cancel)
         for column, widget in enumerate((self._status, self._keys, self._bar, self._cancel)):
-            widget.grid(row=0, column=column, sticky="ew", padx=(px(16) * bool(column), 0))
+            widget.grid(row=0, column=column, sticky="ew", padx=(px(16) if column else 0, 0))
         bottom.columnconfigure(0, weight=1)
         bottom.rowconfigure(0, minsize=self._cancel.winfo_reqheight())
 

@@ -21,7 +21,7 @@ Change = Callable[[str, str], object]
 _EVERYDAY = {
     "DLSS.Model": "Model",
     "Kernels.PreferAccuracy": "Prefer accuracy",
-    config.BACKEND: "Ray Reconstruction",
+    config.RR_BACKEND: "Ray Reconstruction",
 }
 _DENOISER = "Whose denoiser runs in games that offer it, if any."
 _FRAMES = "Adds generated frames between the rendered ones."
@@ -98,7 +98,7 @@ def other_rows(form: Form, change: Change, sections: Sections) -> list[Row]:
 
 
 def _values(data: bytes, dialect: Dialect) -> dict[str, str]:
-    return config.effective_values(data, dialect) | {config.BACKEND: config.rr_backend(data, dialect)}
+    return config.effective_values(data, dialect) | {config.RR_BACKEND: config.rr_backend(data, dialect)}
 
 
 def _row(option: config.Option, title: str, form: Form, change: Change) -> Row:
@@ -109,7 +109,7 @@ def _row(option: config.Option, title: str, form: Form, change: Change) -> Row:
         hint = f"{option.help} It takes {option.accepts}, or auto. Enter saves it."
         return setting(title, hint, Control("entry", value or "", lambda text: give(text or "auto")))
     choices, hint = option.choices, option.help
-    if option.name == config.BACKEND:  # as in the command, this also stands for the shim's separate switch
+    if option.name == config.RR_BACKEND:  # as in the command, this also stands for the shim's separate switch
         choices, hint = tuple(config.RR_BACKENDS[form.dialect]), _DENOISER
     labels = {
         choice: _LABELS.get(choice, choice.capitalize()) for choice in (*choices, *filter(None, [value]))

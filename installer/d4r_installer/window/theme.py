@@ -110,7 +110,7 @@ def _add_tabs(root: tk.Tk, style: ttk.Style) -> None:
         "": (BACKGROUND, BACKGROUND),
     }
     states = [
-        (f"{state} {'!' * (not on)}selected", picture(*look, on))
+        (f"{state} selected" if on else f"{state} !selected", picture(*look, on))
         for state, look in looks.items()
         for on in (True, False)
     ]

@@ -18,7 +18,7 @@ from d4r_runtime.config.routing import moved_folders, routing_faults
 from d4r_runtime.config.template import default_ini
 from d4r_runtime.config.validation import Issue, validate, validate_optiscaler
 from d4r_runtime.config.writing import (
-    BACKEND,
+    RR_BACKEND,
     RR_BACKENDS,
     Assignment,
     chosen_settings,
@@ -28,7 +28,7 @@ from d4r_runtime.config.writing import (
 )
 
 __all__ = [
-    "BACKEND",
+    "RR_BACKEND",
     "RR_BACKENDS",
     "Assignment",
     "Ini",

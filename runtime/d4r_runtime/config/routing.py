@@ -6,12 +6,11 @@ from pathlib import Path
 from d4r_base.paths import find, from_windows
 from d4r_runtime.config.encoding import as_utf8
 from d4r_runtime.config.ini import Ini, Line, fold
-from d4r_runtime.kinds import INI, Kind
+from d4r_runtime.kinds import FG_HOST, INI, NGX_PATH, Kind
 
-_NGX_PATH = "Libraries.NvngxPath"
 _VERSION_10 = "d4r/source/optiscaler.json"
 _LIBRARY_PATH = "Libraries.OptiDllPath"
-_FRAME_GENERATION_ROUTE = r"d4r\fg\dlssg\nvngx.dll_dlssg_host.dll"
+_FRAME_GENERATION_ROUTE = FG_HOST.replace("/", "\\")
 
 _TRUE_BY_DEFAULT = ("DLSS.Enabled", "Inputs.EnableDlssInputs")
 _NOT_IN_OLD_BUILDS = ("fakenvapi.UseFakenvapi",)
@@ -30,9 +29,9 @@ def routing_faults(data: bytes, kind: Kind, root: Path, shipped: bytes | None = 
             right = all(_routes(name, line, wanted, root) for line in lines)
         else:
             right = name in _TRUE_BY_DEFAULT or (wanted == "false" and name in _NOT_IN_OLD_BUILDS)
-        as_released = release and name != _NGX_PATH and release.get(name) in (None, ini.get(name))
+        as_released = release and name != NGX_PATH and release.get(name) in (None, ini.get(name))
         if not (right or as_released):
-            faults[name] = _usual_route(root, wanted) if name == _NGX_PATH else wanted
+            faults[name] = _usual_route(root, wanted) if name == NGX_PATH else wanted
     if not shipped and find(root, _VERSION_10):
         shipped = b"[Libraries]\nOptiDllPath=OptiScaler"  # unpacking may have spared an older file
     for name, wanted in moved_folders(data, kind, root, shipped).items():
@@ -59,7 +58,7 @@ def moved_folders(data: bytes, kind: Kind, root: Path, shipped: bytes | None) ->
 
 
 def _routes(name: str, line: Line, wanted: str, root: Path) -> bool:
-    if name != _NGX_PATH:
+    if name != NGX_PATH:
         return fold(line.value) in ((wanted, "auto", "") if name in _TRUE_BY_DEFAULT else (wanted,))
     routes = [wanted, *([_FRAME_GENERATION_ROUTE] if find(root, _FRAME_GENERATION_ROUTE) else [])]
     # A folder's name may hold " #", which only looks like a comment.

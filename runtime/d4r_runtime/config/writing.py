@@ -11,11 +11,11 @@ from d4r_runtime.config.lookup import find_option, options_for, package_name
 from d4r_runtime.config.reading import effective_values, rr_backend
 from d4r_runtime.kinds import Dialect
 
-_ENABLE, BACKEND = "RayReconstruction.Enable", "RayReconstruction.Backend"
+_ENABLE, RR_BACKEND = "RayReconstruction.Enable", "RayReconstruction.Backend"
 
 RR_BACKENDS: dict[Dialect, dict[str, dict[str, str]]] = {
-    "shim": {"off": {_ENABLE: "false"}, "dlss": {BACKEND: "dlss"}, "fsr": {BACKEND: "fsr"}},
-    "hip": {choice: {BACKEND: choice} for choice in ("off", "native", "fsr")},
+    "shim": {"off": {_ENABLE: "false"}, "dlss": {RR_BACKEND: "dlss"}, "fsr": {RR_BACKEND: "fsr"}},
+    "hip": {choice: {RR_BACKEND: choice} for choice in ("off", "native", "fsr")},
 }
 """How each dialect writes a choice of denoiser."""
 
@@ -76,7 +76,7 @@ def edit_settings(
             if values.setdefault(key, text) != text:
                 message = f"{key} is given two values, both {values[key]} and {text}."
                 raise UsageError(message, id="setting.two-values", remedy="Drop one of them.")
-    if values.get(BACKEND) and dialect == "shim" and rr_backend(data, dialect) == "off":
+    if values.get(RR_BACKEND) and dialect == "shim" and rr_backend(data, dialect) == "off":
         values.setdefault(_ENABLE, "auto")  # whoever chooses a denoiser wants it to run
     for key in values:
         option = options.get(fold(key))
@@ -99,8 +99,8 @@ def chosen_settings(data: bytes, dialect: Dialect, base: bytes) -> dict[str, str
 
 def for_any_dialect(values: Mapping[str, str], data: bytes, dialect: Dialect) -> dict[str, str]:
     """Values of the file `data`, with its switches for Ray Reconstruction as one choice of back end."""
-    others = {key: value for key, value in values.items() if key not in (_ENABLE, BACKEND)}
-    return others if others == values else others | {BACKEND: rr_backend(data, dialect)}
+    others = {key: value for key, value in values.items() if key not in (_ENABLE, RR_BACKEND)}
+    return others if others == values else others | {RR_BACKEND: rr_backend(data, dialect)}
 
 
 def _checked(
@@ -114,12 +114,12 @@ def _checked(
         return {option.name: None}
     value = value.strip(" \t")
     require_writable(option.name, value)
-    if option.name == BACKEND and any(fold(value) in choices for choices in RR_BACKENDS.values()):
+    if option.name == RR_BACKEND and any(fold(value) in choices for choices in RR_BACKENDS.values()):
         if fold(value) not in RR_BACKENDS[dialect]:
             raise UsageError(
                 f"{package_name(dialect)} has no {fold(value)!r} Ray Reconstruction.",
                 id="setting.bad-value",
-                remedy=f"Set {BACKEND} to one of: {', '.join(RR_BACKENDS[dialect])}.",
+                remedy=f"Set {RR_BACKEND} to one of: {', '.join(RR_BACKENDS[dialect])}.",
             )
         return RR_BACKENDS[dialect][fold(value)]
     value = fold(value) if option.lower_case else value

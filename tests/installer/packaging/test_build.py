@@ -67,7 +67,7 @@ def test_a_release_holds_every_set_of_its_targets_and_says_what_built_them(built
     assert folders == fast | {f"accuracy/{name}" for name in fast}
     assert suite.manifest.targets == ["gfx1030", "gfx1201"]
     assert {"python", "kernel compiler"} <= set(suite.manifest.toolchain)
-    assert b"[DLSS]" in suite.default_ini.read_bytes()
+    assert b"[DLSS]" in (suite.root / "d4r.ini").read_bytes()
     assert "gfx1030, gfx1201" in (suite.root / "README.txt").read_text()
 
 

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from d4r_installer.choices import read_choices
 from d4r_installer.transaction import hash_bytes, purge_stores, store
 from d4r_installer.transaction.guards import folder_key
+from support.checking import read_choices
 from support.commands import GAME_FILES, d4r_config, d4r_install
 from support.machines import plug_in
 from support.packages import make_package

@@ -12,12 +12,12 @@ from PIL import Image
 from d4r_base.userdirs import cache_dir, data_dir
 from d4r_installer.actions import desktop
 from d4r_installer.checks.findings import RULES, ActionName, finding
-from d4r_installer.choices import read_choices
 from d4r_installer.desired.options import Options
 from d4r_installer.games.library import list_games
 from d4r_installer.packaging.update import Update
 from d4r_runtime.config import get_value
 from d4r_runtime.game import JOURNAL
+from support.checking import read_choices
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.display import need_tk, start_display
 from support.frame_generators import frame_generation_files

@@ -89,22 +89,22 @@ def test_what_the_game_would_ignore_or_misread_is_refused(tag, name, value, reas
     ],
 )
 def test_rr_backend_is_written_in_the_packages_dialect(dialect, choice, old, new):
-    data = written(SHIPPED[dialect], dialect, {config.BACKEND: choice})
+    data = written(SHIPPED[dialect], dialect, {config.RR_BACKEND: choice})
     assert data == SHIPPED[dialect].replace(old, new)
     assert config.rr_backend(data, dialect) == choice
 
 
 def test_choosing_a_back_end_turns_ray_reconstruction_on_again():
     data = b"[RayReconstruction]\nEnable = false\n"
-    data = written(data, "shim", {config.BACKEND: "dlss"})
+    data = written(data, "shim", {config.RR_BACKEND: "dlss"})
     assert config.rr_backend(data, "shim") == "dlss"
 
 
 @pytest.mark.parametrize(
     ("dialect", "assignments", "id"),
     [
-        ("shim", [(config.BACKEND, "native")], "setting.bad-value"),
-        ("hip", [(config.BACKEND, "dlss")], "setting.bad-value"),
+        ("shim", [(config.RR_BACKEND, "native")], "setting.bad-value"),
+        ("hip", [(config.RR_BACKEND, "dlss")], "setting.bad-value"),
         ("hip", [("Kernels.PreferAccuracy", "true")], "setting.unknown"),
         ("shim", [("Kernels.PreferAccuracy", "true"), ("kernels.preferaccuracy", "0")], "setting.two-values"),
     ],
@@ -116,8 +116,8 @@ def test_what_cannot_be_honoured_is_refused(dialect, assignments, id):
 
 
 def test_assignments_that_agree_are_accepted():
-    edit = config.edit_settings(b"", "shim", [("rayreconstruction.enable", "on"), (config.BACKEND, "fsr")])
-    assert edit.values == {"RayReconstruction.Enable": "true", config.BACKEND: "fsr"}
+    edit = config.edit_settings(b"", "shim", [("rayreconstruction.enable", "on"), (config.RR_BACKEND, "fsr")])
+    assert edit.values == {"RayReconstruction.Enable": "true", config.RR_BACKEND: "fsr"}
 
 
 def test_an_assignment_splits_at_its_first_equals_sign():

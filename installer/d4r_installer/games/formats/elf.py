@@ -24,3 +24,8 @@ def needed_versions(file: BinaryIO) -> str:
         return " ".join(need.name for table in tables for _, needs in table.iter_versions() for need in needs)
     except Exception:  # pyelftools raises many types on damaged input
         return ""
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    """A version as people write it."""
+    return ".".join(map(str, version))

@@ -1,7 +1,6 @@
 """The ledger's file, and the copies that are kept of each file before an edit."""
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -16,6 +15,7 @@ from d4r_base.userdirs import data_dir
 from d4r_installer.games.launch.environment import SLOTS
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.slots import Slot
+from d4r_installer.transaction.content import hash_bytes
 
 VERSION = 1
 KEPT_BACKUPS = 10
@@ -159,7 +159,7 @@ def _back_up(slot: Slot, data: bytes) -> None:
 
 
 def _short_hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:12]
+    return hash_bytes(data)[:12]
 
 
 def _private(folder: Path) -> Path:

@@ -12,10 +12,7 @@ from d4r_installer.games.launchers.windows import Prefix
 
 def read(scan: Scan) -> None:
     """Add the games of every bottle, native or Flatpak."""
-    for data in (
-        xdg_home("XDG_DATA_HOME", ".local/share"),
-        Path.home() / ".var/app/com.usebottles.bottles/data",
-    ):
+    for data in (xdg_home("data"), Path.home() / ".var/app/com.usebottles.bottles/data"):
         folders = [data / "bottles/bottles"]
         with scan.reading(data / "bottles/data.yml"):
             if moved := string(read_yaml(data / "bottles/data.yml"), "custom_bottles_path"):

@@ -31,7 +31,7 @@ _NOT_WINDOWS = ("linux", "mac", "osx", "browser")
 
 def read(scan: Scan) -> None:
     """Add the games of every Heroic on the machine, then Legendary's."""
-    config = xdg_home("XDG_CONFIG_HOME", ".config")
+    config = xdg_home("config")
     homes = [config / "heroic", Path.home() / ".var/app/com.heroicgameslauncher.hgl/config/heroic"]
     if appdata := os.environ.get("APPDATA"):
         homes.append(Path(appdata, "heroic"))

@@ -19,7 +19,7 @@ def read(scan: Scan) -> None:
     """Add the games of the native Lutris and of the Flatpak."""
     flatpak = Path.home() / FLATPAK
     for data, config in (
-        (xdg_home("XDG_DATA_HOME", ".local/share"), xdg_home("XDG_CONFIG_HOME", ".config")),
+        (xdg_home("data"), xdg_home("config")),
         (flatpak / "data", flatpak / "config"),
     ):
         database = data / "lutris/pga.db"

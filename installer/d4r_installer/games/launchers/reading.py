@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import webencodings
 
@@ -168,9 +168,10 @@ def files_in(folder: Path, prefix: str, suffix: str) -> list[Path]:
     ]
 
 
-def xdg_home(variable: str, default: str) -> Path:
+def xdg_home(kind: Literal["data", "config", "cache"]) -> Path:
     """One of the XDG base folders."""
-    return Path(os.environ.get(variable) or Path.home() / default)
+    usual = ".local/share" if kind == "data" else f".{kind}"
+    return Path(os.environ.get(f"XDG_{kind.upper()}_HOME") or Path.home() / usual)
 
 
 def legible(name: str) -> str:

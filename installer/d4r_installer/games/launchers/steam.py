@@ -56,7 +56,7 @@ def roots() -> list[Path]:
     """Every Steam on the machine, the one that was used last first."""
     places = [as_path(path) for key, name in REGISTRY_VALUES if (path := Host().values(key).get(name))]
     places += [Path.home() / relative for relative in _BELOW_HOME]
-    places.append(xdg_home("XDG_DATA_HOME", ".local/share") / "Steam")
+    places.append(xdg_home("data") / "Steam")
     found = list(dict.fromkeys(place.resolve() for place in places if os.path.isdir(place)))
     if len(found) > 1:
         found.sort(key=lambda root: max(_last_uses(root).values(), default=()), reverse=True)

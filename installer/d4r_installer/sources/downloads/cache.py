@@ -4,7 +4,6 @@ A file takes its final name only when its hash is right, and is hashed again bef
 deleting any part of the cache is safe.
 """
 
-import contextlib
 import os
 import shutil
 import threading
@@ -21,7 +20,7 @@ from d4r_base.progress import Progress, Step, silent
 from d4r_installer.sources.downloads import sevenzip
 from d4r_installer.sources.downloads.folder import UNFINISHED, CacheFolder
 from d4r_installer.sources.downloads.pin import Pin, how_to_import
-from d4r_installer.transaction.content import Content, Digest, from_file, hash_file
+from d4r_installer.transaction.content import Content, Digest, from_file, hash_file, hash_if_readable
 
 Key = TypeVar("Key")
 
@@ -111,7 +110,7 @@ class Cache(CacheFolder):
             *(f"{folder}/{versioned}" for folder in ("nvidia", "tools")),
         )
         for path in (*own, *cached, *upstreams):
-            digest = _hash_if_readable(path)
+            digest = hash_if_readable(path)
             if digest in accepted and (path not in cached or path.name == digest):
                 return path, digest
         return None
@@ -122,7 +121,7 @@ class Cache(CacheFolder):
         candidates = [self.path(pin.archive_sha256)]
         if pin.in_driver:
             candidates += self._upstreams("nvidia-driver-*.exe")
-        return next((path for path in candidates if _hash_if_readable(path) == pin.archive_sha256), None)
+        return next((path for path in candidates if hash_if_readable(path) == pin.archive_sha256), None)
 
     def _upstreams(self, *patterns: str) -> list[Path]:
         """Downloads of upstream's installers, which are read and never changed.
@@ -142,7 +141,7 @@ class Cache(CacheFolder):
         return digest
 
     def _holds(self, digest: Digest) -> bool:
-        return _hash_if_readable(self.path(digest)) == digest
+        return hash_if_readable(self.path(digest)) == digest
 
     def _store(self, source: Path, digest: Digest, title: str, progress: Progress) -> None:
         with self.reserve(digest, progress) as draft:
@@ -175,10 +174,8 @@ class Cache(CacheFolder):
             for pin in pins:
                 if not _copy_member(archive, pin, draft):
                     draft.unlink(missing_ok=True)
-                    raise D4rError(
-                        f"{pin.zip_title} has no {pin.member} with the pinned SHA-256 {pin.sha256}.",
-                        id="download.wrong-hash",
-                        remedy="Get the right file another way, and import it.",
+                    raise _wrong_hash(
+                        f"{pin.zip_title} has no {pin.member} with the pinned SHA-256 {pin.sha256}."
                     )
                 self._admit(draft, pin.sha256, pin.title)
         self.discard(self.path(pins[0].archive_sha256))
@@ -199,10 +196,8 @@ class Cache(CacheFolder):
             progress(step._replace(done=1))
         if (found := hash_file(out)) != pin.sha256:
             out.unlink()
-            raise D4rError(
-                f"{pin.member} came out of {archive} with SHA-256 {found}, not the pinned {pin.sha256}.",
-                id="download.wrong-hash",
-                remedy="Get the right file another way, and import it.",
+            raise _wrong_hash(
+                f"{pin.member} came out of {archive} with SHA-256 {found}, not the pinned {pin.sha256}."
             )
 
     def _extractor(self, pin: Pin, offline: bool, progress: Progress) -> Path:
@@ -211,7 +206,7 @@ class Cache(CacheFolder):
             tool = sevenzip.SEVEN_ZR
             content = self.fetch({tool.name: tool}, offline, progress)[tool.name]
             runnable = self.path(tool.sha256).with_suffix(".exe")  # Windows runs only such a name
-            if _hash_if_readable(runnable) != tool.sha256:
+            if hash_if_readable(runnable) != tool.sha256:
                 self.claim(runnable, DOWNLOAD, tool.title)
                 atomic.write_atomically(runnable, content.read(), durable=False)
                 runnable.chmod(0o755)
@@ -300,8 +295,7 @@ def _not_at_hand(pin: Pin) -> D4rError:
     return D4rError(f"{pin.title} is not in the cache, and {reason}.", id=id, remedy=how_to_import(pin))
 
 
-def _hash_if_readable(path: Path) -> Digest | None:
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            return hash_file(path)
-    return None
+def _wrong_hash(message: str) -> D4rError:
+    return D4rError(
+        message, id="download.wrong-hash", remedy="Get the right file another way, and import it."
+    )

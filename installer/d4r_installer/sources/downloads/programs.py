@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -23,6 +24,12 @@ class TimedOut(D4rError):
     """The program was stopped at its time limit. The message is a clause."""
 
     id = "program.timed-out"
+
+
+def installed(name: str) -> Path | None:
+    """A program on the path. Windows also searches the current folder, where a game's files are."""
+    found = shutil.which(name)
+    return Path(found) if found and os.path.isabs(found) else None
 
 
 def run_program(

@@ -13,7 +13,7 @@ from pathlib import Path
 from d4r_base.errors import D4rError
 from d4r_base.wording import printable
 from d4r_installer.sources.downloads.pin import MIB, Pin
-from d4r_installer.sources.downloads.programs import TimedOut, run_program
+from d4r_installer.sources.downloads.programs import TimedOut, installed, run_program
 
 SEVEN_ZR = Pin(
     name="7zr.exe",
@@ -39,8 +39,7 @@ _PROBE_MEMBER, _PROBE_CONTENT = "probe", b"d4r" * 20
 def installed_programs() -> Iterator[Path]:
     """The extractors on this machine, best first."""
     names = ("7zz", "7z", "7za", "7zr") if os.name == "nt" else ("7zz", "7z", "7za", "7zr", "bsdtar")
-    # Windows also searches the current folder, where a game's files are; that gives a relative path.
-    yield from (Path(found) for found in map(shutil.which, names) if found and os.path.isabs(found))
+    yield from filter(None, map(installed, names))
     for folder in filter(None, map(os.environ.get, ("ProgramW6432", "ProgramFiles", "ProgramFiles(x86)"))):
         yield Path(folder, "7-Zip", "7z.exe")
 

@@ -1,6 +1,5 @@
 """Turns planned builders into the files and settings that a game gets."""
 
-import hashlib
 import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,12 +8,14 @@ from pathlib import Path
 from d4r_base.errors import Cancelled, D4rError
 from d4r_base.progress import Progress, silent
 from d4r_installer.sources.downloads.cache import Cache
+from d4r_installer.sources.downloads.programs import installed
 from d4r_installer.sources.models import products, store
 from d4r_installer.sources.models.plan import RR_FOLDER, RR_PYTHON, Builder
 from d4r_installer.sources.releases.manifests import RR_TOOLS, read_manifests
 from d4r_installer.sources.releases.release import Release
-from d4r_installer.sources.workshop import Workshop, installed, log_of, open_workshop, python
-from d4r_installer.transaction.content import Content, hash_content
+from d4r_installer.sources.workshop import Workshop, log_of, open_workshop, python
+from d4r_installer.transaction.content import Content, hash_bytes, hash_content
+from d4r_runtime.config import RR_BACKEND
 from d4r_runtime.kinds import Role
 
 _RECIPE = ("d4r/tools/", f"{RR_FOLDER}/", "d4r/engine/")
@@ -57,7 +58,7 @@ def build_models(
         models.files.update({name: replace(file, mode=0o644, mtime=None) for name, file in files.items()})
         if builder.select:
             folder = posixpath.dirname(next(iter(files)))
-            models.settings["RayReconstruction.Backend"] = "native"
+            models.settings[RR_BACKEND] = "native"
             models.settings["RayReconstruction.ModelDir"] = folder.removeprefix("d4r/")
     return models
 
@@ -97,7 +98,7 @@ def _key(builder: Builder, release: Release, inputs: Mapping[str, Content]) -> s
     ]
     names = {*kernels, *(name for name in inputs if name.startswith(_RECIPE) or name in dlls)}
     recipe = sorted((name, hash_content(inputs[name])) for name in names)
-    return hashlib.sha256(ascii((builder.script + gpu, builder.arguments, recipe)).encode()).hexdigest()[:16]
+    return hash_bytes(ascii((builder.script + gpu, builder.arguments, recipe)).encode())[:16]
 
 
 def _build_rr_model(builder: Builder, release: Release, workshop: Workshop) -> dict[str, Content]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from d4r_base.errors import D4rError, UsageError
+from d4r_installer.sources.downloads.programs import installed
 from d4r_installer.sources.models.products import ENGINE, ENGINE_LISTING, RR_LISTING, RR_PRESETS
 from d4r_installer.sources.releases.manifests import PACKAGE, RR_TOOLS, read_manifests
 from d4r_installer.sources.releases.release import Release
-from d4r_installer.sources.workshop import installed
 from d4r_kernels.targets import Target
 from d4r_runtime.kinds import Role
 
@@ -119,7 +119,7 @@ def plan_models(release: Release, options: ModelOptions, target: Target | None =
     builders = []
     for group in _GROUPS:
         models = group.rdna2_models if target and target.family == "RDNA2" else group.models
-        if not models or not _has_dll(release, group.dll):
+        if not models or not release.offers(group.dll):
             continue
         arguments = [group.flag] if script == _BASH_SCRIPT else ["--models", models]
         if options.exact:
@@ -174,7 +174,7 @@ def _rr_builder(release: Release, preset: str, options: ModelOptions) -> Builder
             remedy=f"Set RayReconstruction.Model={preset} to choose its preset.",
         )
     listed = manifests[RR_TOOLS].digests if RR_TOOLS in manifests else {}
-    if not {RR_PYTHON, _RR_SCRIPT} <= listed.keys() or not _has_dll(release, "dlssd"):
+    if not {RR_PYTHON, _RR_SCRIPT} <= listed.keys() or not release.offers("dlssd"):
         raise D4rError(
             f"{release.source} has no tools for building a Ray Reconstruction model.",
             id="model.no-tools",
@@ -193,7 +193,3 @@ def _rr_builder(release: Release, preset: str, options: ModelOptions) -> Builder
     return Builder(
         f"rr-{preset.lower()}", product, _RR_SCRIPT, arguments, options.rebuild, preset, options.enable_rr
     )
-
-
-def _has_dll(release: Release, role: Role) -> bool:
-    return role in release.pins or release.find(release.kind.destinations[role]) is not None

@@ -19,9 +19,11 @@ from d4r_base.wording import printable
 from d4r_installer.sources.releases import limits
 from d4r_installer.transaction.content import CHUNK, Content
 
+UNIX = 3
+"""The system that a zip member must claim for unpackers to honour its mode."""
+
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _UTF8_NAME = 0x800
-_UNIX = 3
 _UNIX_TIME = 0x5455
 
 
@@ -117,7 +119,7 @@ def _content(file: _SharedFile, member: zipfile.ZipInfo) -> Content:
 
 
 def _unix_mode(member: zipfile.ZipInfo) -> int:
-    return member.external_attr >> 16 if member.create_system == _UNIX else 0
+    return member.external_attr >> 16 if member.create_system == UNIX else 0
 
 
 def _timestamp(member: zipfile.ZipInfo) -> float | None:

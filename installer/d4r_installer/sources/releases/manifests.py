@@ -1,6 +1,6 @@
 """The lists of hashes that packages carry, each in its own shape."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
 from d4r_installer.sources.releases.limits import check_names
-from d4r_installer.sources.releases.text import as_digest, parse_json, read_small_file
+from d4r_installer.sources.releases.text import Read, as_digest, parse_json, read_small_file
 from d4r_installer.transaction.content import Digest
 
 PACKAGE = "d4r/package.json"
@@ -30,7 +30,7 @@ class Manifest:
     document: dict[str, Any]
 
 
-def read_manifests(read: Callable[[str], bytes | None], source: str) -> dict[str, Manifest]:
+def read_manifests(read: Read, source: str) -> dict[str, Manifest]:
     """Those that the package has, by path."""
     return {path: _parse(path, data, source) for path in _BASES if (data := read(path)) is not None}
 

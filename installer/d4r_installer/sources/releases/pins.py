@@ -13,7 +13,7 @@ from typing import NamedTuple, get_args
 from d4r_base.errors import D4rError
 from d4r_base.wording import printable
 from d4r_installer.sources.downloads.pin import MIB, Pin
-from d4r_installer.sources.releases.text import as_digest, decode, parse_json, read_small_file
+from d4r_installer.sources.releases.text import Read, as_digest, decode, parse_json, read_small_file
 from d4r_installer.transaction.content import Digest
 from d4r_runtime.kinds import Dialect, Kind, Role
 
@@ -153,15 +153,16 @@ def frame_generation_pins(scripts: Mapping[str, bytes]) -> dict[str, Pin]:
     return pins | {FULL_MODEL: replace(_FULL_MODEL, url=url, sha256=sha256, version="")}
 
 
-def resolve_pins(
-    kind: Kind,
-    scripts: Mapping[str, bytes],
-    rows: Mapping[Role, list[Row]] | None,
-    overrides: Overrides,
-    ini: bytes | None = None,
-) -> dict[Role, Pin]:
-    """The pins for a package with these install scripts, these rows in `dll-pins.txt` and this `d4r.ini`."""
-    pins = builtin_pins(kind)
+def scripts_in(read: Read) -> dict[str, bytes]:
+    """A package's install scripts, by path."""
+    return {name: data for name in SCRIPTS if (data := read(name))}
+
+
+def resolve_pins(kind: Kind, read: Read, overrides: Overrides, ini: bytes | None = None) -> dict[Role, Pin]:
+    """The pins for a package, by its install scripts, its `dll-pins.txt` and its `d4r.ini`."""
+    listing = read(DLL_PINS)
+    rows = None if listing is None else parse_dll_pins(listing)
+    pins, scripts = builtin_pins(kind), scripts_in(read)
     own = next(filter(None, (script_pins(data, name) for name, data in scripts.items())), {})
     # A package that is older than Ray Reconstruction has neither a pin nor a setting for it.
     has_settings = ini is None or b"[rayreconstruction]" in ini.lower()
@@ -199,7 +200,7 @@ def read_overrides(path: Path) -> Overrides:
     remedy = 'Write it as {"schema": 1, "pins": {"dlss": {"url": "...", "sha256": "..."}}}.'
     document = parse_json(read_small_file(path), str(path), remedy)
     if not isinstance(document, dict) or not isinstance(document.get("pins"), dict):
-        raise D4rError(f"{path} holds no pins.", id="pins.invalid", remedy=remedy)
+        raise _invalid(f"{path} holds no pins.", remedy)
     if str(schema := document.get("schema", OVERRIDES_SCHEMA)) != str(OVERRIDES_SCHEMA):
         raise D4rError(
             f"{path} has schema {schema!r}, and this installer reads {OVERRIDES_SCHEMA}.",
@@ -209,16 +210,10 @@ def read_overrides(path: Path) -> Overrides:
     overrides = {}
     for name, fields in document["pins"].items():
         if name.lower() not in _ROLES:
-            raise D4rError(
-                f"{path} pins {name!r}, which is none of: {', '.join(_ROLES)}.",
-                id="pins.invalid",
-                remedy=remedy,
-            )
+            raise _invalid(f"{path} pins {name!r}, which is none of: {', '.join(_ROLES)}.", remedy)
         if not isinstance(fields, dict) or not fields or fields.keys() - _FIELDS:
-            raise D4rError(
-                f"The {name} pin in {path} must hold some of {', '.join(_FIELDS)}, and no more.",
-                id="pins.invalid",
-                remedy=remedy,
+            raise _invalid(
+                f"The {name} pin in {path} must hold some of {', '.join(_FIELDS)}, and no more.", remedy
             )
         overrides[_ROLES[name.lower()]] = _checked(fields, f"The {name} pin in {path}", remedy)
     return overrides
@@ -265,9 +260,7 @@ def _checked(fields: Mapping[str, object], what: str, remedy: str) -> dict[str, 
         text = _as_url(value) if field == "url" else as_digest(value)
         if not text:
             wanted = "an HTTPS address" if field == "url" else "64 hexadecimal digits"
-            raise D4rError(
-                f"{what} has {field} {value!r:.100}, which is not {wanted}.", id="pins.invalid", remedy=remedy
-            )
+            raise _invalid(f"{what} has {field} {value!r:.100}, which is not {wanted}.", remedy)
         checked[field] = text
     return checked
 
@@ -319,3 +312,7 @@ def _among(rows: Iterable[Row], pin: Pin, chosen: bool) -> Pin:
     return replace(
         _for_hash(pin, best.sha256), version=best.version, also=tuple(row.sha256 for row in others)
     )
+
+
+def _invalid(message: str, remedy: str) -> D4rError:
+    return D4rError(message, id="pins.invalid", remedy=remedy)

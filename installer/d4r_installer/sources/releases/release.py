@@ -4,7 +4,6 @@ What is left, CRCs and promised hashes, is checked while each file is staged, wh
 the first change to a game. That way a package is inflated once.
 """
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,18 +21,17 @@ from d4r_installer.sources.releases import folders, membership
 from d4r_installer.sources.releases.archive import open_zip
 from d4r_installer.sources.releases.limits import check_names
 from d4r_installer.sources.releases.manifests import PACKAGE, Manifest, manifests_in, read_manifests
-from d4r_installer.sources.releases.pins import DLL_PINS, SCRIPTS, Overrides, parse_dll_pins, resolve_pins
+from d4r_installer.sources.releases.pins import DLL_PINS, Overrides, resolve_pins
 from d4r_installer.sources.releases.text import decode, listed_digest, read_small, read_small_file
-from d4r_installer.transaction.content import Content, Digest, hash_file
+from d4r_installer.transaction.content import Content, Digest, hash_bytes, hash_file
 from d4r_runtime.game import with_layout
-from d4r_runtime.kinds import INI, OPTISCALER_INI, Kind, Role, kind_in, recognise
+from d4r_runtime.kinds import INI, OPTISCALER_INI, Kind, Role, is_ini, kind_in, recognise
 
 Form = Literal["zip", "folder", "unpacked"]
 
 UNKNOWN_VERSION = "unknown"
 
 _NO_OVERRIDES: Overrides = MappingProxyType({})
-_EDITABLE = (INI, OPTISCALER_INI.lower())
 _TITLE = re.compile(r"^d4r ([A-Za-z0-9._+-]+)(?: \(native Windows\))?:", re.MULTILINE)
 _LOOKALIKES = {
     "windows-game.ps1": "It is a developer's package for one GPU.",
@@ -65,12 +63,16 @@ class Release:
         """A file, in any letter case."""
         return self._folded.get(path.lower())
 
+    def offers(self, role: Role) -> bool:
+        """Whether it pins or bundles one of the vendors' DLLs."""
+        return role in self.pins or self.find(self.kind.destinations[role]) is not None
+
     def read(self, path: str) -> bytes | None:
         """A small file's verified bytes."""
         if not (content := self.find(path)):
             return None
         data = read_small(content, f"{path} in {self.source}")
-        if content.digest not in (None, hashlib.sha256(data).hexdigest()):
+        if content.digest not in (None, hash_bytes(data)):
             raise _incomplete(
                 self.source, self.form, [f"{path} does not have the hash that its manifest lists"]
             )
@@ -189,10 +191,7 @@ def _complete(draft: Release, manifests: Mapping[str, Manifest], overrides: Over
     if release.form != "unpacked" and (absent := [name for name in required if release.read(name) is None]):
         raise _incomplete(release.source, release.form, [f"{name} is missing" for name in absent])
     kind = with_layout(release.kind, release.read(OPTISCALER_INI) or b"")
-    listing = release.read(DLL_PINS)
-    rows = None if listing is None else parse_dll_pins(listing)
-    scripts = {name: data for name in SCRIPTS if (data := release.read(name))}
-    pins = resolve_pins(kind, scripts, rows, overrides, release.read(INI))
+    pins = resolve_pins(kind, release.read, overrides, release.read(INI))
     return replace(
         release,
         kind=kind,
@@ -210,7 +209,7 @@ def _promise_digests(release: Release, manifests: Mapping[str, Manifest]) -> dic
     faults = []
     for manifest in manifests.values():
         for name, digest in manifest.digests.items():
-            if release.form != "zip" and name.lower() in _EDITABLE:
+            if release.form != "zip" and is_ini(name):
                 continue
             if promised.setdefault(name.lower(), digest) != digest:
                 faults.append(f"the manifests disagree about {name}")
@@ -240,9 +239,7 @@ def _version(release: Release, package: Manifest | None) -> str:
     if package:
         commit = package.document.get("packageCommit")
         is_commit = isinstance(commit, str) and re.fullmatch(r"[0-9a-fA-F]{40}", commit)
-        return (
-            str(commit).lower() if is_commit else hashlib.sha256(release.read(PACKAGE) or b"").hexdigest()
-        )[:12]
+        return (str(commit).lower() if is_commit else hash_bytes(release.read(PACKAGE) or b""))[:12]
     for name in ("d4r/source/SOURCES.txt", "D4R_README.txt"):
         if title := _TITLE.search(decode(release.read(name) or b"")[:4096]):
             return title[1]
@@ -250,12 +247,8 @@ def _version(release: Release, package: Manifest | None) -> str:
 
 
 def _fingerprint(release: Release) -> Digest:
-    rows = [
-        (name, file.size, file.digest)
-        for name, file in release.files.items()
-        if name.lower() not in _EDITABLE
-    ]
-    return hashlib.sha256(ascii((sorted(rows), release.read("d4r/source/SOURCES.txt"))).encode()).hexdigest()
+    rows = [(name, file.size, file.digest) for name, file in release.files.items() if not is_ini(name)]
+    return hash_bytes(ascii((sorted(rows), release.read("d4r/source/SOURCES.txt"))).encode())
 
 
 def _unknown(path: Path, names: Iterable[str]) -> D4rError:

@@ -11,7 +11,6 @@ from d4r_base.progress import Progress, silent
 from d4r_base.userdirs import data_dir
 from d4r_installer.sources.releases.signing import PublicKey
 from d4r_installer.sources.releases.suite_manifest import (
-    DEFAULT_INI,
     KERNELS,
     PAYLOAD,
     Manifest,
@@ -41,14 +40,6 @@ class Suite:
         """The upstream package that was folded in."""
         return self.root / PAYLOAD if PAYLOAD in self.manifest.files else None
 
-    @property
-    def kernel_root(self) -> Path:
-        return self.root / KERNELS
-
-    @property
-    def default_ini(self) -> Path:
-        return self.root / DEFAULT_INI
-
     def runtime_files(self) -> dict[str, Content]:
         """The frozen `d4r-run` and all that it loads, by path within a game's runtime folder."""
         return {path: self._content(path) for path, entry in self.manifest.files.items() if entry.runtime}
@@ -67,26 +58,6 @@ class Suite:
 def own_root() -> Path | None:
     """The folder of the release that this program belongs to. None when it runs from source."""
     return Path(sys.executable).resolve().parent if getattr(sys, "frozen", False) else None
-
-
-def running_suite(
-    *,
-    trust_new_key: bool = False,
-    allow_downgrade: bool = False,
-    remember: bool = True,
-    progress: Progress = silent,
-) -> Suite | None:
-    """`open_suite` on this program's own release, if it has one."""
-    root = own_root()
-    if root is None:
-        return None
-    return open_suite(
-        root,
-        trust_new_key=trust_new_key,
-        allow_downgrade=allow_downgrade,
-        remember=remember,
-        progress=progress,
-    )
 
 
 def open_suite(

@@ -1,6 +1,5 @@
 """The manifest of one of our own releases, and the one check of a release against it."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from d4r_base.progress import Progress, counter, silent
 from d4r_base.wording import first_few
 from d4r_installer.sources.releases import signing
 from d4r_installer.sources.releases.signing import PublicKey, SecretKey, Signature
-from d4r_installer.transaction.content import Content, Digest, hash_content
+from d4r_installer.transaction.content import Content, Digest, hash_bytes, hash_content
 from d4r_installer.transaction.threads import parallel
 
 FORMAT = 1
@@ -137,7 +136,7 @@ def verify_files(
     problems += [f"{path} was altered" for path, same in results if not same]
     if problems:
         raise _altered(f"The files differ from {MANIFEST}: {first_few(problems, 10)}.")
-    return Verified(manifest, hashlib.sha256(data).hexdigest(), signer)
+    return Verified(manifest, hash_bytes(data), signer)
 
 
 def digest_of(content: Content) -> Digest:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ import webencodings
 from d4r_base.errors import D4rError
 from d4r_installer.sources.releases import limits
 from d4r_installer.transaction.content import Content, Digest, from_file
+
+Read = Callable[[str], bytes | None]
+"""Gives a small file of a package by its path, or None if there is none."""
 
 _HASH = re.compile(r"\b[0-9a-f]{64}\b")
 

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from d4r_installer.choices import read_choices
 from d4r_runtime.config import get_value
+from support.checking import read_choices
 from support.commands import d4r_install, make_game
 from support.trees import snapshot
 

@@ -6,8 +6,9 @@ import pytest
 import d4r_installer
 import d4r_runtime
 from d4r_base.errors import Cancelled
-from d4r_installer.choices import Choices, read_choices
+from d4r_installer.choices import Choices
 from d4r_runtime.kinds import KINDS as KIND_TABLE
+from support.checking import read_choices
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
 from support.packages import KINDS, MTIME, make_package, package_files
 from support.transactions import dll

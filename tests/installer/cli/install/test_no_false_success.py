@@ -11,11 +11,11 @@ from d4r_base.errors import Cancelled
 from d4r_base.userdirs import data_dir
 from d4r_installer import Options, install_dependencies
 from d4r_installer.actions import elevation, gates, runner
-from d4r_installer.choices import read_choices
 from d4r_installer.desired.draft import Draft
 from d4r_installer.transaction import Busy, NoAccess, executor
 from d4r_runtime.config import get_value, set_values
 from d4r_runtime.kinds import HOST_SYSTEM
+from support.checking import read_choices
 from support.commands import d4r_config, d4r_install, make_game
 from support.packages import make_package
 from support.transactions import dll

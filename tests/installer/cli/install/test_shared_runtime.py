@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from d4r_installer.checks import check_game
-from d4r_installer.sources.releases import suite
+from d4r_installer.desired import draft
 from d4r_installer.sources.runtimes import runtime_folders
 from support.commands import d4r_install, make_game, run_program
 from support.suites import make_suite
@@ -19,7 +19,7 @@ def test_games_share_one_verified_copy_which_a_repair_brings_back(game, package,
     def use_suite(word):
         program = f'#!/bin/sh\necho {word} "$D4R_RUNTIME_FOLDER" "$@"\n'.encode()
         folder = make_suite(tmp_path / word, files={"d4r-run": program})
-        monkeypatch.setattr(suite, "own_root", lambda: folder)
+        monkeypatch.setattr(draft, "own_root", lambda: folder)
 
     def gone():
         return "runtime.gone" in {found.id for found in check_game(game)}

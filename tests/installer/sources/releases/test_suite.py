@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from d4r_base.errors import D4rError
 from d4r_base.userdirs import data_dir
 from d4r_installer.sources.releases.signing import SecretKey
-from d4r_installer.sources.releases.suite import open_suite, running_suite
+from d4r_installer.sources.releases.suite import open_suite, own_root
 from d4r_installer.sources.releases.suite_manifest import Entry, Manifest
 from support.suites import make_suite
 
@@ -23,14 +23,14 @@ def release(tmp_path_factory):
 
 
 def test_from_source_there_is_no_release():
-    assert running_suite() is None
+    assert own_root() is None
 
 
 def test_a_frozen_program_finds_its_release_and_what_to_deploy(release, monkeypatch):
     root = release(files={"payload.zip": b"zip", "kernels/gfx1101/a.hsaco": b"code"}).resolve()
     monkeypatch.setattr(sys, "frozen", True, raising=False)
     monkeypatch.setattr(sys, "executable", str(root / "d4r-install"))
-    suite = running_suite()
+    suite = open_suite(own_root())
     assert suite.summary.endswith("unsigned")
     assert suite.payload == root / "payload.zip"
     assert {path: file.read() for path, file in suite.kernel_files().items()} == {"gfx1101/a.hsaco": b"code"}
