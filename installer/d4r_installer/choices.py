@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads.pin import Pin
-from d4r_runtime.kinds import KINDS, Role
+from d4r_runtime.kinds import KINDS, Dialect, Role
 
 FORMAT = 2
 
@@ -44,6 +44,11 @@ class Choices:
     frame_kernels: str = ""  # the folder of its translated kernels, in user data
     runtime_copy: str = ""  # the folder of the frozen runtime, in user data
     launch: dict[str, Any] | None = None  # our words in the launch options, should the ledger be lost
+
+    @property
+    def dialect(self) -> Dialect:
+        """That of the release's d4r.ini."""
+        return KINDS[self.kind].dialect if self.kind else "shim"
 
     def to_notes(self) -> dict[str, Any]:
         """As JSON."""

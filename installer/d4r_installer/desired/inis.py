@@ -12,7 +12,7 @@ from d4r_installer.frames import FG_BACKEND
 from d4r_installer.games.known import fixes_for
 from d4r_installer.transaction import Adopt, Keep, edit, hash_bytes, holds_edits
 from d4r_runtime import config
-from d4r_runtime.kinds import HOST_SYSTEM, INI, INIS, KINDS, NGX_PATH, OPTISCALER_INI, Dialect
+from d4r_runtime.kinds import HOST_SYSTEM, INI, INIS, NGX_PATH, OPTISCALER_INI
 
 _HIP_INSTALLER = "install-dependencies.py"
 
@@ -258,7 +258,7 @@ def _merged(draft: Draft, ini: str) -> bytes | None:
             draft.edited.add(ini)
     if theirs is None or new is None:
         return theirs or new
-    if ini == INI and (earlier.kind or INI in earlier.shipped) and _dialect(earlier) != draft.dialect:
+    if ini == INI and (earlier.kind or INI in earlier.shipped) and earlier.dialect != draft.dialect:
         return _translated(draft, theirs, earlier, new)
     return config.merge(earlier.shipped.get(ini), theirs, new)
 
@@ -278,13 +278,9 @@ def _overwritten(draft: Draft, ini: str, unpacked: bytes) -> dict[str, str | Non
 
 def _translated(draft: Draft, theirs: bytes, earlier: Choices, new: bytes) -> bytes:
     """Another kind of package has another d4r.ini. It gets the chosen values that it understands."""
-    chosen = config.chosen_settings(theirs, _dialect(earlier), earlier.shipped.get(INI, b""))
+    chosen = config.chosen_settings(theirs, earlier.dialect, earlier.shipped.get(INI, b""))
     chosen = {key: value for key, value in chosen.items() if key not in earlier.frame_keys.get(INI, {})}
-    values = config.for_any_dialect(chosen, theirs, _dialect(earlier)).items()
+    values = config.for_any_dialect(chosen, theirs, earlier.dialect).items()
     data, _, warnings = config.edit_settings(new, draft.dialect, values, draft.choices.kind, skip_unfit=True)
     draft.warnings += warnings
     return data
-
-
-def _dialect(choices: Choices) -> Dialect:
-    return KINDS[choices.kind].dialect if choices.kind else "shim"

@@ -50,7 +50,7 @@ def open_folder(folder: Path) -> None:
     _open(folder.absolute())
 
 
-def add_steam_shortcut(name: str, command: Sequence[str], icon: Path | None = None) -> str:
+def add_steam_shortcut(name: str, command: Sequence[str]) -> str:
     """Add or renew our shortcut in the account in use. Returns a sentence for the player."""
     slot = next(iter(_shortcut_slots(name)), None)
     if slot is None:
@@ -61,7 +61,7 @@ def add_steam_shortcut(name: str, command: Sequence[str], icon: Path | None = No
         "AppName": name,
         "Exe": f'"{command[0]}"',
         "StartDir": f'"{Path(command[0]).parent}"',
-        "icon": str(icon or ""),
+        "icon": "",
         "LaunchOptions": join(command[1:]),
     }
     if _set_shortcut(slot, fields):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from d4r_base.progress import Progress, counter, silent
-from d4r_installer.transaction.content import Digest, hash_file
+from d4r_installer.transaction.content import hash_file
 from d4r_installer.transaction.damage import is_damaged
 from d4r_installer.transaction.disk import names_in, unlimited
 from d4r_installer.transaction.names import GamePath, parent_of
@@ -150,12 +150,10 @@ class Survey:
 
 
 class Drift(NamedTuple):
-    """A path that is not as the receipt says. `digest` is that of the file there now, if there is one."""
+    """A path that is not as the receipt says."""
 
     path: GamePath
     kind: Literal["missing", "changed", "edited", "returned"]
-    entry: Entry
-    digest: Digest | None
     damaged: bool = False
     """The file is a wreck, and not something that anybody meant to put there."""
 
@@ -175,11 +173,11 @@ def drift(folder: Path, receipt: Receipt, progress: Progress = silent) -> list[D
             continue
         damaged = survey.is_damaged(place, entry)
         if entry.digest is None:
-            found.append(Drift(path, "returned", entry, digest, damaged))
+            found.append(Drift(path, "returned", damaged))
         elif digest is None:
-            found.append(Drift(path, "changed" if survey.obstacle(place) else "missing", entry, None))
+            found.append(Drift(path, "changed" if survey.obstacle(place) else "missing"))
         else:
-            found.append(Drift(path, "edited" if entry.editable else "changed", entry, digest, damaged))
+            found.append(Drift(path, "edited" if entry.editable else "changed", damaged))
     return found
 
 

@@ -232,7 +232,7 @@ class GamePage:
             rows.append(setting("Nightly builds", hint, switch(nightly, self._versions)))
             buttons = [
                 button("From a zip", partial(choose_zip, jobs, self._versioned, INSTALL)),
-                self._close(),
+                jobs.way_out("Close"),
             ]
             jobs.open(Dialog("Choose a version", rows, buttons))
             return []
@@ -252,9 +252,6 @@ class GamePage:
         request = INSTALL.given(release=release.version, latest=False, nightly=nightly or None, hold=older)
         press = button("Install and hold" if older else "Install", self._do(request, self._versioned))
         return setting(f"d4r {release.version}", hint, press)
-
-    def _close(self) -> Control:
-        return button("Close", partial(self._jobs.open, None))
 
     # Checks
 

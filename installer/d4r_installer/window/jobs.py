@@ -21,7 +21,7 @@ from d4r_installer.games.game import Game
 from d4r_installer.games.locate import as_game
 from d4r_installer.sources.releases.listing import sharing
 from d4r_installer.window.library import Card, Library
-from d4r_installer.window.rows import Dialog, Row, button, lines
+from d4r_installer.window.rows import Control, Dialog, Row, button, lines
 from d4r_installer.window.settings_rows import form_before_install, saved_settings
 from d4r_installer.window.worker import Worker
 
@@ -133,11 +133,13 @@ class Jobs:
         """From any thread: show a dialog, or with None the pages again."""
         self.worker.post(partial(setattr, self, "dialog", dialog))
 
+    def way_out(self, label: str, *, main: bool = False) -> Control:
+        """The button that leaves a dialog."""
+        return button(label, partial(self.open, None), main=main)
+
     def confirm(self, title: str, rows: list[Row], verb: str, then: Callable[[], object]) -> None:
         """Ask before a step that is hard to take back."""
-        self.open(
-            Dialog(title, rows, [button(verb, then), button("Cancel", partial(self.open, None), main=True)])
-        )
+        self.open(Dialog(title, rows, [button(verb, then), self.way_out("Cancel", main=True)]))
 
     def _start(self, job: Callable[[Player], dict[Path | str, News]], roots: list[Path], title: str) -> None:
         def run(progress: Progress) -> None:

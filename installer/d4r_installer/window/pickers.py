@@ -16,7 +16,7 @@ _UP, _THIS = "../  (the folder above)", "Choose this folder"
 def pick_name(jobs: Jobs, title: str, names: Iterable[str], then: Callable[[str], object]) -> None:
     """One of a list."""
     menu = Control("menu", "", then, items=tuple(names))
-    jobs.open(Dialog(title, [Row(controls=(menu,))], [button("Cancel", partial(jobs.open, None))]))
+    jobs.open(Dialog(title, [Row(controls=(menu,))], [jobs.way_out("Cancel")]))
 
 
 def pick_path(jobs: Jobs, title: str, then: Callable[[Path], object], suffixes: tuple[str, ...] = ()) -> None:
@@ -69,7 +69,7 @@ def _browse(
         names, fault = [], f"{folder} cannot be read: {error.strerror}."
     folders = [f"{name}/" for name in names if os.path.isdir(folder / name)]
     files = [name for name in names if name.lower().endswith(suffixes) and f"{name}/" not in folders]
-    items, buttons = [_UP, *files, *folders], [button("Cancel", partial(jobs.open, None))]
+    items, buttons = [_UP, *files, *folders], [jobs.way_out("Cancel")]
     if not suffixes:
         items.insert(0, _THIS)
         buttons.insert(0, button(_THIS, partial(go, _THIS)))

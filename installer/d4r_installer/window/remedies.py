@@ -152,7 +152,7 @@ def news_rows(jobs: Jobs, card: Card | None, news: News | None) -> list[Row]:
 
 def show_error(jobs: Jobs, title: str, error: Exception) -> None:
     """In a dialog, after which the player is back where they were."""
-    close = button("Close", partial(jobs.open, None), main=True)
+    close = jobs.way_out("Close", main=True)
     words, *presses = _error_rows(jobs, None, None, error)
     jobs.open(Dialog(title, [words], [*(each for row in presses for each in row.controls), close]))
 

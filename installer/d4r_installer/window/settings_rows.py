@@ -6,13 +6,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from d4r_installer.desired.saved import read_favourites, saved_inis
-from d4r_installer.frames import FG_BACKEND as FRAMES
-from d4r_installer.frames import way_in
+from d4r_installer.frames import FG_BACKEND, way_in
 from d4r_installer.games.game import Game
 from d4r_installer.installation import Installation
 from d4r_installer.window.rows import Control, Row, button, options, setting, switch
 from d4r_runtime import config
-from d4r_runtime.kinds import INI, KINDS, OPTISCALER_INI, Dialect
+from d4r_runtime.kinds import INI, OPTISCALER_INI, Dialect
 
 Change = Callable[[str, str], object]
 """Takes a setting's name and its new value."""
@@ -46,17 +45,19 @@ class Sections(NamedTuple):
 
 def form_of(have: Installation) -> Form:
     """A game's settings, as it reads them."""
-    return Form(_values(have.ini() or b"", have.dialect) | {FRAMES: have.frame_way}, have.dialect, have.tag)
+    return Form(
+        _values(have.ini() or b"", have.dialect) | {FG_BACKEND: have.frame_way}, have.dialect, have.tag
+    )
 
 
 def saved_settings(game: Game) -> dict[str, str]:
     """Those that the game's next install takes over from its last uninstall."""
     earlier, inis = saved_inis(game)
-    ini, dialect = inis.get(INI, b""), KINDS[earlier.kind].dialect if earlier.kind else "shim"
+    ini, dialect = inis.get(INI, b""), earlier.dialect
     chosen = config.chosen_settings(ini, dialect, earlier.shipped.get(INI, b"")) if ini else {}
     values = {key: value for key, value in config.for_any_dialect(chosen, ini, dialect).items() if value}
     if way := way_in(ini, inis.get(OPTISCALER_INI, b"")):
-        values[FRAMES] = way
+        values[FG_BACKEND] = way
     return values
 
 
@@ -64,7 +65,7 @@ def form_before_install(saved: Mapping[str, str], planned: Mapping[str, str]) ->
     """What a first install gets: the favourites, then the game's `saved` settings, then the `planned`."""
     given = {**read_favourites()[INI], **saved}
     data = config.edit_settings(b"", "shim", given.items(), skip_unfit=True).data
-    return Form({**_values(data, "shim"), FRAMES: given.get(FRAMES, "off"), **planned})
+    return Form({**_values(data, "shim"), FG_BACKEND: given.get(FG_BACKEND, "off"), **planned})
 
 
 def shared(forms: list[Form]) -> Form:
@@ -78,17 +79,17 @@ def everyday_rows(form: Form, change: Change, obstacles: Mapping[str, str]) -> l
     """A way of frame generation that has an obstacle is not offered."""
     known = {option.name: option for option in config.options_for(form.dialect, form.tag)}
     rows = [_row(known[name], title, form, change) for name, title in _EVERYDAY.items() if name in known]
-    chosen = form.values.get(FRAMES)
+    chosen = form.values.get(FG_BACKEND)
     labels = {way: label for way, label in _WAY_LABELS.items() if way not in obstacles or way == chosen}
     hint = f"{_FRAMES} {obstacles.get('dlssg', 'DLSS needs a further download.')}"
-    return [*rows, setting("Frame generation", hint, *options(labels, chosen, partial(change, FRAMES)))]
+    return [*rows, setting("Frame generation", hint, *options(labels, chosen, partial(change, FG_BACKEND)))]
 
 
 def other_rows(form: Form, change: Change, sections: Sections) -> list[Row]:
     """All the rest, in sections that open."""
     rows = [Row("Advanced", "Most games need none of these.", "heading")]
     known = config.options_for(form.dialect, form.tag)
-    rest = [option for option in known if option.name not in (*_EVERYDAY, FRAMES)]
+    rest = [option for option in known if option.name not in (*_EVERYDAY, FG_BACKEND)]
     for section, group in groupby(rest, lambda option: option.section):
         is_open = section in sections.open
         toggle = button("Hide" if is_open else "Show", partial(sections.toggle, section))

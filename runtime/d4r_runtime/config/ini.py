@@ -34,6 +34,7 @@ def split_name(name: str) -> tuple[str, str]:
     return section, key
 
 
+@functools.lru_cache(maxsize=2**12)  # every look-up asks this of every line
 def identity(section: str, key: str) -> Identity:
     """`[Env]` holds the names of environment variables, and those keep their case."""
     return fold(section), key if fold(section) == "env" else fold(key)

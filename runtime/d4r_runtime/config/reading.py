@@ -57,15 +57,19 @@ def effective_values(data: bytes, dialect: Dialect) -> dict[str, str]:
 
 
 def kernel_choice(data: bytes, dialect: Dialect, environ: Environment = _NO_VARIABLES) -> KernelChoice:
-    settings = {setting.key: setting for setting in all_effective(data, dialect, environ)}
-    native_fp8 = settings["Kernels.NativeFp8"].enabled
+    reader = _Reader(data, dialect, environ)
+
+    def setting(key: str) -> Setting:
+        return reader.read(find_option(dialect, key))
+
+    native_fp8 = setting("Kernels.NativeFp8").enabled
     if dialect == "hip":
-        root = settings["Paths.NativeDir"].value
+        root = setting("Paths.NativeDir").value
         return KernelChoice(False, native_fp8, True, None if root == "auto" else root)
     return KernelChoice(
-        settings["Kernels.PreferAccuracy"].enabled,
+        setting("Kernels.PreferAccuracy").enabled,
         native_fp8,
-        settings["Kernels.NativeKernels"].enabled,
+        setting("Kernels.NativeKernels").enabled,
         environ.get(_NATIVE_DIR) or None,
     )
 

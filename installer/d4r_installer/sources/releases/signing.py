@@ -25,7 +25,7 @@ _SCRYPT_LIMITS = (2**25, 2**30)  # minisign's own, and the most that a key file 
 _SECRET_FILE = struct.Struct("<38xQQ72s32s")  # scrypt's two limits, the key, its checksum
 
 _OTHER_FILE = "Check that it is the right file."
-_DOWNLOAD_AGAIN = "Download the release again, from its publisher."
+DOWNLOAD_AGAIN = "Download the release again, from its publisher."
 
 
 class PasswordNeeded(D4rError):
@@ -120,7 +120,7 @@ class Signature:
             signature = minisign.Signature.from_bytes(data)
         except ValueError as error:
             raise D4rError(
-                f"{name} is not a minisign signature.", id="signature.invalid", remedy=_DOWNLOAD_AGAIN
+                f"{name} is not a minisign signature.", id="signature.invalid", remedy=DOWNLOAD_AGAIN
             ) from error
         if not signature.is_prehashed():
             raise D4rError(
@@ -152,7 +152,7 @@ def verify(key: PublicKey, signature: Signature, chunks: Iterable[bytes], name: 
         raise D4rError(
             f"{name} does not match its signature: it was altered, or key {key.label} did not sign it.",
             id="signature.mismatch",
-            remedy=_DOWNLOAD_AGAIN,
+            remedy=DOWNLOAD_AGAIN,
         ) from error
 
 

@@ -10,7 +10,7 @@ from d4r_base.errors import D4rError
 from d4r_base.progress import Progress, counter, silent
 from d4r_base.wording import first_few
 from d4r_installer.sources.releases import signing
-from d4r_installer.sources.releases.signing import PublicKey, SecretKey, Signature
+from d4r_installer.sources.releases.signing import DOWNLOAD_AGAIN, PublicKey, SecretKey, Signature
 from d4r_installer.transaction.content import Content, Digest, hash_bytes, hash_content
 from d4r_installer.transaction.threads import parallel
 
@@ -22,7 +22,6 @@ MANIFEST, SIGNATURE, SIGNER = "manifest.json", "manifest.json.minisig", "signer.
 PAYLOAD, KERNELS, DEFAULT_INI = "payload.zip", "kernels", "d4r.ini"
 
 _MAX_SIZE = 8 * 1024 * 1024
-_DOWNLOAD_AGAIN = "Download the release again, from its publisher."
 _PLAIN_NAME = re.compile(r'[^\x00-\x1f\\:*?"<>|]*[^\x00-\x1f\\:*?"<>|. ]')
 
 
@@ -116,7 +115,7 @@ def verify_files(
         raise D4rError(
             f"The release is {state}, but key {required.label} is required.",
             id="suite.other-signer",
-            remedy=_DOWNLOAD_AGAIN,
+            remedy=DOWNLOAD_AGAIN,
         )
     manifest = Manifest.parse(data)
 
@@ -173,7 +172,7 @@ def _read(files: Mapping[str, Content], path: str, limit: int) -> bytes:
 
 
 def _altered(message: str) -> D4rError:
-    return D4rError(message, id="suite.altered", remedy=_DOWNLOAD_AGAIN)
+    return D4rError(message, id="suite.altered", remedy=DOWNLOAD_AGAIN)
 
 
 def _field(fields: Any, name: str, kind: type) -> Any:
