@@ -110,7 +110,10 @@ def time_launch_options(steam: Steam, mebibytes: int, runs: int) -> None:
     game, needs = locate(str(steam.add_game(10**7, "Last"))), Needs({"A": "1"})
 
     def change(wanted: Needs) -> None:
-        if [len(step(ledger.Request(game, wanted))) for step in (ledger.preview, ledger.update)] != [1, 1]:
+        if [len(step(ledger.InstallNeeds(game, wanted))) for step in (ledger.preview, ledger.update)] != [
+            1,
+            1,
+        ]:
             raise SystemExit("the launch options were not written")
 
     setting, clearing = medians(runs, partial(change, needs), partial(change, Needs()))

@@ -158,11 +158,11 @@ class Steam:
 
 
 def update(*request):
-    return ledger.update(ledger.Request(*request))
+    return ledger.update(ledger.InstallNeeds(*request))
 
 
 def preview(*request):
-    return ledger.preview(ledger.Request(*request))
+    return ledger.preview(ledger.InstallNeeds(*request))
 
 
 class Running(list):

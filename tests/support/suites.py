@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import replace
 
-from d4r_installer.sources.releases.suite_manifest import Entry, Manifest, manifest_files
+from d4r_installer.sources.releases.suite_manifest import SuiteFile, SuiteManifest, manifest_files
 
 _FILES = {
     "d4r-install": b"the installer",
@@ -17,7 +17,7 @@ def make_suite(folder, *, key=None, sequence=1, channel="stable", targets=(), fi
     """An unpacked release. `files` adds to its files or replaces them."""
     files = {**_FILES, **(files or {})}
     entries = {
-        path: Entry(
+        path: SuiteFile(
             size=len(data),
             sha256=hashlib.sha256(data).hexdigest(),
             executable=path.startswith("d4r-"),
@@ -25,7 +25,7 @@ def make_suite(folder, *, key=None, sequence=1, channel="stable", targets=(), fi
         )
         for path, data in files.items()
     }
-    manifest = Manifest("0.1.0", "linux-x86_64", channel, sequence, list(targets), {}, entries)
+    manifest = SuiteManifest("0.1.0", "linux-x86_64", channel, sequence, list(targets), {}, entries)
     manifest = replace(manifest, **fields)
     for path, data in {**files, **manifest_files(manifest, key)}.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -35,7 +35,7 @@ def make_suite(folder, *, key=None, sequence=1, channel="stable", targets=(), fi
 
 def make_predecessor(folder, key):
     """Turn a real unpacked release into the one before it, whose programs have libraries of their own."""
-    manifest = Manifest.parse((folder / "manifest.json").read_bytes())
+    manifest = SuiteManifest.parse((folder / "manifest.json").read_bytes())
     [libraries] = folder.glob("_internal-*")
     files = {
         path.replace(libraries.name, "_internal-previous"): entry for path, entry in manifest.files.items()

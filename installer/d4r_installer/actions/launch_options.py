@@ -12,7 +12,7 @@ from d4r_installer.games.game import Game
 from d4r_installer.games.launch import processes
 from d4r_installer.games.launch.edits import LaunchChange
 from d4r_installer.games.launch.needs import Needs, needed_by_files
-from d4r_installer.games.ledger import Request
+from d4r_installer.games.ledger import InstallNeeds
 from d4r_installer.games.locate import as_game
 from d4r_installer.installation import Installation
 from d4r_runtime.kinds import BOOT_DLL, HOST_SYSTEM, INI, OPTISCALER_INI
@@ -22,7 +22,7 @@ def note_words(draft: Draft) -> None:
     """Have the receipt say which words are ours, so that they can leave even if the ledger is lost."""
     if draft.active and _allowed(draft):
         draft.choices.launch = ledger.note_for(
-            Request(draft.game, _needs_ahead(draft), draft.have.choices.launch)
+            InstallNeeds(draft.game, _needs_ahead(draft), draft.have.choices.launch)
         )
 
 
@@ -33,7 +33,7 @@ def follow(draft: Draft, needed: Needs, after: Installation) -> list[LaunchChang
         needs = Needs()
         if draft.active and draft.choices.kind:
             needs = _needs_ahead(draft) if draft.options.dry_run else after.launch_needs
-    request = Request(draft.game, needs, draft.have.choices.launch)
+    request = InstallNeeds(draft.game, needs, draft.have.choices.launch)
     if draft.options.dry_run:
         changes = ledger.preview(request, _other_installs(draft.game))
     else:
@@ -76,23 +76,23 @@ def _after_closing_steam(changes: list[LaunchChange], draft: Draft) -> list[Laun
     return [change for change in changes if change.state != "waiting"] + apply_waiting()
 
 
-def _other_installs(game: Game) -> Iterator[Request]:
+def _other_installs(game: Game) -> Iterator[InstallNeeds]:
     for folder in game.other_installs:
         with contextlib.suppress(D4rError, OSError):  # what the ledger has of it then holds
             yield _request_of(replace(game, folder=folder))
 
 
-def _waiting_installs(besides: Path | None = None) -> Iterator[Request]:
+def _waiting_installs(besides: Path | None = None) -> Iterator[InstallNeeds]:
     for folder in ledger.waiting_folders() - {besides}:
         with contextlib.suppress(D4rError, OSError):
             yield _request_of(as_game(folder))
 
 
-def _request_of(game: Game) -> Request:
+def _request_of(game: Game) -> InstallNeeds:
     have = Installation(game)
     if not have.managed:
-        return Request(game, Needs())
-    return Request(game, have.launch_needs if have.choices.launch_options else None, have.choices.launch)
+        return InstallNeeds(game, Needs())
+    return InstallNeeds(game, have.launch_needs if have.choices.launch_options else None, have.choices.launch)
 
 
 def _needs_ahead(draft: Draft) -> Needs:

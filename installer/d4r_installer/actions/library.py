@@ -29,7 +29,7 @@ from d4r_runtime.kinds import HOST_SYSTEM
 
 T = TypeVar("T")
 
-State = Literal["none", "on", "off", "needs repair", "interrupted"]
+InstallState = Literal["none", "on", "off", "needs repair", "interrupted"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Overview:
     """A game in a list. Making one hashes nothing, and never waits for the network."""
 
     game: Listed
-    state: State = "none"
+    state: InstallState = "none"
     version: str | None = None
     choices: Choices | None = None
 
@@ -105,7 +105,7 @@ def look_for_updates(cache_root: Path | None) -> None:
             refresh_listing(cache, nightly)
 
 
-def releases(options: Options, game: Game | None = None) -> list[published.Listed]:
+def releases(options: Options, game: Game | None = None) -> list[published.ReleaseRow]:
     """The versions that can be named for a game, or for this machine."""
     target = target_named(options.gfx).name if options.gfx else None
     need = Need(HOST_SYSTEM, target=target, nightly=bool(options.nightly))

@@ -36,7 +36,7 @@ from d4r_installer.transaction.records import parking_place
 from d4r_runtime.config import merge
 from d4r_runtime.kinds import INIS
 
-Step = Callable[[Draft], None]
+DraftStep = Callable[[Draft], None]
 
 
 def _match(draft: Draft, files: Wanted, label: str) -> Plan:
@@ -51,8 +51,8 @@ def _match(draft: Draft, files: Wanted, label: str) -> Plan:
 class Action(NamedTuple):
     """A row of the table."""
 
-    decide: Step  # changes the choices. The gates judge them before any other step runs
-    steps: tuple[Step, ...]
+    decide: DraftStep  # changes the choices. The gates judge them before any other step runs
+    steps: tuple[DraftStep, ...]
     done: Callable[[Draft], str]  # what happened, in a player's words. An undo quotes them
     idle: str  # the same where nothing had to change
     plan: Callable[[Draft, Wanted, str], Plan] = _match
@@ -235,7 +235,7 @@ def _pass_over_held(draft: Draft) -> None:
         raise LeftAlone(message, id="install.held", remedy="End the hold to change it with the others.")
 
 
-_MATCH: tuple[Step, ...] = (
+_MATCH: tuple[DraftStep, ...] = (
     dlls.ask_about_denoiser,
     package.choose_folder,
     proxy.choose_name,

@@ -11,7 +11,7 @@ from d4r_installer.games.formats.pe import read_program
 from d4r_installer.installation import Installation
 from d4r_installer.sources.models.plan import ENGINE_SCRIPTS
 from d4r_installer.sources.models.products import ENGINE, ENGINE_LISTING, RR_LISTING, listed_files, verified
-from d4r_installer.sources.releases.pins import DLL_PINS, Row, parse_dll_pins
+from d4r_installer.sources.releases.pins import DLL_PINS, AcceptedDll, parse_dll_pins
 from d4r_runtime.kinds import INI, Role
 
 _VERIFIED_LINES = ("310.7.", "310.9.")
@@ -20,7 +20,7 @@ _ENFORCED: tuple[Role, ...] = ("dlss", "ngx")
 
 def check(have: Installation) -> Iterator[Finding]:
     """Each DLL is there, and is one that the game accepts."""
-    rows: dict[Role, list[Row]] = {}
+    rows: dict[Role, list[AcceptedDll]] = {}
     findings = []
     if (listing := have.read(have.name(DLL_PINS))) is not None and not have.damaged(DLL_PINS):
         try:
@@ -109,7 +109,9 @@ def _absent(have: Installation, role: Role, used: Path | None) -> list[Finding]:
     return []
 
 
-def _unfit(have: Installation, role: Role, used: Path | None, rows: list[Row] | None) -> Iterator[Finding]:
+def _unfit(
+    have: Installation, role: Role, used: Path | None, rows: list[AcceptedDll] | None
+) -> Iterator[Finding]:
     name = have.dlls[role]
     path = from_windows(have.folder, name)
     if not path.is_file() or used not in (None, path):

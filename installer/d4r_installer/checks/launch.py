@@ -20,7 +20,7 @@ def launch_options(have: Installation) -> Iterator[Finding]:
         return
     needs, variables = have.launch_needs, variables_of(have.game)
     missing = unmet(needs, variables or {})
-    changes = ledger.preview(ledger.Request(have.game, needs, have.choices.launch)) if missing else []
+    changes = ledger.preview(ledger.InstallNeeds(have.game, needs, have.choices.launch)) if missing else []
     change = next((change for change in changes if not isinstance(change.slot, PrefixSlot)), None)
     if change and variables is None and not surely_lacks(have.game, needs):
         message = f"The game's launch options cannot be read from here. It needs {as_words(needs)}."

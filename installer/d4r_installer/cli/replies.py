@@ -18,7 +18,7 @@ from d4r_installer.cli.prompts import as_runnable, with_hint
 from d4r_installer.desired.release import LeftAlone
 from d4r_installer.games.launch.edits import LaunchChange
 from d4r_installer.sources.downloads.pin import megabytes
-from d4r_installer.sources.releases.published import Listed
+from d4r_installer.sources.releases.published import ReleaseRow
 from d4r_runtime.tools.console import Reply, error_fields, explain, warn
 
 if TYPE_CHECKING:
@@ -157,7 +157,7 @@ def list_reply(games: Iterable[tuple[Overview, str | None]], warnings: Sequence[
     return Reply(text, {"games": records, "warnings": warnings})
 
 
-def releases_reply(releases: Sequence[Listed]) -> Reply:
+def releases_reply(releases: Sequence[ReleaseRow]) -> Reply:
     """Each version, with the start of its notes."""
     blocks = []
     for release in releases:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from d4r_installer.games.game import HEROIC, LUTRIS, SHORTCUT, STEAM, Entry
+from d4r_installer.games.game import HEROIC, LUTRIS, SHORTCUT, STEAM, LauncherEntry
 from d4r_installer.games.launchers import lutris, steam
 from d4r_installer.games.launchers.reading import Scan, files_in, items, read_json, string, xdg_home
 from d4r_installer.transaction.content import hash_bytes
@@ -20,7 +20,7 @@ _HEROIC_LIBRARIES = {
 _HEROIC_SIZES = ("", "?h=400&resize=1&w=300")  # what it adds to a picture's address
 
 
-def cover_of(entry: Entry) -> Path | None:
+def cover_of(entry: LauncherEntry) -> Path | None:
     """An upright picture, if there is one. It is another program's file, and may be damaged."""
     if entry.settings and entry.launcher in _PLACES:
         with Scan().reading(entry.settings):

@@ -13,13 +13,13 @@ from d4r_installer.games.formats.pe import is_32_bit
 from d4r_installer.games.game import Game
 from d4r_installer.games.launchers import steam
 from d4r_installer.games.real_exe import is_decoy
-from d4r_installer.games.survey import Survey, is_ours
+from d4r_installer.games.survey import GameFiles, is_ours
 
 _NATIVE_DEPTH = 4  # as in `game/bin/linuxsteamrt64/cs2`
 _NATIVE_SUFFIXES = ("", ".x86_64", ".x86", ".x64", ".amd64", ".bin", ".elf", ".appimage")
 
 
-def why_unfit(game: Game, found: Survey) -> D4rError | None:
+def why_unfit(game: Game, found: GameFiles) -> D4rError | None:
     """The error for any plan that would leave d4r active in this game, or None."""
     has_program = not all(is_decoy(exe, game.name) for exe in found.exes)
     if not has_program and (native := next(_native_programs(game.root), None)):
@@ -44,7 +44,7 @@ def why_unfit(game: Game, found: Survey) -> D4rError | None:
     return None
 
 
-def _is_removed(game: Game, found: Survey) -> bool:
+def _is_removed(game: Game, found: GameFiles) -> bool:
     """A launcher had the game, and no longer lists it."""
     if game.entry or game.folder not in found.d4r:
         return False

@@ -26,7 +26,7 @@ class Marker(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LauncherEntry:
     """One game in a launcher's own records."""
 
     name: str
@@ -37,10 +37,10 @@ class Entry:
     build: str = ""  # changes when the launcher updates the game
     settings: Path | None = None  # where its launch options are: Steam's root, or a file of the launcher's
     prefix: Path | None = None  # the Wine prefix
-    via: "Entry | None" = None  # for a store's game under Wine, the entry that starts that store
+    via: "LauncherEntry | None" = None  # for a store's game under Wine, the entry that starts that store
 
     @property
-    def starter(self) -> "Entry":
+    def starter(self) -> "LauncherEntry":
         """The entry whose launch options this game gets."""
         return self.via or self
 
@@ -56,7 +56,7 @@ class Game:
     reason: str = ""  # why this folder
     warnings: tuple[str, ...] = ()
     anti_cheat: tuple[Marker, ...] = ()
-    entry: Entry | None = None
+    entry: LauncherEntry | None = None
     other_installs: tuple[Path, ...] = ()  # its other folders that have d4r
     unfit: D4rError | None = field(default=None, compare=False)  # why the game cannot load d4r
     has_upscaler: bool = True  # whether it holds DLSS, FSR or XeSS

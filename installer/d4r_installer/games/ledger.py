@@ -31,7 +31,7 @@ Note = dict[str, Any]
 """What a receipt says about launch options. It counts only where the ledger does not know the install."""
 
 
-class Request(NamedTuple):
+class InstallNeeds(NamedTuple):
     """What one install needs."""
 
     game: Game
@@ -39,7 +39,7 @@ class Request(NamedTuple):
     note: Note | None = None  # from before the change
 
 
-def preview(request: Request, others: Iterable[Request] = ()) -> list[LaunchChange]:
+def preview(request: InstallNeeds, others: Iterable[InstallNeeds] = ()) -> list[LaunchChange]:
     """What `update` would do for this game. Nothing is written."""
     try:
         ledger = ledger_store.read_ledger()
@@ -49,7 +49,7 @@ def preview(request: Request, others: Iterable[Request] = ()) -> list[LaunchChan
     return _settle_all(ledger, slots, write=False) + _without_slot(request, slots)
 
 
-def update(request: Request, others: Sequence[Request] = ()) -> list[LaunchChange]:
+def update(request: InstallNeeds, others: Sequence[InstallNeeds] = ()) -> list[LaunchChange]:
     """Record what an install now needs, and make every edit that can be made, other games' too.
 
     `others` are the installs that share its game or are among `waiting_folders`, as they are now.
@@ -68,7 +68,7 @@ def update(request: Request, others: Sequence[Request] = ()) -> list[LaunchChang
         return _without_ledger(request, error)
 
 
-def apply_waiting(installs: Sequence[Request] = ()) -> list[LaunchChange]:
+def apply_waiting(installs: Sequence[InstallNeeds] = ()) -> list[LaunchChange]:
     """Make the edits that wait, as far as they now can be. `installs` are as in `update`."""
     if not _waiting(_readable()):
         return []
@@ -91,7 +91,7 @@ def waiting_folders() -> set[Path]:
     return {folder for slot in _waiting(ledger) if not slot.in_use() for folder in ledger[slot].needs}
 
 
-def note_for(request: Request) -> Note | None:
+def note_for(request: InstallNeeds) -> Note | None:
     """The words that are ours, or will be: all that the player has not set."""
     needs = request.needs or Needs()
     ledger = _readable()
@@ -139,13 +139,13 @@ def _slots_of(game: Game, ledger: Ledger) -> list[Slot]:
     return slots
 
 
-def _enter_all(ledger: Ledger, request: Request, others: Iterable[Request]) -> list[Slot]:
+def _enter_all(ledger: Ledger, request: InstallNeeds, others: Iterable[InstallNeeds]) -> list[Slot]:
     for other in others:
         _enter(ledger, other)
     return _enter(ledger, request)
 
 
-def _enter(ledger: Ledger, request: Request) -> list[Slot]:
+def _enter(ledger: Ledger, request: InstallNeeds) -> list[Slot]:
     """Enter an install's needs. Returns the slots that had them, or now have them."""
     game, needs, note = request
     if note and not any(game.folder in record.needs for record in ledger.values()):
@@ -204,12 +204,12 @@ def _as_waiting(change: LaunchChange) -> LaunchChange:
     return replace(change, state="waiting", message=message, remedy="The next change to any game makes it.")
 
 
-def _without_slot(request: Request, slots: list[Slot]) -> list[LaunchChange]:
+def _without_slot(request: InstallNeeds, slots: list[Slot]) -> list[LaunchChange]:
     """What only the player can do, for a game whose launcher or prefix we cannot reach."""
     return _without_options(request, slots) + _without_prefix(request, slots)
 
 
-def _without_prefix(request: Request, slots: list[Slot]) -> list[LaunchChange]:
+def _without_prefix(request: InstallNeeds, slots: list[Slot]) -> list[LaunchChange]:
     game, needs, _ = request
     if not (needs and needs.gpu_scheduling) or any(isinstance(slot, PrefixSlot) for slot in slots):
         return []
@@ -218,7 +218,7 @@ def _without_prefix(request: Request, slots: list[Slot]) -> list[LaunchChange]:
     return [LaunchChange(game.name, "by hand", message, remedy)]
 
 
-def _without_options(request: Request, slots: list[Slot]) -> list[LaunchChange]:
+def _without_options(request: InstallNeeds, slots: list[Slot]) -> list[LaunchChange]:
     game, needs, note = request
     if needs is None or _option_slots(game) or any(not isinstance(slot, PrefixSlot) for slot in slots):
         return []
@@ -234,7 +234,7 @@ def _without_options(request: Request, slots: list[Slot]) -> list[LaunchChange]:
     return []
 
 
-def _without_ledger(request: Request, error: Exception) -> list[LaunchChange]:
+def _without_ledger(request: InstallNeeds, error: Exception) -> list[LaunchChange]:
     game, needs, _ = request
     if needs is None:
         return []

@@ -14,7 +14,7 @@ from d4r_base.version import __version__
 from d4r_installer.games import launchers
 from d4r_installer.games.anticheat import VAC
 from d4r_installer.games.folders import installed_folders, root_of
-from d4r_installer.games.game import STEAM, Entry
+from d4r_installer.games.game import STEAM, LauncherEntry
 from d4r_installer.games.launchers import steam
 from d4r_installer.games.real_exe import rank
 from d4r_installer.games.survey import survey
@@ -37,7 +37,7 @@ class Listed:
     dlss: bool
     anti_cheat: tuple[str, ...]
     installs: tuple[Path, ...]  # the exe folders that have d4r
-    entry: Entry | None = field(default=None, compare=False)
+    entry: LauncherEntry | None = field(default=None, compare=False)
 
 
 class Listing(NamedTuple):
@@ -64,7 +64,7 @@ def list_games(extra: Iterable[Path] = ()) -> Listing:
     for folder in filter(os.path.isdir, map(Path.resolve, extra)):
         if not any(folder.is_relative_to(entry.root.resolve()) for entry in entries):
             root = root_of(folder)
-            entries = launchers.distinct([*entries, Entry(root.name, FOLDER, root.name, root)])
+            entries = launchers.distinct([*entries, LauncherEntry(root.name, FOLDER, root.name, root)])
     cached = _load_cache()
     facts = {str(entry.root): _facts(entry, cached.get(str(entry.root))) for entry in entries}
     if facts != cached:
@@ -77,7 +77,7 @@ def list_games(extra: Iterable[Path] = ()) -> Listing:
     return Listing(games, scan.warnings)
 
 
-def _facts(entry: Entry, cached: _Facts | None) -> _Facts:
+def _facts(entry: LauncherEntry, cached: _Facts | None) -> _Facts:
     if cached and cached.stamp == _stamp(entry, cached.exes):
         return cached
     found = survey(entry.root)
@@ -86,7 +86,7 @@ def _facts(entry: Entry, cached: _Facts | None) -> _Facts:
     return _Facts(_stamp(entry, exes), exes, list(map(str, found.d4r)), bool(found.dlss), systems)
 
 
-def _stamp(entry: Entry, exes: list[str]) -> list[Any]:
+def _stamp(entry: LauncherEntry, exes: list[str]) -> list[Any]:
     """Installing d4r changes an exe's folder, and an update changes the build."""
     stamp: list[Any] = [entry.build]
     for folder in dict.fromkeys([str(entry.root), *map(os.path.dirname, exes)]):
@@ -95,7 +95,7 @@ def _stamp(entry: Entry, exes: list[str]) -> list[Any]:
     return stamp
 
 
-def _listed(entry: Entry, facts: _Facts, vac: bool) -> Listed:
+def _listed(entry: LauncherEntry, facts: _Facts, vac: bool) -> Listed:
     # Looked up afresh, because some filesystems keep a folder's time to two seconds or not at all.
     folders = list(dict.fromkeys(map(os.path.dirname, facts.exes)))
     holders = [folder for folder in folders if os.path.isdir(os.path.join(folder, STATE_FOLDER))]

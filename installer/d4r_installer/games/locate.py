@@ -22,12 +22,12 @@ from d4r_installer.games.folders import (
     root_of,
     upwards,
 )
-from d4r_installer.games.game import Chooser, Entry, Game, Marker, mentions, squash
+from d4r_installer.games.game import Chooser, Game, LauncherEntry, Marker, mentions, squash
 from d4r_installer.games.known import known_game
 from d4r_installer.games.launchers import steam
 from d4r_installer.games.launchers.reading import Scan
 from d4r_installer.games.real_exe import is_decoy, with_best_exe, with_named_exe
-from d4r_installer.games.survey import SUITE_FOLDER, Survey, survey
+from d4r_installer.games.survey import SUITE_FOLDER, GameFiles, survey
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import INI, RUNTIME, kind_in
 
@@ -65,7 +65,7 @@ def locate(query: str | None, exe: str | None = None, choose: Chooser | None = N
     return _judged(game, found, entries if by_folder else [*entries, *steam.owners(root)])
 
 
-def _judged(game: Game, found: Survey, sharing: list[Entry]) -> Game:
+def _judged(game: Game, found: GameFiles, sharing: list[LauncherEntry]) -> Game:
     """The game, with what stands in d4r's way. Every app `sharing` its folder would load d4r too."""
     scan = Scan()
     vac = [Marker(VAC, f"Steam app {app_id}") for app_id in sorted(steam.with_vac(scan, sharing))]
@@ -83,7 +83,7 @@ def _judged(game: Game, found: Survey, sharing: list[Entry]) -> Game:
     )
 
 
-def _with_one_of(entries: list[Entry], game: Game, choose: Chooser | None) -> Game:
+def _with_one_of(entries: list[LauncherEntry], game: Game, choose: Chooser | None) -> Game:
     """Several entries share the folder, and only one gets the launch options."""
     app = recorded_app(game.folder)
     entries = [each for each in entries if f"{each.launcher}:{each.id}" == app] or entries
@@ -104,7 +104,7 @@ def _is_path(query: str) -> bool:
     return os.path.lexists(query) or query.startswith((".", "~")) or "/" in query or "\\" in query
 
 
-def _from_folder(given: Path) -> tuple[Path, list[Entry]]:
+def _from_folder(given: Path) -> tuple[Path, list[LauncherEntry]]:
     if not given.exists():
         raise D4rError(f"The folder {given} does not exist.", id="game.no-folder", remedy=_LIST_THEM)
     if not given.is_dir():
@@ -130,7 +130,7 @@ def _is_prefix_of_many(folder: Path) -> bool:
     return sum(entry.root.resolve().is_relative_to(drive) for entry in launchers.scan().entries) > 1
 
 
-def _picked(choose: Chooser | None) -> tuple[Path, list[Entry]]:
+def _picked(choose: Chooser | None) -> tuple[Path, list[LauncherEntry]]:
     entries = launchers.distinct(launchers.scan().entries) if choose else []
     if not choose or not entries:
         raise NoGame(f"There is no game in or around {Path.cwd()}.", remedy=_LIST_THEM)
@@ -138,7 +138,7 @@ def _picked(choose: Chooser | None) -> tuple[Path, list[Entry]]:
     return entry.root, [entry]
 
 
-def _by_name(query: str) -> list[Entry]:
+def _by_name(query: str) -> list[LauncherEntry]:
     """The games of one folder that the query names."""
     scan = launchers.scan()
     entries = scan.entries + scan.unplaced
@@ -173,7 +173,7 @@ def _is_app_id(query: str) -> bool:
     return query.isdecimal() and len(query) != 4
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: LauncherEntry) -> str:
     return f"{entry.name} ({entry.launcher} {entry.id}) in {entry.root}"
 
 
@@ -201,7 +201,7 @@ def outside_d4r(folder: Path) -> Path:
     return folder
 
 
-def game_around() -> tuple[Path, list[Entry]] | None:
+def game_around() -> tuple[Path, list[LauncherEntry]] | None:
     """The game that holds the working directory, or else the one that the suite is unpacked in."""
     for start in _starting_points():
         entries = launchers.owners(start)

@@ -98,7 +98,7 @@ def free_names(folder: Path, kind: Kind) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Host:
+class OwnOptiScaler:
     """The player's own OptiScaler, which an add-on package plugs into."""
 
     proxy: Path | None  # None for GE-Proton's built-in OptiScaler, whose INI is outside the game
@@ -106,7 +106,7 @@ class Host:
     plugins: Path  # may not exist yet
 
 
-def find_optiscaler(game: Game) -> Host:
+def find_optiscaler(game: Game) -> OwnOptiScaler:
     """Raises where the game has none that can load an add-on."""
     found = [proxy for proxy in proxies(game.folder) if proxy.name in PROXY_NAMES]
     ini = find(game.folder, OPTISCALER_INI)
@@ -115,7 +115,7 @@ def find_optiscaler(game: Game) -> Host:
     hosts += filter(None, (find(game.folder, name) for name in ("OptiScaler.dll", "OptiScaler.asi")))
     usable = [path for path in hosts if path.name.lower() != "d3d12.dll"]
     if ini and usable:
-        return Host(usable[0], ini, plugin_folder(game.folder))
+        return OwnOptiScaler(usable[0], ini, plugin_folder(game.folder))
     if any(proxy.owner == OPTISCALER and proxy.name == "d3d12.dll" for proxy in found):
         raise D4rError(
             f"OptiScaler is installed as d3d12.dll in {game.folder}, and the add-on needs that name.",
@@ -124,7 +124,7 @@ def find_optiscaler(game: Game) -> Host:
         )
     prefix = game.entry.prefix if game.entry else None
     if prefix and (built_in := find(prefix, _BUILT_IN)):
-        return Host(None, built_in, plugin_folder(built_in.parent))
+        return OwnOptiScaler(None, built_in, plugin_folder(built_in.parent))
     missing = "DLL" if ini else OPTISCALER_INI
     raise D4rError(
         f"This release is an add-on for OptiScaler, but {game.folder} has none: its {missing} is missing.",

@@ -13,7 +13,7 @@ from d4r_installer.games.folders import BINARY_FOLDER, has_receipt, installed_fo
 from d4r_installer.games.formats.pe import Program, read_program
 from d4r_installer.games.game import Chooser, Game, squash
 from d4r_installer.games.known import known_by_exe
-from d4r_installer.games.survey import DLSS_FILES, Survey
+from d4r_installer.games.survey import DLSS_FILES, GameFiles
 from d4r_runtime.kinds import kind_in
 
 CLOSE = 10  # a smaller lead is no reason to prefer one folder
@@ -188,14 +188,14 @@ def _reward_size(candidates: Sequence[Candidate]) -> None:
         plausible[0][1].clues.append(Clue(25, "it is by far the largest"))
 
 
-def with_named_exe(game: Game, exe: str, found: Survey) -> Game:
+def with_named_exe(game: Game, exe: str, found: GameFiles) -> Game:
     """The game, with the program that the player named."""
     chosen = _named_exe(game, exe, found)
     warnings = (*game.warnings, *_other_installs(chosen.parent, found))
     return replace(game, folder=chosen.parent, exe=chosen, reason="you named its program", warnings=warnings)
 
 
-def with_best_exe(game: Game, found: Survey, choose: Chooser | None) -> Game:
+def with_best_exe(game: Game, found: GameFiles, choose: Chooser | None) -> Game:
     """The game, with its likeliest program. A folder that already has d4r wins."""
     top = game.folder
     exes = [exe for exe in found.exes if exe.is_relative_to(top)]
@@ -216,7 +216,7 @@ def with_best_exe(game: Game, found: Survey, choose: Chooser | None) -> Game:
     return replace(game, folder=folder, exe=best.path if best else None, reason=reason, warnings=warnings)
 
 
-def _other_installs(chosen: Path, found: Survey) -> list[str]:
+def _other_installs(chosen: Path, found: GameFiles) -> list[str]:
     return [
         f"d4r is also installed in {folder}. Uninstall it there if the game does not use that folder."
         for folder in found.d4r
@@ -240,7 +240,7 @@ def _doubts(
         )
 
 
-def _named_exe(game: Game, exe: str, found: Survey) -> Path:
+def _named_exe(game: Game, exe: str, found: GameFiles) -> Path:
     """A path from the working directory, the folder given or the game's root; or a name that is unique."""
     typed = Path(os.path.abspath(exe))
     for place in (typed, find(game.folder, exe), find(game.root, exe)):

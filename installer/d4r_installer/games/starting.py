@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from d4r_base.errors import D4rError
 from d4r_installer.games.formats import binary_vdf
-from d4r_installer.games.game import HEROIC, LUTRIS, SHORTCUT, STEAM, Entry
+from d4r_installer.games.game import HEROIC, LUTRIS, SHORTCUT, STEAM, LauncherEntry
 from d4r_installer.games.launch import ledger_store
 from d4r_installer.games.launch.slots import ShortcutSlot
 from d4r_installer.games.launchers import steam
@@ -31,12 +31,12 @@ _SHORTCUT_KIND = 0x02000000  # the low half of a shortcut's game id
 _NO_SHORTCUTS = b"\0shortcuts\0\x08\x08"
 
 
-def can_play(entry: Entry) -> bool:
+def can_play(entry: LauncherEntry) -> bool:
     """Whether `play` knows a way to start this game."""
     return _way_to_start(entry) is not None
 
 
-def play(entry: Entry) -> None:
+def play(entry: LauncherEntry) -> None:
     """Have the launcher start the game, and return at once."""
     way = _way_to_start(entry)
     if way is None:
@@ -75,7 +75,7 @@ def remove_steam_shortcut(name: str) -> bool:
     return any(removed)
 
 
-def _way_to_start(entry: Entry) -> str | Path | None:
+def _way_to_start(entry: LauncherEntry) -> str | Path | None:
     starter = entry.starter
     if starter.launcher == SHORTCUT and starter.id.isdecimal():
         return _LINKS[STEAM].format(int(starter.id) << 32 | _SHORTCUT_KIND)

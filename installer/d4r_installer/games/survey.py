@@ -19,7 +19,7 @@ _ENDINGS = frozenset(suffix[-3:] for suffix in {".exe", ".dll", *MARKER_SUFFIXES
 
 
 @dataclass(slots=True)
-class Survey:
+class GameFiles:
     """What a game's folder holds."""
 
     exes: list[Path] = field(default_factory=list)
@@ -30,9 +30,9 @@ class Survey:
     unreadable: list[Path] = field(default_factory=list)
 
 
-def survey(root: Path) -> Survey:
+def survey(root: Path) -> GameFiles:
     """Links to folders are not followed: a Wine prefix links to the whole machine."""
-    found = Survey()
+    found = GameFiles()
     pending = [(os.fspath(root), 0)]
     while pending:
         folder, depth = pending.pop()

@@ -17,7 +17,7 @@ from d4r_installer.sources.releases.suite_manifest import (
     MANIFEST,
     PAYLOAD,
     PRODUCT,
-    Entry,
+    SuiteFile,
     Verified,
     exact_signature,
     verify_files,
@@ -30,7 +30,9 @@ TIMESTAMP = 1_767_225_600
 _LENGTH_SIZE = 2  # a zip ends with its comment, which follows the comment's length
 
 
-def add_files(archive: Path, files: Mapping[str, Content], progress: Progress = silent) -> dict[str, Entry]:
+def add_files(
+    archive: Path, files: Mapping[str, Content], progress: Progress = silent
+) -> dict[str, SuiteFile]:
     """Append files under the top folder, in order of name, and return their manifest entries."""
     advance = counter(progress, "Packing", sum(content.size for content in files.values()), in_bytes=True)
     entries = {}
@@ -42,7 +44,9 @@ def add_files(archive: Path, files: Mapping[str, Content], progress: Progress = 
                 for chunk in content.chunks():
                     digest.update(chunk)
                     advance(member.write(chunk))
-            entries[path] = Entry(info.file_size, digest.hexdigest(), executable=bool(content.mode & 0o100))
+            entries[path] = SuiteFile(
+                info.file_size, digest.hexdigest(), executable=bool(content.mode & 0o100)
+            )
     return entries
 
 

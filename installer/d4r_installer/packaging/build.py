@@ -25,7 +25,13 @@ from d4r_installer.packaging.bundle import CHECKOUT
 from d4r_installer.packaging.freeze import frozen_programs, require_tools
 from d4r_installer.packaging.update import POINTER_FORMAT, pointer_name
 from d4r_installer.sources.releases.signing import SecretKey
-from d4r_installer.sources.releases.suite_manifest import PAYLOAD, PRODUCT, Manifest, Verified, manifest_files
+from d4r_installer.sources.releases.suite_manifest import (
+    PAYLOAD,
+    PRODUCT,
+    SuiteManifest,
+    Verified,
+    manifest_files,
+)
 from d4r_installer.transaction.content import Digest, from_bytes, hash_file
 from d4r_kernels.build import build_sets
 from d4r_kernels.targets import Target
@@ -100,7 +106,7 @@ def build_release(recipe: Recipe, out: Path, progress: Progress = silent) -> Bui
         files |= kernels | contents.text_files(SYSTEM == "windows", targets, payload)
 
         programs = frozen_programs(scratch / final.name, progress)
-        manifest = Manifest(
+        manifest = SuiteManifest(
             version=__version__,
             platform=PLATFORM,
             channel=recipe.channel,

@@ -22,7 +22,7 @@ from d4r_base.userdirs import cache_dir
 from d4r_installer.packaging.archive import TIMESTAMP, add_files
 from d4r_installer.packaging.bundle import LISTING, PACKAGES, Piece, package_files, package_folder
 from d4r_installer.packaging.licences import find_licences
-from d4r_installer.sources.releases.suite_manifest import Entry
+from d4r_installer.sources.releases.suite_manifest import SuiteFile
 from d4r_installer.transaction.content import Content, from_file
 from d4r_kernels.cache import content_key
 
@@ -36,7 +36,7 @@ class Programs(NamedTuple):
     """The first part of a release's zip, which the rest is appended to."""
 
     archive: Path
-    files: dict[str, Entry]
+    files: dict[str, SuiteFile]
     toolchain: dict[str, str]
     warnings: list[str]
 
@@ -72,7 +72,7 @@ def frozen_programs(copy: Path, progress: Progress) -> Programs:
             write_atomically(index, json.dumps(_freeze(archive, folder.name, progress)).encode())
         shutil.copyfile(archive, copy)
         made = json.loads(index.read_text())
-    files = {path: Entry(**fields) for path, fields in made["files"].items()}
+    files = {path: SuiteFile(**fields) for path, fields in made["files"].items()}
     return Programs(copy, files, made["toolchain"], made["warnings"])
 
 

@@ -43,7 +43,7 @@ from d4r_installer.sources.releases.suite_manifest import (
     PRODUCT,
     SIGNATURE,
     SIGNER,
-    Manifest,
+    SuiteManifest,
     Verified,
     verify_files,
 )
@@ -62,8 +62,8 @@ _BY_HAND = "Download the new zip from its publisher, and update from that file."
 class Update(NamedTuple):
     """The suite before and after. They are the same release if there was nothing newer."""
 
-    before: Manifest
-    after: Manifest
+    before: SuiteManifest
+    after: SuiteManifest
 
     @property
     def changed(self) -> bool:
@@ -71,7 +71,7 @@ class Update(NamedTuple):
         return self.before != self.after
 
 
-def pointer_name(manifest: Manifest) -> str:
+def pointer_name(manifest: SuiteManifest) -> str:
     """The file that names the newest zip of a release's series, at its update address."""
     return f"latest-{manifest.platform}-{manifest.channel}.json"
 
@@ -196,7 +196,7 @@ def _stage(running: Suite, archive: Path, successor: Verified, progress: Progres
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _unpack(archive: Path, folder: Path, manifest: Manifest, progress: Progress) -> None:
+def _unpack(archive: Path, folder: Path, manifest: SuiteManifest, progress: Progress) -> None:
     with open_zip(archive) as members:
         contents = dict(members)
         paths = [

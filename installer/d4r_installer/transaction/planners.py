@@ -21,7 +21,7 @@ from d4r_installer.transaction.records import (
 from d4r_installer.transaction.store import last_receipt
 from d4r_installer.transaction.wishes import Remove, Restore, Wanted, Wish
 
-Merge = Callable[[bytes, bytes, bytes], bytes]
+Merger = Callable[[bytes, bytes, bytes], bytes]
 """(base, theirs, new): `new` with the edits that turned `base` into `theirs`."""
 
 
@@ -90,7 +90,7 @@ def next_undo(game: GameFolder) -> UndoStep | None:
 
 
 def plan_undo(
-    game: GameFolder, merge: Merge | None = None, progress: Progress = silent, *, also: Wanted | None = None
+    game: GameFolder, merge: Merger | None = None, progress: Progress = silent, *, also: Wanted | None = None
 ) -> Plan:
     """Reverse the last transaction. A file changed since is kept, or merged if it is editable.
 
@@ -190,7 +190,7 @@ def _is_no_original(plan: Plan, entry: Entry) -> bool:
     return plan.is_ours(entry.path)
 
 
-def _reverse_all(plan: Plan, step: UndoStep, merge: Merge | None, progress: Progress) -> None:
+def _reverse_all(plan: Plan, step: UndoStep, merge: Merger | None, progress: Progress) -> None:
     settled = {change.place for change in plan.changes}
     paths = list(dict.fromkeys(change.path for change in step.changes))
     located = dict(
@@ -208,7 +208,7 @@ def _reverse_all(plan: Plan, step: UndoStep, merge: Merge | None, progress: Prog
             give_back(plan, plan.earlier[path])
 
 
-def _reverse(plan: Plan, past: Change, merge: Merge | None) -> None:
+def _reverse(plan: Plan, past: Change, merge: Merger | None) -> None:
     live, entry = plan.survey.state(past.place), plan.earlier.get(past.path)
     change = past._replace(before=live, after=past.before)
     damaged = entry is not None and plan.survey.is_damaged(past.place, entry)
@@ -240,7 +240,7 @@ def _change_to_backup(plan: Plan, change: Change) -> None:
         )
 
 
-def _merged(plan: Plan, past: Change, merge: Merge) -> bytes | None:
+def _merged(plan: Plan, past: Change, merge: Merger) -> bytes | None:
     """The file as it was before `past`, with the edits made since. None if a side of the merge is missing."""
     base, new = (state and plan.game.backup(state.digest) for state in (past.after, past.before))
     if base is None or new is None:

@@ -33,8 +33,8 @@ from d4r_installer.transaction.survey import Survey, shows_traces
 
 TRASH_PREFIX = "trash-"
 
-Action = Literal["rolled back", "completed", "repaired", "abandoned"]
-_ACTIONS: dict[Action, str] = {
+Ending = Literal["rolled back", "completed", "repaired", "abandoned"]
+_ACTIONS: dict[Ending, str] = {
     "rolled back": "An interrupted change was rolled back.",
     "completed": "An interrupted change was completed.",
     "repaired": "The record of what is installed was damaged or gone, and was restored from a copy.",
@@ -45,7 +45,7 @@ _ACTIONS: dict[Action, str] = {
 class Recovery(NamedTuple):
     """What had to be put right before a game could be used."""
 
-    action: Action
+    action: Ending
     kept: tuple[str, ...] = ()
     """Files that someone else changed meanwhile, which stay as they are."""
     rescued: tuple[str, ...] = ()

@@ -10,23 +10,23 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 MAX_WORKERS = 8
 
 
 def parallel(
-    function: Callable[[Item], Result],
+    function: Callable[[Item], T],
     items: Iterable[Item],
     weight: Callable[[Item], int] = lambda item: 0,
     workers: int | None = None,
-) -> list[Result]:
+) -> list[T]:
     """`function` of every item, in order. The heaviest start first, so that all threads end together.
 
     After an error or Ctrl-C no further item starts, and none is still running when this raises.
     """
     waiting = deque(sorted(enumerate(items), key=lambda pair: -weight(pair[1])))
-    results: dict[int, Result] = {}
+    results: dict[int, T] = {}
     errors: list[BaseException] = []
 
     def work() -> None:

@@ -12,7 +12,7 @@ from d4r_installer.desired.draft import Player
 from d4r_installer.desired.options import look_at
 from d4r_installer.games.game import Game
 from d4r_installer.games.starting import can_play, open_folder, play
-from d4r_installer.sources.releases.published import Listed
+from d4r_installer.sources.releases.published import ReleaseRow
 from d4r_installer.window import settings_rows
 from d4r_installer.window.jobs import (
     CONFIGURE,
@@ -239,7 +239,7 @@ class GamePage:
 
         jobs.on_games(self._versioned[:1], look)
 
-    def _version(self, release: Listed, nightly: bool, older: bool) -> Row:
+    def _version(self, release: ReleaseRow, nightly: bool, older: bool) -> Row:
         installed = all(card.version == release.version for card in self._versioned)
         remarks = [release.date]
         if release.preview:

@@ -25,7 +25,7 @@ from d4r_installer.window.rows import Control, Dialog, Row, button, lines
 from d4r_installer.window.settings_rows import form_before_install, saved_settings
 from d4r_installer.window.worker import Worker
 
-Outcome = Result | list[Row] | Exception
+JobOutcome = Result | list[Row] | Exception
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ HOLD = {
 class News(NamedTuple):
     """What came of the last job, and the request that could be tried again."""
 
-    outcome: Outcome
+    outcome: JobOutcome
     request: Request | None = None
 
 
@@ -93,7 +93,7 @@ class Jobs:
     def on_games(
         self,
         cards: Sequence[Card],
-        work: Callable[[Card, Game, Player], Outcome],
+        work: Callable[[Card, Game, Player], JobOutcome],
         request: Request | None = None,
     ) -> None:
         """A failure is that game's news. Only cancelling stops the rest."""
@@ -107,13 +107,13 @@ class Jobs:
                     break
             return news
 
-        def on_one(card: Card, player: Player) -> Outcome:
+        def on_one(card: Card, player: Player) -> JobOutcome:
             player.progress(Step(card.name, 0, None))
             return work(card, as_game(card.overview.folder, player.choose), player)
 
         self._start(each, [card.root for card in cards], _title(request, cards))
 
-    def on_page(self, page: str, work: Callable[[Player], Outcome]) -> None:
+    def on_page(self, page: str, work: Callable[[Player], JobOutcome]) -> None:
         """Run a job that is about no one game."""
         self._start(lambda player: {page: News(_attempt(partial(work, player)))}, [], page)
 
@@ -232,7 +232,7 @@ def _giving(answer: Future[Any], value: object) -> Callable[[], object]:
     return give
 
 
-def _attempt(work: Callable[[], Outcome]) -> Outcome:
+def _attempt(work: Callable[[], JobOutcome]) -> JobOutcome:
     try:
         return work()
     except Exception as error:

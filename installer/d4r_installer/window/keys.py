@@ -9,7 +9,7 @@ from typing import TypeVar
 from d4r_installer.window.sheet import Scrolled, Sheet
 from d4r_installer.window.theme import pixels
 
-Kind = TypeVar("Kind", bound=tk.Misc)
+Widget = TypeVar("Widget", bound=tk.Misc)
 
 COLUMN = "Column"  # the class of a frame that Up and Down do not leave sideways
 
@@ -125,7 +125,7 @@ def _column(widget: tk.Misc) -> tk.Misc:
     return widget
 
 
-def _around(widget: tk.Misc | None, kind: type[Kind]) -> Kind | None:
+def _around(widget: tk.Misc | None, kind: type[Widget]) -> Widget | None:
     while widget and not isinstance(widget, kind):
         widget = widget.master
     return widget if isinstance(widget, kind) else None

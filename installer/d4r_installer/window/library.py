@@ -37,7 +37,7 @@ _LAUNCHERS = {
 _SAID_BY_WAITING = ("launch.missing", "launch.waiting")
 
 
-class State(NamedTuple):
+class Badge(NamedTuple):
     """The word is for the list, and the sentence for the game's page."""
 
     word: str
@@ -45,7 +45,7 @@ class State(NamedTuple):
     sentence: str
 
 
-_WITHOUT = State("Not installed", "quiet", "d4r is not installed")
+_WITHOUT = Badge("Not installed", "quiet", "d4r is not installed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,18 +93,18 @@ class Card:
         return [item for item in self.findings or () if item.severity == "problem" and item.id not in known]
 
     @property
-    def state(self) -> State:
+    def state(self) -> Badge:
         """The first that holds."""
         state, held = self.overview.state, self.overview.held
         states = [
-            (state == "interrupted", State("Interrupted", "bad", "A change was interrupted")),
-            (state == "needs repair", State("Needs repair", "bad", "d4r needs a repair")),
-            (self.problems, State("Has a problem", "bad", "d4r has a problem")),
-            (self.waiting, State("Waiting", "warning", "A change in its launcher waits")),
-            (state == "off", State("Off", "plain", "d4r is switched off")),
-            (self.update, State("Update", "accent", "d4r is on, and has an update")),
-            (held, State("On, held", "good", "d4r is on, and held at this version")),
-            (state == "on", State("On", "good", "d4r is on")),
+            (state == "interrupted", Badge("Interrupted", "bad", "A change was interrupted")),
+            (state == "needs repair", Badge("Needs repair", "bad", "d4r needs a repair")),
+            (self.problems, Badge("Has a problem", "bad", "d4r has a problem")),
+            (self.waiting, Badge("Waiting", "warning", "A change in its launcher waits")),
+            (state == "off", Badge("Off", "plain", "d4r is switched off")),
+            (self.update, Badge("Update", "accent", "d4r is on, and has an update")),
+            (held, Badge("On, held", "good", "d4r is on, and held at this version")),
+            (state == "on", Badge("On", "good", "d4r is on")),
             (self.overview.game.anti_cheat, _WITHOUT._replace(word="Anti-cheat")),
         ]
         return next((found for holds, found in states if holds), _WITHOUT)

@@ -13,7 +13,7 @@ from d4r_installer.window.rows import Control, Row, button, options, setting, sw
 from d4r_runtime import config
 from d4r_runtime.kinds import INI, OPTISCALER_INI, Dialect
 
-Change = Callable[[str, str], object]
+Setter = Callable[[str, str], object]
 """Takes a setting's name and its new value."""
 
 # The settings that most players change, with their titles. The others go by their keys.
@@ -75,7 +75,7 @@ def shared(forms: list[Form]) -> Form:
     return first._replace(values=dict(agreed))
 
 
-def everyday_rows(form: Form, change: Change, obstacles: Mapping[str, str]) -> list[Row]:
+def everyday_rows(form: Form, change: Setter, obstacles: Mapping[str, str]) -> list[Row]:
     """A way of frame generation that has an obstacle is not offered."""
     known = {option.name: option for option in config.options_for(form.dialect, form.tag)}
     rows = [_row(known[name], title, form, change) for name, title in _EVERYDAY.items() if name in known]
@@ -85,7 +85,7 @@ def everyday_rows(form: Form, change: Change, obstacles: Mapping[str, str]) -> l
     return [*rows, setting("Frame generation", hint, *options(labels, chosen, partial(change, FG_BACKEND)))]
 
 
-def other_rows(form: Form, change: Change, sections: Sections) -> list[Row]:
+def other_rows(form: Form, change: Setter, sections: Sections) -> list[Row]:
     """All the rest, in sections that open."""
     rows = [Row("Advanced", "Most games need none of these.", "heading")]
     known = config.options_for(form.dialect, form.tag)
@@ -102,7 +102,7 @@ def _values(data: bytes, dialect: Dialect) -> dict[str, str]:
     return config.effective_values(data, dialect) | {config.RR_BACKEND: config.rr_backend(data, dialect)}
 
 
-def _row(option: config.Option, title: str, form: Form, change: Change) -> Row:
+def _row(option: config.Option, title: str, form: Form, change: Setter) -> Row:
     value, give = form.values.get(option.name), partial(change, option.name)
     if option.type == "bool":
         return setting(title, option.help, switch(value == "true", lambda on: give(str(on).lower())))

@@ -17,7 +17,7 @@ from d4r_installer.games.launch.processes import close_steam
 from d4r_installer.sources.downloads.pin import megabytes
 from d4r_installer.sources.releases.suite import own_root
 from d4r_installer.window import settings_rows
-from d4r_installer.window.jobs import APPLY, PURGE, Jobs, News, Outcome
+from d4r_installer.window.jobs import APPLY, PURGE, JobOutcome, Jobs, News
 from d4r_installer.window.pickers import pick_path
 from d4r_installer.window.remedies import can_set, launch_row, news_rows
 from d4r_installer.window.rows import Control, Dialog, Row, button, lines, setting, switch
@@ -142,7 +142,9 @@ class SuitePages:
     def _news(self, page: str) -> list[Row]:
         return news_rows(self._jobs, None, self._jobs.news.get(page))
 
-    def _button(self, page: str, text: str, work: Callable[[Player], Outcome], main: bool = False) -> Control:
+    def _button(
+        self, page: str, text: str, work: Callable[[Player], JobOutcome], main: bool = False
+    ) -> Control:
         return button(text, partial(self._jobs.on_page, page, work), main=main)
 
     def _name(self, folder: Path) -> str:

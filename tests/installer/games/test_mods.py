@@ -6,7 +6,7 @@ from d4r_base.errors import D4rError
 from d4r_installer.games.known import KNOWN, Fixes, fixes_for, known_by_exe
 from d4r_installer.games.locate import locate
 from d4r_installer.games.proxies import (
-    Host,
+    OwnOptiScaler,
     find_optiscaler,
     free_names,
     proxies,
@@ -60,7 +60,7 @@ def test_an_add_on_goes_where_the_existing_optiscaler_looks(tmp_path, written, p
         "OptiScaler.ini": f"[Plugins]\r\nPath={written}\r\n",
     }
     host = find_optiscaler(locate(str(write_tree(tmp_path, files))))
-    assert host == Host(tmp_path / "winmm.dll", tmp_path / "OptiScaler.ini", tmp_path / plugins)
+    assert host == OwnOptiScaler(tmp_path / "winmm.dll", tmp_path / "OptiScaler.ini", tmp_path / plugins)
 
 
 def test_protons_built_in_optiscaler_is_found_in_the_prefix(steam):
@@ -68,7 +68,7 @@ def test_protons_built_in_optiscaler_is_found_in_the_prefix(steam):
     umu = write_tree(
         steam.root / "steamapps/compatdata/10/pfx/drive_c/windows/system32/umu", {"OptiScaler.ini": ""}
     )
-    assert find_optiscaler(locate("10")) == Host(None, umu / "OptiScaler.ini", umu / "plugins")
+    assert find_optiscaler(locate("10")) == OwnOptiScaler(None, umu / "OptiScaler.ini", umu / "plugins")
 
 
 @pytest.mark.parametrize(

@@ -16,14 +16,14 @@ _ENTRY_PREAMBLE = 60
 _COMMON = ("appinfo", "common")
 
 
-class App(NamedTuple):
+class SteamApp(NamedTuple):
     """What Steam knows of one app."""
 
     type: str  # in lower case: game, tool, application, demo...
     vac: bool
 
 
-def read_apps(file: BinaryIO, ids: Collection[int]) -> Iterator[tuple[int, App]]:
+def read_apps(file: BinaryIO, ids: Collection[int]) -> Iterator[tuple[int, SteamApp]]:
     """Those of these apps that the file has. Raises ValueError where it is damaged or of another version."""
     magic, _ = _PAIR.unpack(_read(file, _PAIR.size))
     if magic not in (_INLINE_KEYS, _KEY_TABLE):
@@ -40,7 +40,7 @@ def read_apps(file: BinaryIO, ids: Collection[int]) -> Iterator[tuple[int, App]]
         wanted.remove(app_id)
         app = binary_vdf.parse(_read(file, size)[_ENTRY_PREAMBLE:], keys, until=_COMMON)
         vac = app.find(*_COMMON, "category", "category_8") is not None
-        yield app_id, App(app.text(*_COMMON, "type").lower(), vac)
+        yield app_id, SteamApp(app.text(*_COMMON, "type").lower(), vac)
 
 
 def _key_table(file: BinaryIO) -> list[str]:

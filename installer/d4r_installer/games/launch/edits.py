@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from d4r_installer.games.game import Entry
+from d4r_installer.games.game import LauncherEntry
 from d4r_installer.games.launch.environment import option_slots
 from d4r_installer.games.launch.ledger_store import Merge, SlotRecord, rewrite_slot
 from d4r_installer.games.launch.line import Unmergeable
@@ -14,7 +14,7 @@ from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.slots import PrefixSlot, Slot, SteamSlot, prefix_slot
 from d4r_installer.games.launchers.reading import UNUSABLE, cause
 
-State = Literal["written", "planned", "waiting", "by hand"]
+EditState = Literal["written", "planned", "waiting", "by hand"]
 
 _LATER = "The next change to any game then makes it."
 
@@ -24,7 +24,7 @@ class LaunchChange:
     """What became of one edit."""
 
     game: str
-    state: State
+    state: EditState
     message: str
     remedy: str = ""
     line: str = ""  # what the player can paste, if anything
@@ -39,7 +39,7 @@ class LaunchChange:
         """The program whose file it is."""
         return self.slot.owner if self.slot else ""
 
-    def concerns(self, folder: Path, entry: Entry | None) -> bool:
+    def concerns(self, folder: Path, entry: LauncherEntry | None) -> bool:
         """Whether it is for this game. Once d4r has left the game, only the slot tells."""
         if folder in self.folders:
             return True
@@ -152,7 +152,7 @@ def _needs(slot: Slot, record: SlotRecord) -> Needs:
 
 
 def _change(
-    slot: Slot, record: SlotRecord, state: State, message: str, remedy: str, line: str
+    slot: Slot, record: SlotRecord, state: EditState, message: str, remedy: str, line: str
 ) -> LaunchChange:
     return LaunchChange(record.game, state, message, remedy, line, slot, tuple(record.needs))
 

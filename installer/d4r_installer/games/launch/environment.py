@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from d4r_installer.games.game import HEROIC, SHORTCUT, STEAM, Entry, Game
+from d4r_installer.games.game import HEROIC, SHORTCUT, STEAM, Game, LauncherEntry
 from d4r_installer.games.launch.line import Unmergeable, parse, unquote
 from d4r_installer.games.launch.needs import Needs
 from d4r_installer.games.launch.slots import PrefixSlot, Reading, ShortcutSlot, Slot, SteamSlot, steam_slots
@@ -21,7 +21,7 @@ _REINSTALLER = re.compile(r"(?i)[bf]gmod")
 _COPIES_A_PROXY = re.compile(rb"(?im)^[^#\n]*\b(cp|mv|ln|rm|install|rsync)\s[^\n]*(dxgi\.dll|optiscaler)")
 
 
-def option_slots(entry: Entry) -> list[Slot]:
+def option_slots(entry: LauncherEntry) -> list[Slot]:
     """Where this entry's launch options are. Steam has them for each account, and the one in use is first."""
     starter = entry.starter
     if starter.settings is None or starter.launcher not in SLOTS:

@@ -47,7 +47,7 @@ class Unmergeable(D4rError):
     id = "launch.unusual"
 
 
-class Assignment(NamedTuple):
+class AssignmentWord(NamedTuple):
     """A `NAME=value` word, and its place in the line."""
 
     name: str
@@ -57,16 +57,16 @@ class Assignment(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class LaunchLine:
     """What a line gives the game, and where more can be added."""
 
     text: str
-    assignments: tuple[Assignment, ...] = ()  # those that reach the game, in order
+    assignments: tuple[AssignmentWord, ...] = ()  # those that reach the game, in order
     insert_at: int | None = None  # where the game's command begins; None with no %command%
     indirect: bool = False  # the game is started from text, so only exported variables reach it
     words: tuple[str, ...] = ()  # all others that have a say in how the game starts
 
-    def named(self, name: str) -> list[Assignment]:
+    def named(self, name: str) -> list[AssignmentWord]:
         """Every assignment to one variable."""
         return [assignment for assignment in self.assignments if assignment.name == name]
 
@@ -78,7 +78,7 @@ class Line:
         """What the game is sure to see. A later assignment replaces an earlier one."""
         return {name: unquote(raw) for name, raw, _, _ in self.assignments if not self.obscures(name)}
 
-    def assign(self, name: str, raw: str | None) -> "Line":
+    def assign(self, name: str, raw: str | None) -> "LaunchLine":
         """The line with a new value for this variable, or without its last assignment."""
         existing = self.named(name)
         if raw is None:
@@ -87,7 +87,7 @@ class Line:
             return parse(self._with(f"{name}={raw}"))
         return parse(f"{self.text[: existing[-1].start]}{name}={raw}{self.text[existing[-1].end :]}")
 
-    def once(self, name: str) -> "Line":
+    def once(self, name: str) -> "LaunchLine":
         """The line with only the last assignment to this variable."""
         text = self.text
         for assignment in reversed(self.named(name)[:-1]):
@@ -106,10 +106,10 @@ class Line:
         return f"{text[:at]} {word}{text[at:]}"
 
 
-def parse(text: str) -> Line:
+def parse(text: str) -> LaunchLine:
     """Raises `Unmergeable` if what the game gets cannot be told from the text."""
     if COMMAND not in text.lower():
-        return Line(text)
+        return LaunchLine(text)
     commands = _commands(text)
     position = next(index for index, command in enumerate(commands) if any(map(_holds_game, command.words)))
     earlier, own, later = commands[:position], commands[position].words, commands[position + 1 :]
@@ -129,9 +129,9 @@ def parse(text: str) -> Line:
     words = tuple(word[0] for word in relevant if word not in reaching)
     if _CLEARS_ENVIRONMENT.search(" ".join(words)):
         raise Unmergeable("they start the game through a program that clears its variables")
-    assignments = tuple(Assignment(*word[0].partition("=")[::2], *word.span()) for word in reaching)
+    assignments = tuple(AssignmentWord(*word[0].partition("=")[::2], *word.span()) for word in reaching)
     # New variables go after the leading ones and before any wrapper, which hands them on.
-    return Line(text, assignments, first.start(), indirect, words)
+    return LaunchLine(text, assignments, first.start(), indirect, words)
 
 
 def unquote(word: str) -> str:
@@ -191,7 +191,7 @@ def _handed_on(words: list[_Word]) -> Iterator[_Word]:
             yield word
 
 
-def _without(text: str, assignment: Assignment) -> str:
+def _without(text: str, assignment: AssignmentWord) -> str:
     before, after = text[: assignment.start], text[assignment.end :]
     if re.search(r"\bexport +$", before) and (ending := re.match(r" *(;|&&) ?", after)):
         return before.rstrip().removesuffix("export") + after[ending.end() :]

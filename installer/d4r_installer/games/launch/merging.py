@@ -7,7 +7,7 @@ first, and disables c.
 import re
 from collections.abc import Mapping
 
-from d4r_installer.games.launch.line import COMMAND, OVERRIDES, Line, Unmergeable, parse, unquote
+from d4r_installer.games.launch.line import COMMAND, OVERRIDES, LaunchLine, Unmergeable, parse, unquote
 from d4r_installer.games.launch.needs import Needs
 
 NATIVE_FIRST = "n,b"
@@ -87,18 +87,18 @@ def dll_name(written: str) -> str:
     return written.strip().lower().removesuffix(".dll")
 
 
-def _assignable(line: Line, name: str) -> Line:
+def _assignable(line: LaunchLine, name: str) -> LaunchLine:
     if line.obscures(name):
         raise Unmergeable(f"they use {name} in a way that could undo d4r's value")
     return line
 
 
-def _all_overrides(line: Line) -> str:
+def _all_overrides(line: LaunchLine) -> str:
     """All of the line's lists as one. The shell would keep only the last."""
     return ";".join(filter(None, (unquote(assignment.raw) for assignment in line.named(OVERRIDES))))
 
 
-def _with_orders(line: Line, changes: Mapping[str, str | None]) -> Line:
+def _with_orders(line: LaunchLine, changes: Mapping[str, str | None]) -> LaunchLine:
     """The line with one list, in which these DLLs have these load orders, or none."""
     entries = []
     for entry in filter(None, _all_overrides(line).split(";")):
@@ -112,7 +112,7 @@ def _with_orders(line: Line, changes: Mapping[str, str | None]) -> Line:
     return line.once(OVERRIDES).assign(OVERRIDES, quote + ";".join(entries) + quote)
 
 
-def _quote_for(line: Line) -> str:
+def _quote_for(line: LaunchLine) -> str:
     """The kind of quote under which the player's entries keep their meaning, `$VARIABLE` included."""
     typed = [assignment.raw for assignment in line.named(OVERRIDES)]
     if typed and all(re.fullmatch(r"'[^']*'", raw) for raw in typed):

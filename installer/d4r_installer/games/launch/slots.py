@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 
 from d4r_installer.games.formats import binary_vdf, vdf, wine_registry
 from d4r_installer.games.formats.vdf import Node
-from d4r_installer.games.game import SHORTCUT, STEAM, Entry
+from d4r_installer.games.game import SHORTCUT, STEAM, LauncherEntry
 from d4r_installer.games.launch import processes
 from d4r_installer.games.launch.line import COMMAND, parse
 from d4r_installer.games.launch.merging import as_words
@@ -169,7 +169,7 @@ class PrefixSlot(Slot):
         return Needs({self._NAME: "dword:00000002"}) if needs.gpu_scheduling else Needs()
 
 
-def steam_slots(entry: Entry, root: Path) -> list[SteamSlot]:
+def steam_slots(entry: LauncherEntry, root: Path) -> list[SteamSlot]:
     """Every account of one Steam can have options for a Steam game, but a shortcut belongs to one."""
     if entry.launcher == STEAM:
         return [SteamSlot(config / "localconfig.vdf", entry.id) for config in config_folders(root)]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from d4r_installer.games.game import STEAM, Entry
+from d4r_installer.games.game import STEAM, LauncherEntry
 from d4r_installer.games.launchers import bottles, heroic, lutris, shortcuts, steam, stores, xbox
 from d4r_installer.games.launchers.reading import Scan
 
@@ -24,9 +24,9 @@ def scan() -> Scan:
     return result
 
 
-def distinct(entries: Iterable[Entry]) -> list[Entry]:
+def distinct(entries: Iterable[LauncherEntry]) -> list[LauncherEntry]:
     """One entry for each folder, by name. Steam's apps all stay: a game may share a folder with its tools."""
-    by_folder: dict[str, list[Entry]] = {}
+    by_folder: dict[str, list[LauncherEntry]] = {}
     real_parent = functools.cache(os.path.realpath)
     for entry in entries:
         sharing = by_folder.setdefault(_real(entry.root, real_parent), [])
@@ -36,7 +36,7 @@ def distinct(entries: Iterable[Entry]) -> list[Entry]:
     return sorted(kept, key=lambda entry: (entry.name.casefold(), str(entry.root)))
 
 
-def owners(folder: Path) -> list[Entry]:
+def owners(folder: Path) -> list[LauncherEntry]:
     """The entries whose game holds a folder. There is seldom more than one."""
     folder = folder.resolve()
     # A Steam game's path shows its library, which spares the full scan.

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from d4r_installer.games.folders import root_of
-from d4r_installer.games.game import BOTTLES, Entry
+from d4r_installer.games.game import BOTTLES, LauncherEntry
 from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import Scan, as_path, files_in, member, read_yaml, string, xdg_home
 from d4r_installer.games.launchers.windows import Prefix
@@ -26,7 +26,9 @@ def read(scan: Scan) -> None:
 
 def _read_bottle(scan: Scan, file: Path) -> None:
     settings, folder = read_yaml(file), file.parent
-    bottle = Entry(string(settings, "Name"), BOTTLES, folder.name, folder, settings=file, prefix=folder)
+    bottle = LauncherEntry(
+        string(settings, "Name"), BOTTLES, folder.name, folder, settings=file, prefix=folder
+    )
     programs = member(settings, "External_Programs")
     for program_id, program in programs.items() if isinstance(programs, dict) else ():
         exe = Prefix(scan, folder).path(string(program, "path"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from d4r_installer.games.folders import root_of
-from d4r_installer.games.game import HEROIC, Entry
+from d4r_installer.games.game import HEROIC, LauncherEntry
 from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import (
     Scan,
@@ -110,7 +110,7 @@ def _add(scan: Scan, record: object, source: Path, home: Path | None) -> None:
         for file, key in ((settings, app_name), (home / _CONFIG, _DEFAULTS)):
             with scan.reading(file):
                 prefix = prefix or string(_block(file, key), "winePrefix")
-    entry = Entry(
+    entry = LauncherEntry(
         name=string(record, "title") or title,
         launcher=HEROIC if home else LEGENDARY,
         id=app_name,

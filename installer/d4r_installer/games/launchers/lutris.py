@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from d4r_installer.games.folders import root_of
-from d4r_installer.games.game import LUTRIS, Entry
+from d4r_installer.games.game import LUTRIS, LauncherEntry
 from d4r_installer.games.launchers import stores
 from d4r_installer.games.launchers.reading import Scan, as_path, read_yaml, string, xdg_home
 from d4r_installer.games.launchers.windows import Prefix
@@ -56,7 +56,7 @@ def _add(scan: Scan, row: dict[str, Any], folders: list[Path]) -> None:
         scan.warn(f"Lutris names no program or folder for {string(row, 'name')}.")
         return
     top = as_path(directory or prefix)
-    entry = Entry(string(row, "name"), LUTRIS, string(row, "slug"), top, settings=file)
+    entry = LauncherEntry(string(row, "name"), LUTRIS, string(row, "slug"), top, settings=file)
     if prefix:
         entry = replace(entry, prefix=as_path(prefix))
     if not exe:

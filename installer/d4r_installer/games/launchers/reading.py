@@ -16,7 +16,7 @@ import webencodings
 from d4r_installer.games.folders import is_prefix, is_shared
 from d4r_installer.games.formats import vdf
 from d4r_installer.games.formats.vdf import Node, encode
-from d4r_installer.games.game import Entry
+from d4r_installer.games.game import LauncherEntry
 
 MAX_FILE_BYTES = 64 << 20
 
@@ -30,12 +30,12 @@ _UNDECODED = re.compile("[\udc80-\udcff]+")
 class Scan:
     """What the readers have found so far."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[LauncherEntry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    unplaced: list[Entry] = field(default_factory=list)  # games whose folder nothing names
-    prefixes: dict[Path, list[Entry]] = field(default_factory=dict)  # the stores' games in each
+    unplaced: list[LauncherEntry] = field(default_factory=list)  # games whose folder nothing names
+    prefixes: dict[Path, list[LauncherEntry]] = field(default_factory=dict)  # the stores' games in each
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: LauncherEntry) -> None:
         """Keep a game whose folder is there. One with no name takes its folder's."""
         name = " ".join(legible(entry.name).split()) or entry.root.name
         if not (entry.root.is_absolute() and os.path.isdir(entry.root)):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from d4r_installer.games.folders import root_of
 from d4r_installer.games.formats import binary_vdf
 from d4r_installer.games.formats.vdf import Node, encode
-from d4r_installer.games.game import SHORTCUT, Entry
+from d4r_installer.games.game import SHORTCUT, LauncherEntry
 from d4r_installer.games.launchers import steam, stores
 from d4r_installer.games.launchers.reading import Scan, as_path, read_bytes
 
@@ -53,7 +53,7 @@ def _add(scan: Scan, shortcut: Shortcut, root: Path) -> None:
     if exe.suffix.lower() != ".exe":
         return
     prefix = root / "steamapps" / "compatdata" / shortcut.id / "pfx"
-    entry = Entry(shortcut.name, SHORTCUT, shortcut.id, exe.parent, exe, settings=root, prefix=prefix)
+    entry = LauncherEntry(shortcut.name, SHORTCUT, shortcut.id, exe.parent, exe, settings=root, prefix=prefix)
     if not stores.is_go_between(exe):
         scan.add(replace(entry, root=root_of(exe.parent)))
     elif around := stores.prefix_around(exe):

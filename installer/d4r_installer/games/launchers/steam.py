@@ -8,9 +8,9 @@ from pathlib import Path
 from d4r_base.paths import find
 from d4r_installer.games.anticheat import VAC_APPS
 from d4r_installer.games.folders import lower_names_in
-from d4r_installer.games.formats.appinfo import App, read_apps
+from d4r_installer.games.formats.appinfo import SteamApp, read_apps
 from d4r_installer.games.formats.vdf import Node, encode
-from d4r_installer.games.game import STEAM, Entry
+from d4r_installer.games.game import STEAM, LauncherEntry
 from d4r_installer.games.launchers.reading import (
     Scan,
     as_path,
@@ -83,7 +83,7 @@ def game_folder(folder: Path) -> Path | None:
     return None
 
 
-def owners(folder: Path) -> list[Entry]:
+def owners(folder: Path) -> list[LauncherEntry]:
     """The apps for a folder under `steamapps/common`, from the manifests of that one library."""
     game = game_folder(folder)
     if game is None:
@@ -93,10 +93,10 @@ def owners(folder: Path) -> list[Entry]:
     return [entry for entry in scan.entries if entry.root == game]
 
 
-def app_info(scan: Scan, entries: Iterable[Entry]) -> dict[str, App]:
+def app_info(scan: Scan, entries: Iterable[LauncherEntry]) -> dict[str, SteamApp]:
     """What Steam's cache says of its apps among these, by id."""
     ids = {int(entry.id) for entry in entries if entry.launcher == STEAM and entry.id.isdecimal()}
-    found: dict[int, App] = {}
+    found: dict[int, SteamApp] = {}
     for root in roots() if ids else ():
         path = root / "appcache" / "appinfo.vdf"
         if os.path.isfile(path) and ids - found.keys():
@@ -105,20 +105,20 @@ def app_info(scan: Scan, entries: Iterable[Entry]) -> dict[str, App]:
     return {str(app_id): app for app_id, app in found.items()}
 
 
-def with_vac(scan: Scan, entries: Iterable[Entry]) -> set[str]:
+def with_vac(scan: Scan, entries: Iterable[LauncherEntry]) -> set[str]:
     """The ids of Steam's apps among these that have Valve Anti-Cheat."""
     own = [entry for entry in entries if entry.launcher == STEAM]
     listed = {app_id for app_id, app in app_info(scan, own).items() if app.vac}
     return listed | {entry.id for entry in own if entry.id in VAC_APPS}
 
 
-def without_tools(entries: list[Entry]) -> list[Entry]:
+def without_tools(entries: list[LauncherEntry]) -> list[LauncherEntry]:
     """Of the apps in one folder, those that are games, by age. All of them if none is."""
     if len(entries) < 2:
         return entries
     apps = app_info(Scan(), entries)
 
-    def is_game(entry: Entry) -> bool:
+    def is_game(entry: LauncherEntry) -> bool:
         return apps[entry.id].type in _GAME_TYPES if entry.id in apps else not _KIT.match(entry.name)
 
     return sorted(list(filter(is_game, entries)) or entries, key=lambda entry: _number(entry.id))
@@ -205,7 +205,7 @@ def _read_manifest(scan: Scan, manifest: Path, common: Path, root: Path | None) 
     app_id = fields.get("appid") or manifest.stem.partition("_")[2]
     prefix = common.parent / f"compatdata/{app_id}/pfx"
     folder = folder or common / directory
-    scan.add(Entry(name, STEAM, app_id, folder, None, fields.get("buildid", ""), root, prefix))
+    scan.add(LauncherEntry(name, STEAM, app_id, folder, None, fields.get("buildid", ""), root, prefix))
 
 
 def _manifest_fields(document: Node) -> dict[str, str]:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from d4r_installer.games.folders import STORE_FOLDER, lower_names_in
 from d4r_installer.games.formats import protobuf
-from d4r_installer.games.game import Entry, squash
+from d4r_installer.games.game import LauncherEntry, squash
 from d4r_installer.games.launchers.reading import (
     Scan,
     below,
@@ -60,7 +60,7 @@ def prefix_around(path: Path) -> Path | None:
     return next((folder.parent for folder in path.parents if folder.name == "drive_c"), None)
 
 
-def games_in_prefix(scan: Scan, folder: Path) -> list[Entry]:
+def games_in_prefix(scan: Scan, folder: Path) -> list[LauncherEntry]:
     """The games that the stores in a prefix have installed. Each prefix is read once in a scan."""
     if folder not in scan.prefixes:
         found = _games(scan, Prefix(scan, folder))
@@ -68,7 +68,7 @@ def games_in_prefix(scan: Scan, folder: Path) -> list[Entry]:
     return scan.prefixes[folder]
 
 
-def add_through_store(scan: Scan, starter: Entry, arguments: str) -> None:
+def add_through_store(scan: Scan, starter: LauncherEntry, arguments: str) -> None:
     """For an entry that starts a store, add the game that it names, or else all in its prefix."""
     games = games_in_prefix(scan, starter.prefix) if starter.prefix else []
     words = set(re.split(r"[^\w.-]+", unquote(arguments).lower()))
@@ -97,11 +97,11 @@ def gog_info(scan: Scan, root: Path, game_id: str) -> tuple[str, Path | None]:
     return "", None
 
 
-def _games(scan: Scan, windows: Windows) -> list[Entry]:
+def _games(scan: Scan, windows: Windows) -> list[LauncherEntry]:
     return [entry for store in (_epic, _gog, _ubisoft, _ea, _battle_net) for entry in store(scan, windows)]
 
 
-def _epic(scan: Scan, windows: Windows) -> Iterator[Entry]:
+def _epic(scan: Scan, windows: Windows) -> Iterator[LauncherEntry]:
     keys = {name.lower(): values for name, values in windows.subkeys(r"HKCU\Software\Epic Games")}
     folders = [windows.program_data("Epic/EpicGamesLauncher/Data/Manifests")]
     if named := keys.get("eos", {}).get("modsdkmetadatadir"):
@@ -113,7 +113,7 @@ def _epic(scan: Scan, windows: Windows) -> Iterator[Entry]:
                     yield from _epic_item(file, windows)
 
 
-def _epic_item(file: Path, windows: Windows) -> Iterator[Entry]:
+def _epic_item(file: Path, windows: Windows) -> Iterator[LauncherEntry]:
     item = read_json(file)
     categories = items(item, "AppCategories")
     if item.get("bIsIncompleteInstall") or any(kind in _NOT_EPIC_GAMES for kind in categories):
@@ -123,40 +123,40 @@ def _epic_item(file: Path, windows: Windows) -> Iterator[Entry]:
     root = windows.path(folder)
     target = below(root, string(item, "LaunchExecutable"))
     build = string(item, "AppVersionString")
-    yield Entry(string(item, "DisplayName"), "epic", string(item, "AppName"), root, target, build)
+    yield LauncherEntry(string(item, "DisplayName"), "epic", string(item, "AppName"), root, target, build)
 
 
-def _gog(scan: Scan, windows: Windows) -> Iterator[Entry]:
+def _gog(scan: Scan, windows: Windows) -> Iterator[LauncherEntry]:
     for view in _VIEWS:
         for name, values in windows.subkeys(rf"HKLM\{view}\GOG.com\Games"):
             if values.get("path") and not values.get("dependson"):
                 game_id, root = values.get("gameid") or name, windows.path(values["path"])
                 title, target = gog_info(scan, root, game_id)
-                yield Entry(
+                yield LauncherEntry(
                     values.get("gamename") or title, "gog", game_id, root, target, values.get("ver", "")
                 )
 
 
-def _ubisoft(scan: Scan, windows: Windows) -> Iterator[Entry]:
+def _ubisoft(scan: Scan, windows: Windows) -> Iterator[LauncherEntry]:
     for view in _VIEWS:
         for game_id, values in windows.subkeys(rf"HKLM\{view}\Ubisoft\Launcher\Installs"):
             if values.get("installdir"):
                 root = windows.path(values["installdir"])
-                yield Entry(root.name, "ubisoft", game_id, root)
+                yield LauncherEntry(root.name, "ubisoft", game_id, root)
 
 
-def _ea(scan: Scan, windows: Windows) -> Iterator[Entry]:
+def _ea(scan: Scan, windows: Windows) -> Iterator[LauncherEntry]:
     for key in (rf"{hive}\{view}" for hive in ("HKLM", "HKCU") for view in _VIEWS):
         for name, values in windows.subkeys(rf"{key}\Microsoft\Windows\CurrentVersion\Uninstall"):
             command = values.get("uninstallstring", "").lower()
             if "eainstaller" in command and "cleanup.exe" in command and values.get("installlocation"):
                 root = windows.path(values["installlocation"])
-                yield Entry(
+                yield LauncherEntry(
                     values.get("displayname", ""), "ea", name, root, None, values.get("displayversion", "")
                 )
 
 
-def _battle_net(scan: Scan, windows: Windows) -> Iterator[Entry]:
+def _battle_net(scan: Scan, windows: Windows) -> Iterator[LauncherEntry]:
     file = windows.program_data("Battle.net/Agent/product.db")
     if file is None:
         return
@@ -165,4 +165,4 @@ def _battle_net(scan: Scan, windows: Windows) -> Iterator[Entry]:
             game_id, folder = protobuf.text(product, 1), protobuf.text(product, 3, 1)
             if folder and protobuf.flag(product, 4, 1, 1) and game_id.lower() not in _NOT_BLIZZARD_GAMES:
                 root = windows.path(folder)
-                yield Entry(root.name, "battle.net", game_id, root)
+                yield LauncherEntry(root.name, "battle.net", game_id, root)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from d4r_installer.games.game import Entry
+from d4r_installer.games.game import LauncherEntry
 from d4r_installer.games.launchers.reading import Scan, as_path, below, files_in, read_bytes
 
 _MAGIC = b"RGBX"
@@ -62,4 +62,6 @@ def _read_game(scan: Scan, config: Path) -> None:
         title = root.parent.name
     if exe := attribute("Executable", "Name"):  # an add-on has none
         game_id = attribute("Identity", "Name") or root.parent.name
-        scan.add(Entry(title, "xbox", game_id, root, below(root, exe), attribute("Identity", "Version")))
+        scan.add(
+            LauncherEntry(title, "xbox", game_id, root, below(root, exe), attribute("Identity", "Version"))
+        )

@@ -24,7 +24,7 @@ from d4r_installer.sources.downloads.connection import PassingFailure, TransferF
 from d4r_installer.sources.downloads.pin import megabytes
 from d4r_installer.transaction.content import Digest, hash_file
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
 SILENCE = 60.0
 """Seconds without a byte that end a request. A slow transfer has no time limit."""
@@ -46,7 +46,7 @@ class Remote(NamedTuple):
     remedy: str  # the way round, should it not come
 
 
-class Page(NamedTuple):
+class Document(NamedTuple):
     """A small document, and the address of the next one if it is part of a list."""
 
     data: bytes
@@ -72,10 +72,10 @@ def download(remote: Remote, path: Path, sha256: Digest, progress: Progress) -> 
             raise TransferFailure(cause, "download.wrong-hash")
 
 
-def read_page(remote: Remote, accept: str = "*/*") -> Page:
+def read_page(remote: Remote, accept: str = "*/*") -> Document:
     """Read a small document into memory."""
 
-    def request() -> Page:
+    def request() -> Document:
         data = bytearray()
         with connection.get(remote.url, {"Accept": accept}, SILENCE) as response:
             for chunk in connection.body(response):
@@ -83,9 +83,9 @@ def read_page(remote: Remote, accept: str = "*/*") -> Page:
                 _check_size(len(data), remote.limit)
         _refuse_web_page(bytes(data))
         if not (link := response.links.get("next")):
-            return Page(bytes(data), None)
+            return Document(bytes(data), None)
         try:
-            return Page(bytes(data), urljoin(response.url, link["url"]))
+            return Document(bytes(data), urljoin(response.url, link["url"]))
         except ValueError as error:
             raise TransferFailure("the next page has no usable address", "download.address") from error
 
@@ -180,7 +180,7 @@ class _Transfer:
         return int(span[1]), connection.number_in(span[2])
 
 
-def _persist(request: Callable[[], Result], gained: Callable[[], int]) -> Result:
+def _persist(request: Callable[[], T], gained: Callable[[], int]) -> T:
     """Repeat a request until it works. One that gets further than any before is not held against it."""
     furthest, failures = gained(), 0
     number = 0

@@ -108,7 +108,7 @@ _MEMBER = re.compile(r"""^[ \t]*["'](\w[\w.]*)["' \t=]+([^"'\s]*)""", re.MULTILI
 _PLAIN_URL = re.compile(r"https?://[^\s$`\x00-\x1f\x7f-\x9f]+", re.IGNORECASE)
 
 
-class Row(NamedTuple):
+class AcceptedDll(NamedTuple):
     """One file that the game accepts."""
 
     sha256: Digest
@@ -219,9 +219,9 @@ def read_overrides(path: Path) -> Overrides:
     return overrides
 
 
-def parse_dll_pins(data: bytes) -> dict[Role, list[Row]]:
+def parse_dll_pins(data: bytes) -> dict[Role, list[AcceptedDll]]:
     """Read the file as the game does: one line that it cannot read turns DLSS off."""
-    rows: dict[Role, list[Row]] = {}
+    rows: dict[Role, list[AcceptedDll]] = {}
     for number, line in enumerate(data.split(b"\n"), 1):
         words = [word.decode(errors="replace") for word in line.split()]
         if not words or words[0].startswith("#"):
@@ -238,7 +238,7 @@ def parse_dll_pins(data: bytes) -> dict[Role, list[Row]]:
                 remedy="Use the file as the release shipped it.",
             )
         rows.setdefault(_ROLES[words[0]], []).append(
-            Row(digest, printable(words[2]), words[3] == "validated")
+            AcceptedDll(digest, printable(words[2]), words[3] == "validated")
         )
     return rows
 
@@ -289,7 +289,7 @@ def _for_hash(pin: Pin, sha256: Digest) -> Pin:
     return next((known for known in (pin, *known_pins()) if known.sha256 == sha256), unknown)
 
 
-def _among(rows: Iterable[Row], pin: Pin, chosen: bool) -> Pin:
+def _among(rows: Iterable[AcceptedDll], pin: Pin, chosen: bool) -> Pin:
     """The pin if the game accepts it. Otherwise the best row, preferring one whose source is known."""
     ranked = sorted(
         rows,

@@ -60,7 +60,7 @@ class Asset:
         return f"Download d4r {self.version}{size}:\n  {self.url}"
 
 
-class Listed(NamedTuple):
+class ReleaseRow(NamedTuple):
     """A version that can be installed by name."""
 
     version: str
@@ -154,21 +154,21 @@ def fetch_release(cache: Cache, asset: Asset, progress: Progress = silent) -> Pa
     return path
 
 
-def list_releases(cache: Cache, need: Need, *, offline: bool = False) -> list[Listed]:
+def list_releases(cache: Cache, need: Need, *, offline: bool = False) -> list[ReleaseRow]:
     """The published versions that suit, best first, and then those that only the cache has."""
     listing = cached_listing(cache, need.nightly) if offline else refresh_listing(cache, need.nightly)
     cached = [
         entry.version for entry in _suiting(cache, need) if follows_nightlies(entry.origin) == need.nightly
     ]
     rows = {
-        release.version: Listed(
+        release.version: ReleaseRow(
             release.version, release.date[:10], release.notes, release.preview, release.version in cached
         )
         for release in listing
         if release.zips_for(need)
     }
     for version in cached:
-        rows.setdefault(version, Listed(version, "", "", False, True))
+        rows.setdefault(version, ReleaseRow(version, "", "", False, True))
     return list(rows.values())
 
 

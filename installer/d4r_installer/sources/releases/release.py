@@ -27,7 +27,7 @@ from d4r_installer.transaction.content import Content, Digest, hash_bytes, hash_
 from d4r_runtime.game import with_layout
 from d4r_runtime.kinds import INI, OPTISCALER_INI, Kind, Role, is_ini, kind_in, recognise
 
-Form = Literal["zip", "folder", "unpacked"]
+ReleaseForm = Literal["zip", "folder", "unpacked"]
 
 UNKNOWN_VERSION = "unknown"
 
@@ -46,7 +46,7 @@ class Release:
 
     kind: Kind
     source: Path
-    form: Form
+    form: ReleaseForm
     files: Mapping[str, Content]  # by path from the package root
     fingerprint: Digest = ""  # tells this package from others without reading all of it
     version: str = UNKNOWN_VERSION
@@ -157,7 +157,7 @@ def _check_checksum_file(path: Path) -> list[str]:
     return [beside.name]
 
 
-def _from_folder(root: Path, form: Form, overrides: Overrides) -> Release:
+def _from_folder(root: Path, form: ReleaseForm, overrides: Overrides) -> Release:
     kind = kind_in(root)
     if not kind:
         raise _unknown(root, [])
@@ -260,7 +260,7 @@ def _unknown(path: Path, names: Iterable[str]) -> D4rError:
     )
 
 
-def _incomplete(source: Path, form: Form, faults: list[str]) -> D4rError:
+def _incomplete(source: Path, form: ReleaseForm, faults: list[str]) -> D4rError:
     remedy = "Download it again." if form == "zip" else "Unpack it again, or give its zip."
     return D4rError(
         f"The release in {source} is damaged: {printable(first_few(faults, 10, '; '))}.",

@@ -13,7 +13,7 @@ from d4r_installer.sources.releases.signing import PublicKey
 from d4r_installer.sources.releases.suite_manifest import (
     KERNELS,
     PAYLOAD,
-    Manifest,
+    SuiteManifest,
     Verified,
     verify_files,
 )
@@ -31,7 +31,7 @@ class Suite:
     """An unpacked release that has been verified and admitted. Only `open_suite` makes one."""
 
     root: Path
-    manifest: Manifest
+    manifest: SuiteManifest
     signer: PublicKey | None
     summary: str
 

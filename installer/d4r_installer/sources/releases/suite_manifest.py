@@ -26,7 +26,7 @@ _PLAIN_NAME = re.compile(r'[^\x00-\x1f\\:*?"<>|]*[^\x00-\x1f\\:*?"<>|. ]')
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class SuiteFile:
     size: int
     sha256: Digest
     executable: bool = False
@@ -34,14 +34,14 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Manifest:
+class SuiteManifest:
     version: str
     platform: str
     channel: str
     sequence: int  # rises from release to release within a platform and channel
     targets: list[str]
     toolchain: dict[str, str]
-    files: dict[str, Entry]
+    files: dict[str, SuiteFile]
     update_url: str = ""  # the folder on a server that names its successors
 
     def encode(self) -> bytes:
@@ -77,7 +77,7 @@ class Manifest:
 class Verified(NamedTuple):
     """A release whose every file matches its manifest, which `signer` signed if there is one."""
 
-    manifest: Manifest
+    manifest: SuiteManifest
     digest: Digest  # of the manifest's bytes
     signer: PublicKey | None
 
@@ -87,7 +87,7 @@ class Verified(NamedTuple):
         return f"{PRODUCT} {self.manifest.version} for {self.manifest.platform}, {state}"
 
 
-def manifest_files(manifest: Manifest, key: SecretKey | None) -> dict[str, bytes]:
+def manifest_files(manifest: SuiteManifest, key: SecretKey | None) -> dict[str, bytes]:
     """The files that describe a release. The manifest cannot list them."""
     data = manifest.encode()
     if key is None:
@@ -117,7 +117,7 @@ def verify_files(
             id="suite.other-signer",
             remedy=DOWNLOAD_AGAIN,
         )
-    manifest = Manifest.parse(data)
+    manifest = SuiteManifest.parse(data)
 
     unlisted = files.keys() - manifest.files.keys() - {MANIFEST, SIGNATURE, SIGNER}
     problems = [f"{path} is not listed" for path in sorted(unlisted) if "/" in path or not allow_loose]
@@ -181,10 +181,10 @@ def _field(fields: Any, name: str, kind: type) -> Any:
     return fields[name]
 
 
-def _entry(path: str, row: Any) -> Entry:
+def _entry(path: str, row: Any) -> SuiteFile:
     if not all(map(_PLAIN_NAME.fullmatch, path.split("/"))):
         raise ValueError(f"{path!r} is not a plain relative path")
-    return Entry(
+    return SuiteFile(
         size=_field(row, "size", int),
         sha256=_field(row, "sha256", str),
         executable=_field(row, "executable", bool),

@@ -10,11 +10,13 @@ from d4r_base.errors import D4rError
 from d4r_base.userdirs import data_dir
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite import open_suite, own_root
-from d4r_installer.sources.releases.suite_manifest import Entry, Manifest
+from d4r_installer.sources.releases.suite_manifest import SuiteFile, SuiteManifest
 from support.suites import make_suite
 
 KEY, OTHER_KEY = SecretKey.generate(), SecretKey.generate()
-MANIFEST = Manifest("1.0", "linux-x86_64", "stable", 3, ["gfx1101"], {"a": "1"}, {"a/b": Entry(1, "0" * 64)})
+MANIFEST = SuiteManifest(
+    "1.0", "linux-x86_64", "stable", 3, ["gfx1101"], {"a": "1"}, {"a/b": SuiteFile(1, "0" * 64)}
+)
 
 
 @pytest.fixture
@@ -117,13 +119,13 @@ def test_an_unreadable_record_of_signers_is_not_taken_for_none(release, stored, 
 
 def test_a_newer_manifest_is_refused():
     with pytest.raises(D4rError, match="newer format"):
-        Manifest.parse(MANIFEST.encode().replace(b'"format": 1', b'"format": 2'))
+        SuiteManifest.parse(MANIFEST.encode().replace(b'"format": 1', b'"format": 2'))
 
 
 @pytest.mark.parametrize("path", ["../x", "/x", "a//b", "C:/x", "a\\b", "a/./b", "a./b", ""])
 def test_a_manifest_cannot_point_outside_its_release(path):
     with pytest.raises(D4rError, match="not a plain relative path"):
-        Manifest.parse(MANIFEST.encode().replace(b'"a/b"', json.dumps(path).encode()))
+        SuiteManifest.parse(MANIFEST.encode().replace(b'"a/b"', json.dumps(path).encode()))
 
 
 _JSON = st.recursive(
@@ -136,5 +138,5 @@ _JSON = st.recursive(
 @given(st.sampled_from(sorted(json.loads(MANIFEST.encode()))), _JSON)
 def test_any_value_in_a_manifest_is_refused_clearly_or_survives_a_round_trip(name, value):
     with contextlib.suppress(D4rError):
-        parsed = Manifest.parse(json.dumps(json.loads(MANIFEST.encode()) | {name: value}).encode())
-        assert Manifest.parse(parsed.encode()) == parsed
+        parsed = SuiteManifest.parse(json.dumps(json.loads(MANIFEST.encode()) | {name: value}).encode())
+        assert SuiteManifest.parse(parsed.encode()) == parsed
