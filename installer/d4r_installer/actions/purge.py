@@ -79,7 +79,7 @@ def purge(options: Options, player: Player) -> Purge:
         if folders:
             lines.append("First uninstall d4r from:")
         terms = ("\n  ".join(["\n".join(lines), *map(str, folders)]),)
-        if not player.agrees(Proposal((), tuple(warnings), terms)):
+        if not player.agrees(Proposal((), tuple(warnings), terms, drastic=True)):
             raise no_consent(terms)
     options = replace(options, purge=True)
     turns = list(library.on_each(folders, lambda game: perform(UNINSTALL, game, options, player)))

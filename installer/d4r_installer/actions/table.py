@@ -76,6 +76,8 @@ def _install(draft: Draft) -> None:
     draft.warnings += game.warnings
     if draft.have.off:
         draft.advice.append("d4r stays off in this game until you switch it on.")
+    if not (draft.have.present or options.runtime_only or options.dry_run):
+        draft.advice.append("Now start the game, and choose DLSS in its graphics settings.")
     if not (game.has_upscaler or draft.have.present or options.runtime_only):
         draft.warnings.append(f"{game.name} seems to have no DLSS, FSR or XeSS for d4r to work through.")
 
@@ -115,6 +117,10 @@ def _repaired(draft: Draft) -> str:
     return _installed(draft) if draft.release else "d4r repaired"
 
 
+def _configure(draft: Draft) -> None:
+    draft.active &= draft.have.present
+
+
 def _hold(held: bool) -> Action:
     def decide(draft: Draft) -> None:
         if not draft.have.managed:
@@ -146,6 +152,10 @@ def _require_switchable(draft: Draft) -> None:
 def _off(draft: Draft) -> None:
     _require_switchable(draft)
     draft.active = False
+    _warn_of_parked_files(draft)
+
+
+def _warn_of_parked_files(draft: Draft) -> None:
     if draft.game.anti_cheat:
         draft.warnings.append("Anti-cheat may still find d4r's parked files. Only an uninstall is safe.")
 
@@ -203,6 +213,7 @@ def _undo(draft: Draft) -> None:
     entries = draft.have.receipt.files.values() if draft.have.receipt else ()
     if earlier:
         removal.leftovers(draft)  # the undo switches d4r off
+        _warn_of_parked_files(draft)
     elif not any(entry.adopted for entry in entries):
         removal.leftovers(draft)
         removal.inis_edited_by_hand(draft)
@@ -261,7 +272,7 @@ INSTALL_RUNTIME = INSTALL._replace(
     steps=(package.choose_gpu, inis.renew, inis.add_favourites, inis.set_options, runtime.place)
 )
 CONFIGURE = Action(
-    lambda draft: None,
+    _configure,
     (inis.set_options, frame_generation.configure),
     lambda draft: inis.describe(draft.values),
     "the settings are the same",

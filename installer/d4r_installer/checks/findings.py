@@ -173,7 +173,7 @@ RULES: dict[str, list[Rule]] = {
         Rule("host.no-hip", "problem", "there is no HIP runtime to load",
              "Install the current Adrenalin driver."),
         Rule("host.other-system", "note", "the package is for the other operating system",
-             "To play here, install a release for this one."),
+             "To play here, undo that install, or install from this system's zip."),
         Rule("env.false-target", "problem", "`HSA_OVERRIDE_GFX_VERSION` is set", _UNSET, milder="note"),
         Rule("env.hidden-gpu", "problem", "a variable hides the chosen GPU, or another", _UNSET,
              milder="note"),

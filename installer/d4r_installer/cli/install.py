@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -113,6 +114,11 @@ def _act(args: argparse.Namespace) -> Reply:
     for first, second in _EXCLUSIONS:
         if given[first] and given[second]:
             raise conflict(flag(first), flag(second))
+    for word in args.games[1:]:  # the first game would be installed into before this one was looked for
+        if any(word in actions for actions in _ACTIONS.values()) and not os.path.exists(word):
+            raise UsageError(
+                f"{word!r} is no game.", id="options.no-dashes", remedy=f"Did you mean --{word}?"
+            )
     if args.games and args.action == "purge":
         raise conflict("GAME", "--purge")
     if len(args.games) > 1 and (args.exe or args.action in _FOR_ONE_GAME):

@@ -29,6 +29,7 @@ HINTS = {
     **dict.fromkeys(
         ("game.unknown", "game.none", "game.no-folder"), "`d4r-install --list` shows your games."
     ),
+    "game.is-a-zip": _RELEASE,
     "gpu.none": "--gfx TARGET names it.",
     "gpu.unknown": "--gfx TARGET names it.",
     "ini.missing": "`d4r-install --repair` does that.",
@@ -109,7 +110,7 @@ def at_terminal(yes: bool, shown: list[str], progress: Progress = silent) -> Pla
             summary = [line for line in proposal.summary if line not in shown]
             print(*summary, *warnings, *proposal.terms, sep="\n", file=sys.stderr)
             shown.extend((*proposal.summary, *proposal.warnings))
-        return yes or not proposal.terms or _confirm()
+        return yes or not proposal.terms or _confirm("Go on?", default=not proposal.drastic)
 
     if yes:
         return Player(consent, None, progress)
@@ -135,17 +136,16 @@ def choose(question: str, options: Sequence[str]) -> int:
 
 
 def _ask_to_close_steam() -> bool:
-    question = "Launch options can be set only while Steam is closed. Close Steam now? [y/N] "
-    return _ask(question).strip().lower() in ("y", "yes")
+    return _confirm("Launch options can be set only while Steam is closed. Close Steam now?", default=False)
 
 
 def _flag(way: Way) -> str:
     return f"--proxy-name {way.proxy_name}" if way.proxy_name else f"--other-proxy {way.other_proxy}"
 
 
-def _confirm() -> bool:
-    answer = _ask("Go on? [Y/n] ")
-    return bool(answer) and answer.strip().lower() in ("", "y", "yes")
+def _confirm(question: str, *, default: bool) -> bool:
+    answer = _ask(f"{question} [{'Y/n' if default else 'y/N'}] ")
+    return default if answer.isspace() else answer.strip().lower() in ("y", "yes")
 
 
 def _ask(question: str) -> str:

@@ -62,7 +62,7 @@ def result_reply(
         lines.clear()
     if dry_run:
         lines += [f"  {line.expandtabs()}" for line in plan_lines(result.actions)]
-        lines.append(f"{result.headline} That was a dry run, and nothing was written.")
+        lines.append(f"This dry run wrote nothing. A real run would say: {result.headline}")
     else:
         lines.append(f"{result.headline} {count_line(result)}".rstrip())
     data = {
@@ -201,7 +201,7 @@ def with_waiting(reply: Reply, changes: Sequence[LaunchChange]) -> Reply:
     """A reply that ends with the edits to launch options that have yet to be made."""
     lines = [reply.text, *map(str, changes)]
     if changes:
-        lines.append(as_runnable("`d4r-install --apply-waiting` makes what waits."))
+        lines.append(as_runnable("Once that is possible, `d4r-install --apply-waiting` makes the change."))
     return reply._replace(
         text="\n".join(lines).strip(), data=reply.data | {"waiting": _waiting_data(changes)}
     )

@@ -34,6 +34,8 @@ class Proposal:
     """Works out `Result.actions` ahead of time. It reads the game, so it is left to those who show it."""
     subjects: frozenset[str] = frozenset()
     """What a yes covers, whatever the words, so that nothing is asked twice. If empty, it is `terms`."""
+    drastic: bool = False
+    """Whether only a spelled-out yes will do, and not a bare Enter."""
 
 
 Consent = bool | Callable[[Proposal], bool]
@@ -58,7 +60,7 @@ class Player(NamedTuple):
 
     def confirm(self, question: str, warnings: Iterable[str] = ()) -> None:
         """Ask about what the request itself implies. A run that cannot ask goes on."""
-        self.agrees(Proposal((), tuple(warnings), (question,)))
+        self.agrees(Proposal((), tuple(warnings), (question,), drastic=True))
 
 
 def no_consent(terms: Iterable[str]) -> D4rError:

@@ -199,9 +199,10 @@ def _plugin_folder(draft: Draft) -> Path:
 def _check_system(draft: Draft, release: Release) -> None:
     have, kind = draft.have, release.kind
     if kind.system != HOST_SYSTEM:
-        draft.warnings.append(
-            f"This release is for {kind.system.title()}, and this is {HOST_SYSTEM.title()}."
-        )
+        misfit = f"This release is for {kind.system.title()}, and this is {HOST_SYSTEM.title()}."
+        draft.warnings.append(misfit)
+        if have.package and have.package.system == HOST_SYSTEM and not draft.options.dry_run:
+            draft.player.confirm(f"{misfit} It would replace the one that works here.")
     if kind.addon and have.choices.proxy:
         draft.warnings.append(
             f"The add-on brings no OptiScaler, and the last release's {have.choices.proxy} goes. "

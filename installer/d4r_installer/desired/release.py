@@ -19,7 +19,7 @@ from d4r_installer.sources.releases.release import Release, open_release, unpack
 from d4r_installer.sources.releases.versions import compare_versions, is_version_name
 from d4r_runtime.kinds import HOST_SYSTEM, KINDS, VERSION_FILES, kind_in
 
-BUILDERS = "Run the release's model builders, if it has any, on a scratch copy."
+BUILDERS = "The release's model builders, if it has any, will run on a scratch copy."
 
 
 class LeftAlone(D4rError):

@@ -108,11 +108,12 @@ def _from_folder(given: Path) -> tuple[Path, list[LauncherEntry]]:
     if not given.exists():
         raise D4rError(f"The folder {given} does not exist.", id="game.no-folder", remedy=_LIST_THEM)
     if not given.is_dir():
-        raise D4rError(
-            f"{given} is a file, not a game's folder.",
-            id="game.not-a-folder",
-            remedy="Give the folder that holds it.",
-        )
+        message = f"{given} is a file, not a game's folder."
+        if given.suffix.lower() == ".zip":
+            raise D4rError(
+                message, id="game.is-a-zip", remedy="Name the game, and give the zip as its release."
+            )
+        raise D4rError(message, id="game.not-a-folder", remedy="Give the folder that holds it.")
     folder = outside_d4r(Path(os.path.abspath(given)))
     if holds_many_games(folder) or _is_prefix_of_many(folder):
         raise D4rError(

@@ -3,10 +3,10 @@ import zipfile
 
 import pytest
 
-from support.commands import d4r_install, make_game
+from support.commands import d4r_config, d4r_install, make_game
 from support.elf import code_object
 from support.machines import plug_in
-from support.trees import read_tree, snapshot
+from support.trees import read_tree, snapshot, write_tree
 
 ENC0 = "dltss_pwin_enc0_layer.hsaco"
 
@@ -163,3 +163,36 @@ def test_no_override_or_device_index_is_ever_written(tmp_path, monkeypatch, inst
     written = b"".join(read_tree(game).values()) + os.fsencode(" ".join(reply["advice"]))
     assert b"HSA_OVERRIDE" not in written
     assert b"VISIBLE_DEVICES" not in written
+
+
+def test_an_action_without_its_dashes_installs_nothing(game, package):
+    start = snapshot(game)
+    reply = d4r_install(game, "uninstall", "--release", package(), "--yes", "--json", code=2).json
+    assert (reply["error_id"], snapshot(game)) == ("options.no-dashes", start)
+
+
+def test_a_zip_in_place_of_the_game_is_pointed_to_its_flag(package):
+    assert "--release ZIP" in d4r_install(package(), code=1).err
+
+
+def test_settings_for_a_game_without_d4r_are_not_a_matter_of_anti_cheat(tmp_path):
+    game = make_game(tmp_path / "Arena", files={"EasyAntiCheat/EasyAntiCheat_x64.dll": b""})
+    assert d4r_config(game, "set", "DLSS.Model", "M", "--json", code=1).json["error_id"] != "game.anti-cheat"
+
+
+def test_enter_alone_neither_purges_nor_swaps_in_the_other_systems_package(game, install, package, answer):
+    own, other = ("WN", "L") if os.name == "nt" else ("L", "WN")
+    install(game, package(own))
+    installed = snapshot(game)
+    for words in (["--purge"], [game, "--release", package(other)]):
+        answer("\n")
+        assert "[y/N]" in d4r_install(*words, code=1).err
+        assert snapshot(game) == installed
+
+
+def test_an_undo_that_parks_d4r_beside_anti_cheat_says_so(game, install, package):
+    install(game, package())
+    write_tree(game, {"EasyAntiCheat/EasyAntiCheat_x64.dll": b""})
+    warnings = d4r_install(game, "--off", "--json").json["warnings"]
+    d4r_install(game, "--uninstall")
+    assert d4r_install(game, "--undo", "--json").json["warnings"] == warnings != []
