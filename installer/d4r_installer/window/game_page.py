@@ -234,7 +234,7 @@ class GamePage:
                 button("From a zip", partial(choose_zip, jobs, self._versioned, INSTALL)),
                 jobs.way_out("Close"),
             ]
-            jobs.open(Dialog("Choose a version", rows, buttons))
+            jobs.open_afterwards(Dialog("Choose a version", rows, buttons))
             return []
 
         jobs.on_games(self._versioned[:1], look)

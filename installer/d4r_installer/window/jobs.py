@@ -76,6 +76,7 @@ class Jobs:
         self.worker, self.library = worker, library
         self.news: dict[Path | str, News] = {}  # by a game's root, or by a page's name
         self.dialog: Dialog | None = None
+        self._next_dialog: Dialog | None = None
         self.planned: dict[Path, dict[str, str]] = {}  # the settings for games that have no d4r yet
 
     def change(self, request: Request, cards: Sequence[Card]) -> None:
@@ -133,6 +134,10 @@ class Jobs:
         """From any thread: show a dialog, or with None the pages again."""
         self.worker.post(partial(setattr, self, "dialog", dialog))
 
+    def open_afterwards(self, dialog: Dialog) -> None:
+        """From a job: show a dialog once the job has ended. Until then its buttons could start no other."""
+        self._next_dialog = dialog
+
     def way_out(self, label: str, *, main: bool = False) -> Control:
         """The button that leaves a dialog."""
         return button(label, partial(self.open, None), main=main)
@@ -153,6 +158,7 @@ class Jobs:
 
         def finish(news: dict[Path | str, News]) -> None:
             self.news, self.worker.busy = news, False
+            self.dialog, self._next_dialog = self._next_dialog or self.dialog, None
             cards = self.library.cards
             self.planned = {
                 root: values

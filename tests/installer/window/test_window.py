@@ -249,6 +249,7 @@ def test_updates_hold_and_going_back_to_a_version(installed, publish, vendor, op
     screen.pick(HARBOUR)
     screen.press("Choose", "Version")
     assert "Fewer trails" in screen.text
+    assert not screen.app.worker.busy, "its buttons would do nothing"
     screen.look("versions")
     screen.press("Install and hold", "d4r 0.1.5")
     screen.press("Install")
