@@ -25,6 +25,7 @@ sys.exit(console.run(parser, lambda args: console.Reply("|".join(args.words), {}
     ("received", "typed"),
     [
         (['C:\\Some Game" --check'], ["C:\\Some Game\\", "--check"]),
+        (['C:\\Some Game" --check '], ["C:\\Some Game\\", "--check"]),
         (["--yes", '.\\Some Game"'], ["--yes", ".\\Some Game\\"]),
         (['C:\\A B" --release D:\\x', "y.zip --yes"], ["C:\\A B\\", "--release", "D:\\x y.zip", "--yes"]),
         (['C:\\A B" --to D:\\C', 'D"', "--yes"], ["C:\\A B\\", "--to", "D:\\C D\\", "--yes"]),

@@ -120,7 +120,9 @@ def games_with_d4r(backup_root: Path | None) -> tuple[list[Path], list[str]]:
     games, warnings = list_games(known)
     folders = {folder.resolve(): folder for game in games for folder in game.installs}
     warnings += [
-        f"{folder} is not available now. Its backups are kept." for folder in known if not folder.is_dir()
+        f"{folder} is not available now, so it keeps d4r. It can be uninstalled when it is back."
+        for folder in known
+        if not folder.is_dir()
     ]
     return list(folders.values()), warnings
 

@@ -19,7 +19,7 @@ from d4r_installer.cli.replies import HEADING, UNNAMED, GameReply
 from d4r_installer.desired.options import Options, look_at
 from d4r_installer.games import ledger
 from d4r_installer.games.game import Game
-from d4r_installer.games.locate import GameLike, locate
+from d4r_installer.games.locate import GameLike, locate, refuse_split_name
 from d4r_runtime.config import parse_assignment
 from d4r_runtime.kinds import INI
 from d4r_runtime.tools.console import Reply, use_one_blas_thread
@@ -60,6 +60,7 @@ def act(args: argparse.Namespace) -> Reply:
             if args.all:
                 return _on_all(command)
             if len(args.games) > 1:
+                refuse_split_name(args.games)
                 return _on_each(args.games, command)
             game = locate(args.game, args.exe, command.player.choose)
         with hinting(game.folder):
@@ -219,7 +220,12 @@ def _self_update(command: Command) -> Reply:
 
     update = self_update(command.path, command.options, command.progress)
     before, after = update.before.version, update.after.version
-    text = f"d4r-suite {before} is now {after}." if update.changed else f"d4r-suite {after} is the newest."
+    if not update.changed:
+        text = f"d4r-suite {after} is the newest."
+    elif before == after:
+        text = f"d4r-suite is now a later build of {after}."
+    else:
+        text = f"d4r-suite {before} is now {after}."
     return Reply(text, {"changed": update.changed, "version": after, "sequence": update.after.sequence})
 
 

@@ -53,18 +53,26 @@ def choose(draft: Draft) -> None:
         _take(draft, _open(draft, _named(draft, options.release)))
     elif updates:
         _take(draft, _newest(draft))
-    elif (
-        draft.suite
-        and draft.suite.payload
-        and not (have.choices.held or (options.all and options.sets_something))
-    ):
-        _take(draft, _open(draft, draft.suite.payload))
+    elif own := _installers_own(draft):
+        _take(draft, own)
     elif have.managed:
         keep(draft)
     elif kind_in(have.root):
         _take(draft, unpacked_release(have.root, overrides(draft)))
     else:
         _take(draft, _newest(draft))
+
+
+def _installers_own(draft: Draft) -> Release | None:
+    """The release that the installer brings, unless the game is to stay with its own or has a newer one."""
+    have, options = draft.have, draft.options
+    if not (draft.suite and draft.suite.payload):
+        return None
+    if have.choices.held or (options.all and options.sets_something):
+        return None
+    own = _open(draft, draft.suite.payload)
+    is_older = have.choices.version and compare_versions(own.version, have.choices.version) == -1
+    return None if is_older and not options.allow_downgrade else own
 
 
 def keep(draft: Draft) -> None:

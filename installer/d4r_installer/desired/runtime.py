@@ -90,7 +90,7 @@ def _frozen_files(draft: Draft, suite: Suite) -> dict[str, Content]:
     draft.choices.runtime_copy = str(copy)
     if not is_whole(copy):
         draft.later(lambda: keep_runtime(suite, draft.progress))
-        draft.summary.append(f"Copied the runtime to {copy}")
+        draft.summary.append(f"Shared runtime: a new copy in {copy}")
     program = copy / ("d4r-run.exe" if HOST_SYSTEM == "windows" else "d4r-run")
     return _launcher(str(program), from_source=False)
 

@@ -60,11 +60,7 @@ class _Facts(NamedTuple):
 def list_games(extra: Iterable[Path] = ()) -> Listing:
     """`extra` are folders of games that no launcher may know. Only this listing uses the cache."""
     scan = launchers.scan()
-    entries = launchers.distinct(scan.entries)
-    for folder in filter(os.path.isdir, map(Path.resolve, extra)):
-        if not any(folder.is_relative_to(entry.root.resolve()) for entry in entries):
-            root = root_of(folder)
-            entries = launchers.distinct([*entries, LauncherEntry(root.name, FOLDER, root.name, root)])
+    entries = with_folders(launchers.distinct(scan.entries), extra)
     cached = _load_cache()
     facts = {str(entry.root): _facts(entry, cached.get(str(entry.root))) for entry in entries}
     if facts != cached:
@@ -75,6 +71,15 @@ def list_games(extra: Iterable[Path] = ()) -> Listing:
         for entry in entries
     ]
     return Listing(games, scan.warnings)
+
+
+def with_folders(entries: list[LauncherEntry], folders: Iterable[Path]) -> list[LauncherEntry]:
+    """The entries, and one more for each game among `folders` that they do not cover."""
+    for folder in filter(os.path.isdir, map(Path.resolve, folders)):
+        if not any(folder.is_relative_to(entry.root.resolve()) for entry in entries):
+            root = root_of(folder)
+            entries = launchers.distinct([*entries, LauncherEntry(root.name, FOLDER, root.name, root)])
+    return entries
 
 
 def _facts(entry: LauncherEntry, cached: _Facts | None) -> _Facts:

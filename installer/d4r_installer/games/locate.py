@@ -2,11 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
-from d4r_base.errors import D4rError
+from d4r_base.errors import D4rError, UsageError
 from d4r_base.paths import find
 from d4r_installer.games import launchers
 from d4r_installer.games.anticheat import VAC
@@ -26,8 +27,10 @@ from d4r_installer.games.game import Chooser, Game, LauncherEntry, Marker, menti
 from d4r_installer.games.known import known_game
 from d4r_installer.games.launchers import steam
 from d4r_installer.games.launchers.reading import Scan
+from d4r_installer.games.library import FOLDER, with_folders
 from d4r_installer.games.real_exe import is_decoy, with_best_exe, with_named_exe
 from d4r_installer.games.survey import SUITE_FOLDER, GameFiles, survey
+from d4r_installer.transaction import known_games
 from d4r_installer.transaction.names import STATE_FOLDER
 from d4r_runtime.kinds import INI, RUNTIME, kind_in
 
@@ -54,6 +57,7 @@ def locate(query: str | None, exe: str | None = None, choose: Chooser | None = N
     else:
         entries = _by_name(query)
         top = entries[0].root
+        entries = [entry for entry in entries if entry.launcher != FOLDER]
     top = top.resolve()
     entry = entries[0] if entries else None
     root = entry.root.resolve() if entry and top.is_relative_to(entry.root.resolve()) else root_of(top)
@@ -63,6 +67,17 @@ def locate(query: str | None, exe: str | None = None, choose: Chooser | None = N
     if len(entries) > 1:
         game = _with_one_of(entries, game, choose)
     return _judged(game, found, entries if by_folder else [*entries, *steam.owners(root)])
+
+
+def refuse_split_name(words: Sequence[str]) -> None:
+    """Without its quotes, Portal 2 would be taken for Portal and another game."""
+    titles = [squash(entry.name) for entry in launchers.scan().entries]
+    for start, end in combinations(range(len(words) + 1), 2):
+        name = " ".join(words[start:end])
+        in_a_title = all(map(squash, words[start:end])) and any(squash(name) in title for title in titles)
+        if end - start > 1 and (in_a_title or os.path.isdir(name)):
+            message = f"{name} is one game's name, but it came as {end - start} games."
+            raise UsageError(message, id="game.split-name", remedy=f'Put it in quotes: "{name}".')
 
 
 def _judged(game: Game, found: GameFiles, sharing: list[LauncherEntry]) -> Game:
@@ -142,12 +157,7 @@ def _picked(choose: Chooser | None) -> tuple[Path, list[LauncherEntry]]:
 def _by_name(query: str) -> list[LauncherEntry]:
     """The games of one folder that the query names."""
     scan = launchers.scan()
-    entries = scan.entries + scan.unplaced
-    matches = (
-        [entry for entry in entries if entry.id == query]
-        or [entry for entry in entries if squash(entry.name) == squash(query) != ""]
-        or [entry for entry in entries if mentions(entry.name, query) and not _is_app_id(query)]
-    )
+    matches = _called(query, scan.entries + scan.unplaced) or _called(query, with_folders([], known_games()))
     if not matches:
         raise D4rError(
             f"No folder or installed game is called {query!r}.", id="game.unknown", remedy=_LIST_THEM
@@ -167,6 +177,14 @@ def _by_name(query: str) -> list[LauncherEntry]:
             remedy="Give one's id or folder.",
         )
     return steam.without_tools(placed)
+
+
+def _called(query: str, entries: list[LauncherEntry]) -> list[LauncherEntry]:
+    return (
+        [entry for entry in entries if entry.id == query]
+        or [entry for entry in entries if squash(entry.name) == squash(query) != ""]
+        or [entry for entry in entries if mentions(entry.name, query) and not _is_app_id(query)]
+    )
 
 
 def _is_app_id(query: str) -> bool:

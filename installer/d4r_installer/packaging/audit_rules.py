@@ -47,6 +47,8 @@ _PRIVATE_PATH = _pattern(r"""
           | setup-done\.txt | suite-files-\d+\.txt | modules-[0-9a-f]{16}\.txt | build-[0-9a-f]{16}\.log
           | zluda2\.db | [^/]*\.generated\.[^/]* )
 """)
+# By its second line: "Ed", a key derivation or none, and "B2", in 158 bytes of Base64.
+_SECRET_KEY = re.compile(r"^RW(?:RTY0I|QAAEI)y[A-Za-z0-9+/]{203}=\s*$", re.MULTILINE)
 _DERIVED = r"(hiluma_engine|cuda_dldn_engine|rrlite_(enc0|dec0|post|downsample))_"
 _DERIVED_SYMBOL = re.compile(_DERIVED.encode() + rb"\w*\.kd\0")
 
@@ -124,6 +126,10 @@ def _script(member: Member) -> str | None:
     return None
 
 
+def _secret_key(member: Member) -> str | None:
+    return "is a secret signing key" if _SECRET_KEY.search(_head(member)) else None
+
+
 RULES: dict[str, Callable[[Member], str | None]] = {
     "unreadable": _unreadable,
     "vendor-file": _vendor_file,
@@ -133,6 +139,7 @@ RULES: dict[str, Callable[[Member], str | None]] = {
     "derived-kernel": _derived_kernel,
     "glibc": _glibc,
     "script": _script,
+    "secret-key": _secret_key,
 }
 
 

@@ -23,6 +23,11 @@ from d4r_kernels.targets import MODES, Target
 from d4r_runtime import config
 from d4r_runtime.gpu.selection import root_at, select_kernels
 
+_ONLY_AN_EXAMPLE = (
+    b"; This copy is only an example. Do not edit it: the installer would no longer trust its own files.\n"
+    b"; Change a game's settings in the window, or with d4r-config.\n\n"
+)
+
 
 def text_files(windows: bool, targets: Sequence[Target], payload: str | None) -> dict[str, Content]:
     """The script, the guide and `d4r.ini`, with the right line ends and modes whatever git made of them."""
@@ -45,7 +50,7 @@ def text_files(windows: bool, targets: Sequence[Target], payload: str | None) ->
     return {
         script: from_bytes((ASSETS / script).read_text().replace("\n", line_end).encode(), 0o755),
         "README.txt": from_bytes(guide.replace("\n", line_end).encode()),
-        DEFAULT_INI: from_bytes(config.default_ini()),
+        DEFAULT_INI: from_bytes(_ONLY_AN_EXAMPLE + config.default_ini()),
     }
 
 

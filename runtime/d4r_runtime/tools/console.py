@@ -89,6 +89,8 @@ def as_typed(words: Sequence[str]) -> list[str]:
                 typed.append("")
             else:
                 typed[-1] += piece
+    if inverted and not typed[-1]:  # a batch file leaves a space at the end of the line
+        typed.pop()
     return typed
 
 

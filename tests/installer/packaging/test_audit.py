@@ -7,6 +7,7 @@ import lzma
 import os
 import tarfile
 import zipfile
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from d4r_installer.cli.release import main
 from d4r_installer.packaging import audit_rules, members
 from d4r_installer.packaging.audit import audit
 from d4r_installer.packaging.bundle import package_files
+from d4r_installer.packaging.keys import create_key_pair
 from d4r_installer.sources.releases.pins import known_pins
 from support.elf import elf_file, gpu_object, shared_library
 from support.packages import KINDS, make_package, write_package
@@ -74,6 +76,9 @@ REFUSED = {
         "rr-hip/gfx1100/rr-d-gfx11/a.hsaco": gpu_object("gfx1101"),
         "d4r/pixel_convert_gfx1100.hsaco": gpu_object("gfx1101"),
         "gfx1101/empty.hsaco": b"",
+    },
+    "secret-key": {
+        "encrypted.key": b"untrusted comment: mine\r\n" + b64encode(b"EdScB2" + bytes(152)) + b"\r\n"
     },
     "script": {
         "crlf.sh": b"#!/bin/sh\r\n",
@@ -254,3 +259,11 @@ def test_damage_never_crashes_the_audit(tmp_path, sample, start, noise):
     start %= len(sample)
     (tmp_path / "file").write_bytes(sample[:start] + noise + sample[start + len(noise) :])
     assert audit(tmp_path).files >= 1
+
+
+def test_a_secret_key_is_found_under_any_name_and_its_public_half_passes(tmp_path):
+    create_key_pair(tmp_path / "keys/notes.key", None)
+    (tmp_path / "keys/notes.key").rename(tmp_path / "keys/notes.txt")
+    assert [(each.path, each.rule) for each in audit(tmp_path / "keys").objections] == [
+        ("keys/notes.txt", "secret-key")
+    ]

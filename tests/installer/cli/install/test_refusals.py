@@ -196,3 +196,15 @@ def test_an_undo_that_parks_d4r_beside_anti_cheat_says_so(game, install, package
     warnings = d4r_install(game, "--off", "--json").json["warnings"]
     d4r_install(game, "--uninstall")
     assert d4r_install(game, "--undo", "--json").json["warnings"] == warnings != []
+
+
+def test_a_name_that_lost_its_quotes_installs_into_no_other_game(tmp_path, package):
+    first, _ = make_game(tmp_path / "Portal"), make_game(tmp_path / "Portal 2")
+    start = snapshot(first)
+    reply = d4r_install(first, "2", "--release", package(), "--yes", "--json", code=2).json
+    assert (reply["error_id"], snapshot(first)) == ("game.split-name", start)
+
+
+def test_a_game_that_was_added_by_its_folder_goes_by_its_listed_name(game, install, package):
+    install(game, package())
+    assert d4r_config("harbour", "get", "DLSS.Model").out == "K\n"
