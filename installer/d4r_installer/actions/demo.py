@@ -24,7 +24,8 @@ _EXE = "DemoGame.exe"
 _EXE_CONTENT = b"This is no program. It marks the scratch game of `d4r-install --demo`.\n"
 _WITHOUT_RADEON = "gfx1101"
 _NO_GPU = ("--backend", "cpu")  # a Radeon without HIP must not fail a demo; --self-test is for that
-_WRITING = (*_NO_GPU, "--overwrite")  # the scratch game is all ours
+# The scratch game is all ours, and the reference takes several times as long to round as accuracy mode does.
+_WRITING = (*_NO_GPU, "--overwrite", "--no-accuracy")
 _SCENE_SIZE = (320, 180)
 _RENDER, _OUTPUT, _FRAMES = (256, 144), (512, 288), 8
 

@@ -43,14 +43,17 @@ def refuse_running(folder: Path, changing: Collection[str] = ()) -> None:
     import psutil  # a command that changes nothing starts sooner without it
 
     folder = plain(folder).resolve()
+    # A frozen installer, and the stub that started it, may themselves lie in the game.
+    ourselves = (os.getpid(), os.getppid())
     for process in psutil.process_iter():
-        # A frozen installer, and the stub that started it, may themselves lie in the game.
-        if process.pid in (os.getpid(), os.getppid()):
+        if process.pid in ourselves:
             continue
         with suppress(psutil.Error, OSError):  # it has ended, or is another user's
             if sys.platform == "win32":
-                program = Path(process.exe())
-                name = program.name if program.is_absolute() and program.parent.samefile(folder) else None
+                from d4r_installer.transaction.windows import program_of
+
+                program = program_of(process.pid)
+                name = program.name if program and program.parent.samefile(folder) else None
             else:
                 name = _program_in(folder, process.pid, process.cmdline(), changing)
             if name:

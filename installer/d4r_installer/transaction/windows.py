@@ -21,6 +21,8 @@ RETRY_SECONDS = 5.0
 
 _MOVEFILE_REPLACE_EXISTING, _MOVEFILE_WRITE_THROUGH = 0x1, 0x8
 _GENERIC_WRITE, _SHARE_ALL, _OPEN_EXISTING, _BACKUP_SEMANTICS = 0x40000000, 0x7, 3, 0x02000000
+_QUERY_LIMITED_INFORMATION = 0x1000
+_LONGEST_PATH = 32768
 _MAX_HOLDERS = 32
 _INVALID_FUNCTION, _ACCESS_DENIED, _INVALID_HANDLE, _NOT_SUPPORTED, _INVALID_PARAMETER = 1, 5, 6, 50, 87
 _SHARING_VIOLATION, _LOCK_VIOLATION, _NOT_EMPTY = 32, 33, 145
@@ -49,6 +51,8 @@ def _bind(library: str, name: str, result: Any, *arguments: Any) -> Any:
 _move_file = _bind("kernel32", "MoveFileExW", BOOL, LPCWSTR, LPCWSTR, DWORD)
 _create_file = _bind("kernel32", "CreateFileW", HANDLE, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
 _flush_buffers = _bind("kernel32", "FlushFileBuffers", BOOL, HANDLE)
+_open_process = _bind("kernel32", "OpenProcess", HANDLE, DWORD, BOOL, DWORD)
+_image_name = _bind("kernel32", "QueryFullProcessImageNameW", BOOL, HANDLE, DWORD, LPWSTR, LPDWORD)
 _close = _bind("kernel32", "CloseHandle", BOOL, HANDLE)
 
 
@@ -57,7 +61,12 @@ class WindowsDisk(PosixDisk):
 
     def link(self, source: Path, target: Path) -> bool:
         # To delete either name of a read-only file, both would have to lose that attribute.
-        return os.access(source, os.W_OK) and super().link(source, target)
+        # A loaded DLL could not be flushed under its new name. Neither opens for writing.
+        try:
+            os.close(os.open(source, os.O_WRONLY))
+        except PermissionError:
+            return False
+        return super().link(source, target)
 
     def move(self, source: Path, target: Path) -> None:
         _patiently(source, lambda: _move(source, target, overwrite=False))
@@ -87,6 +96,17 @@ class WindowsDisk(PosixDisk):
         os.chmod(path, stat.S_IWRITE)
         _patiently(path, lambda: _flush(path))
         os.chmod(path, mode)
+
+
+def program_of(pid: int) -> Path | None:
+    """The exe of a process, if we may know it. psutil asks by an undocumented call, which Wine lacks."""
+    if not (handle := _open_process(_QUERY_LIMITED_INFORMATION, False, pid)):
+        return None
+    name = ctypes.create_unicode_buffer(_LONGEST_PATH)
+    try:
+        return Path(name.value) if _image_name(handle, 0, name, byref(DWORD(len(name)))) else None
+    finally:
+        _close(handle)
 
 
 def _patiently(path: Path, action: Callable[[], None]) -> None:

@@ -110,6 +110,7 @@ def test_the_compute_device_must_exist_and_be_open_to_the_user(tmp_path, vendor,
     assert ids(new_findings(game, deny)) == [("host.kfd-access", "problem")]
 
 
+@linux_only
 def test_a_library_that_needs_a_newer_glibc_is_named_with_both_versions(tmp_path, vendor, monkeypatch):
     monkeypatch.setattr(machine, "host_glibc", lambda: (2, 41))
     game = by_hand(tmp_path, vendor, files={"d4r/nvcuda.dll": shared_library("2.9", b"GLIBC_2.99")})

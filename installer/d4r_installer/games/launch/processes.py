@@ -1,5 +1,6 @@
 """The running programs that own the files we edit. They save over any outside edit, so we wait for them."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -36,17 +37,14 @@ def processes(*names: str) -> list[Process]:
 
     found = []
     player = psutil.Process().username()
-    for process in psutil.process_iter(["name"]):
-        if (process.info["name"] or "").lower() not in names:
-            continue
-        try:
-            if process.username() == player and process.status() != psutil.STATUS_ZOMBIE:
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):  # it has ended, or is another user's
+            name = process.name()
+            if name.lower() not in names or process.username() != player:
+                continue
+            if process.status() != psutil.STATUS_ZOMBIE:
                 details = process.as_dict(["cmdline", "environ"])
-                found.append(
-                    Process(process.info["name"], details["cmdline"] or (), details["environ"] or {})
-                )
-        except psutil.Error:  # it has ended, or is another user's
-            continue
+                found.append(Process(name, details["cmdline"] or (), details["environ"] or {}))
     return found
 
 
