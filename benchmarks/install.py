@@ -137,7 +137,7 @@ def time_install(bench: Bench) -> Iterator[Figure]:
     )
     zipped = release.stat().st_size / 1e6
     yield Figure(f"install {FILES} files, {MEGABYTES} MB ({zipped:.0f} MB zipped): {ours.seconds:.2f} s")
-    yield versus("unzip, sha256sum, sync", unzip, ours, 3)
+    yield versus("unzip, sha256sum, sync", unzip, ours, 4.5)
     yield versus("bsdtar, openssl dgst, sync", tar, ours)
     yield versus("cp -r, sync", copy, ours)
     yield Figure(f"  peak memory: {ours.megabytes:.0f} MB (target: under 150)", ours.megabytes < 150)

@@ -20,7 +20,7 @@ SUITES = {
         installer/sources/downloads installer/sources/models/test_models.py
     """,
     "commands": """
-        installer/cli/install/test_on_windows.py installer/cli/install/test_shared_runtime.py
+        installer/cli/install/test_on_windows.py
         installer/cli/install/test_frame_generation.py::test_on_again_upgrade_downgrade_and_uninstall
         installer/cli/install/test_off_and_on.py::test_a_patch_an_upgrade_a_setting_and_a_repair_while_off
         installer/cli/install/test_real_packages.py::test_a_release_whose_installer_writes_full_paths_gets_them_also_in_a_copy

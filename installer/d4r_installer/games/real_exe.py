@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from d4r_base.errors import D4rError
 from d4r_base.paths import find
-from d4r_installer.games.folders import BINARY_FOLDER, has_receipt, installed_folders
+from d4r_installer.games.folders import BINARY_FOLDER, has_receipt, installed_folders, lower_names_in
 from d4r_installer.games.formats.pe import Program, read_program
 from d4r_installer.games.game import Chooser, Game, squash
 from d4r_installer.games.known import known_by_exe
@@ -140,12 +140,13 @@ def _name_clues(exe: Path, top: Path, title: str, target: Path | None) -> Iterat
 
 
 def _neighbour_clues(exe: Path) -> Iterator[Clue]:
+    neighbours = lower_names_in(exe.parent)
     for names, clue in (
         ((f"{exe.stem}_Data",), Clue(50, "Unity's data folder has its name")),
         (("UnityPlayer.dll", "re_chunk_000.pak"), Clue(20, "the engine's files are beside it")),
         (DLSS_FILES, Clue(20, "DLSS is beside it")),
     ):
-        if any(find(exe.parent, name) for name in names):
+        if any(name.lower() in neighbours for name in names):
             yield clue
 
 
