@@ -41,7 +41,7 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _no_wait_for_the_drive(monkeypatch):
-    """No test cuts real power: a model of the disk judges the syncs. Child processes still make real ones."""
+    """A model of the disk judges the syncs. Child processes and test_real_faults.py still make real ones."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     if os.name == "nt":
         monkeypatch.setattr("d4r_installer.transaction.windows._flush_buffers", lambda handle: True)

@@ -2,13 +2,13 @@
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels import units
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
 from d4r_runtime.network.tolerance import check_layer
+from support.errors import refused
 from support.kernel_paths import copy_of_sources, offered, unit_on
 
 
@@ -24,7 +24,7 @@ def test_a_missing_barrier_is_reported_and_spoils_the_result(tmp_path, hazard):
 
     with open_device("sim", unit.target) as device:
         code = offered(device, unit, sources / unit.source.name)
-        with pytest.raises(D4rError, match="race"):
+        with refused("driver.call-failed", "race"):
             run_layer(case, device, code)
         device.configure(check_races=False)
         assert not check_layer(case, run_layer(case, device, code), "fast").ok

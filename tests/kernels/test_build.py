@@ -16,6 +16,7 @@ from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.sets import kernel_names
 from d4r_kernels.targets import TARGETS
 from d4r_kernels.units import Tiling, Unit, unit_of
+from support.errors import refused
 from support.kernel_paths import copy_of_sources
 
 GFX1101 = TARGETS["gfx1101"]
@@ -74,7 +75,7 @@ def test_a_bad_request_is_refused_with_nothing_written(tmp_path, capsys, words, 
 
 def test_the_pinned_compiler_is_the_declared_one_and_really_lacks_gfx1154():
     assert f"clang version {toolchain.CLANG_VERSION}" in toolchain.zig("clang", "--version")
-    with pytest.raises(D4rError, match="gfx1154"):
+    with refused("kernels.compiler-failed", "gfx1154"):
         toolchain.compile_source(ENC0.source, replace(TARGETS["gfx1154"], buildable=True), ENC0.defines)
 
 
@@ -105,7 +106,7 @@ def test_a_changed_header_is_compiled_again(tmp_path):
     compile_unit(ENC0)
     sources = copy_of_sources(tmp_path)
     (sources / "tile.h").write_text("#error changed")
-    with pytest.raises(D4rError, match=r"(?s)compiler failed.*changed"):
+    with refused("kernels.compiler-failed", r"(?s)compiler failed.*changed"):
         toolchain.compile_source(sources / ENC0.source.name, GFX1101, ENC0.defines)
 
 
@@ -118,14 +119,14 @@ def test_only_a_cache_miss_needs_the_compiler(monkeypatch, empty_cache):
     assert not toolchain.compiler_available()
     assert compile_unit(ENC0) == expected
     empty_cache()
-    with pytest.raises(D4rError, match="compiler is not installed"):
+    with refused("kernels.no-compiler"):
         compile_unit(ENC0)
 
 
 @pytest.mark.usefixtures("_compiler_looked_up_again")
 def test_another_version_of_the_compiler_is_refused(monkeypatch):
     monkeypatch.setattr(metadata, "version", lambda name: "0.1")
-    with pytest.raises(D4rError, match=r"0\.1 is installed"):
+    with refused("kernels.wrong-compiler", r"0\.1 is installed"):
         toolchain.zig("version")
 
 
@@ -139,12 +140,12 @@ def test_another_version_of_the_compiler_is_refused(monkeypatch):
     ],
 )
 def test_an_object_is_checked_against_its_unit(changes, message):
-    with pytest.raises(D4rError, match=message):
+    with refused("kernels.cache-damaged", message):
         check_object(compile_unit(ENC0), replace(ENC0, **changes))
 
 
 def test_a_damaged_cache_entry_names_the_cache():
-    with pytest.raises(D4rError, match="is damaged") as raised:
+    with refused("kernels.cache-damaged", "is damaged") as raised:
         check_object(compile_unit(ENC0)[:5000], ENC0)
     assert str(kernel_cache_dir()) in str(raised.value)
 
@@ -170,7 +171,7 @@ def test_a_unit_that_cannot_exist_is_refused(changes, message):
 
 @pytest.mark.parametrize("text", ["", "2", "x1", "2x", "-2x1", "2x1x1", "1x4/"])
 def test_a_malformed_tiling_is_refused(text):
-    with pytest.raises(UsageError, match="not a tiling"):
+    with refused("usage.tiling", kind=UsageError):
         Tiling.parse(text)
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.targets import MODES
 from d4r_kernels.units import tilings
@@ -25,6 +24,7 @@ from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_blob, synthetic_case
 from d4r_runtime.network.tolerance import check_layer, distance, limit
 from d4r_runtime.network.verification import build_of, judge
+from support.errors import refused
 from support.kernel_paths import PATHS, has_own_code, offered, simulate, slow_unless, unit_on
 from support.needs import reference_data
 
@@ -207,5 +207,5 @@ def test_the_tube_holds_eight_blobs_and_stops_at_a_ninth():
 
         for blob in (*blobs[:8], blobs[0]):
             prepare(blob)
-        with pytest.raises(D4rError, match="trap"):
+        with refused("driver.call-failed", "trap"):
             prepare(blobs[8])

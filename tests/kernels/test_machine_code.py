@@ -7,7 +7,6 @@ import os
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels.build import compile_units
 from d4r_kernels.codeobject import read_code_object
 from d4r_kernels.divergence import divergent_instructions
@@ -15,6 +14,7 @@ from d4r_kernels.sets import KERNEL_NAMES
 from d4r_kernels.targets import MODES, TARGETS
 from d4r_kernels.toolchain import compile_source
 from d4r_kernels.units import Tiling, Unit, tilings
+from support.errors import refused
 from support.kernel_paths import copy_of_sources
 
 ONE_OF_EACH_HEADER = {"gfx103": TARGETS["gfx1030"], "gfx11": TARGETS["gfx1101"], "gfx12": TARGETS["gfx1201"]}
@@ -56,7 +56,7 @@ def test_the_build_refuses_a_product_that_has_sunk_into_the_branch_of_its_store(
     header = copy_of_sources(tmp_path) / "amdgcn.h"
     header.write_text(header.read_text().replace('asm volatile("" : "+v"(words));', ""))
     unit = Unit("K", "dec0", TARGETS["gfx1101"], "fast", tiling=Tiling(2, 1))
-    with pytest.raises(D4rError, match="v_wmma") as raised:
+    with refused("kernels.divergent", "v_wmma") as raised:
         compile_source(header.with_name(unit.source.name), unit.target, unit.defines)
     assert raised.value.id == "kernels.divergent"
 

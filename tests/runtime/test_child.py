@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels.targets import target_named
 from d4r_runtime.child import ChildFailed, call_in_child, players_environment
+from support.errors import refused
 
 
 def test_the_call_runs_in_another_process():
@@ -15,7 +15,7 @@ def test_the_call_runs_in_another_process():
 
 
 def test_an_error_for_the_user_comes_back_as_it_was():
-    with pytest.raises(D4rError, match="'x' is not a Radeon target"):
+    with refused("usage.target", "'x' is not a Radeon target"):
         call_in_child(target_named, "x", timeout=120)
 
 

@@ -7,6 +7,7 @@ from d4r_runtime import D4rError, HipNetwork, SharedMemory, open_device
 from d4r_runtime.driver.shared import HostMemory
 from d4r_runtime.network.hipnet import model_bytes
 from d4r_runtime.network.synthetic import synthetic_model
+from support.errors import refused
 from support.simulator import GFX1101
 from support.trees import write_tree
 
@@ -37,7 +38,7 @@ def test_buffer_sizes_are_known_before_anything_is_allocated():
 
 
 def test_a_folder_that_is_no_set_is_named(tmp_path, model):
-    with pytest.raises(D4rError, match=r"lacks rrlite_enc1_4x4\.hsaco\. Name the folder"):
+    with refused("kernels.incomplete", r"lacks rrlite_enc1_4x4\.hsaco\. Name the folder"):
         HipNetwork(model, 32, 32, kernels=tmp_path)
 
 

@@ -9,15 +9,11 @@ import struct
 import threading
 import zlib
 from collections import defaultdict, deque
-from contextlib import contextmanager
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
-import pytest
-
-from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads.pin import Pin
 
 FILE_NAMES = {
@@ -34,15 +30,6 @@ DLLS = {
 
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
-
-
-@contextmanager
-def refused(id):
-    """The block must raise the error with this id, which must have a remedy."""
-    with pytest.raises(D4rError) as error:
-        yield error
-    assert error.value.id == id, error.value
-    assert error.value.remedy
 
 
 class Request(NamedTuple):

@@ -8,11 +8,11 @@ from d4r_installer.sources.downloads.cache import Cache
 from d4r_runtime.config import get_value, set_values
 from support.checking import by_hand, installed, problems, repair
 from support.commands import d4r_install, make_game
+from support.errors import refused
 from support.packages import make_package
 from support.pe import pe_file
 from support.transactions import dll
 from support.trees import contents, snapshot, write_tree
-from support.vendor import refused
 
 
 def game_files(game):

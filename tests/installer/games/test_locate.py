@@ -6,6 +6,7 @@ import pytest
 
 from d4r_base.errors import D4rError
 from d4r_installer.games.locate import NoGame, locate
+from support.errors import refused
 from support.pe import pe_file
 from support.trees import write_tree
 
@@ -40,7 +41,7 @@ def test_a_file_or_a_missing_folder_is_an_error_that_names_it(root, given, messa
 
 def test_an_empty_name_is_not_the_working_directory(root, monkeypatch):
     monkeypatch.chdir(root)
-    with pytest.raises(D4rError, match="empty"):
+    with refused("game.empty-name"):
         locate("")
 
 
@@ -54,7 +55,7 @@ def test_a_whole_library_or_home_is_not_one_game(steam, home):
     common = steam.add_game(10, "Demo").parent
     games = write_tree(home / "Games", {"a/a.exe": b"", "b/b.exe": b""})
     for folder in (home, steam.root, common.parent, common, games):
-        with pytest.raises(D4rError, match="more than one game"):
+        with refused("game.many-in-folder"):
             locate(str(folder))
 
 
@@ -85,14 +86,14 @@ def test_a_game_is_found_by_its_id_or_loosely_by_name(steam, query, app_id):
 @pytest.mark.parametrize("query", ["zelda", "2", "!!"])
 def test_an_unknown_name_is_not_taken_for_another_game(steam, query):
     steam.add_game(6, "Portal 2")
-    with pytest.raises(D4rError, match="No folder or installed game"):
+    with refused("game.unknown"):
         locate(query)
 
 
 def test_one_app_id_in_two_libraries_is_ambiguous(steam, tmp_path):
     steam.add_game(10, "Demo")
     steam.add_game(10, "Demo", library=steam.add_library(tmp_path))
-    with pytest.raises(D4rError, match="matches 2 games"):
+    with refused("game.ambiguous", "matches 2 games"):
         locate("10")
 
 

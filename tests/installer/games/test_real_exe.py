@@ -8,6 +8,7 @@ import pytest
 from d4r_base.errors import D4rError
 from d4r_installer.games import known
 from d4r_installer.games.locate import locate
+from support.errors import refused
 from support.pe import pe_file, unreal_stub
 from support.trees import write_tree
 
@@ -171,7 +172,7 @@ def test_close_evidence_is_put_to_the_player(tmp_path):
 
 
 def test_close_evidence_with_nobody_to_ask_is_an_error_that_offers_the_exe_option(tmp_path):
-    with pytest.raises(D4rError, match=r"a/one\.exe.*b/two\.exe"):
+    with refused("game.which-exe", r"a/one\.exe.*b/two\.exe"):
         exe_in(tmp_path, CLOSE_CALL)
 
 

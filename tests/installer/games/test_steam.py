@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from d4r_base.errors import D4rError
 from d4r_installer.games import launchers
 from d4r_installer.games.formats.appinfo import read_apps
 from d4r_installer.games.launchers.reading import MAX_FILE_BYTES
 from d4r_installer.games.launchers.steam import config_folders
 from d4r_installer.games.library import list_games
 from d4r_installer.games.locate import locate
+from support.errors import refused
 from support.launchers import Steam, app_info, text_vdf
 from support.trees import write_tree
 
@@ -224,7 +224,7 @@ def test_two_games_of_one_name_are_told_apart_by_id_or_path(steam, tmp_path):
     steam.set_shortcuts(
         *(shortcut(tmp_path, name, AppName="Demo", appid=n) for n, name in ((11, "a"), (22, "b")))
     )
-    with pytest.raises(D4rError, match="matches 2 games") as error:
+    with refused("game.ambiguous", "matches 2 games") as error:
         locate("demo")
     assert all(str(tmp_path / name) in str(error.value) for name in "ab")
     assert locate("22").root == tmp_path / "b"

@@ -13,9 +13,9 @@ from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite import folder_files, open_suite
 from support.commands import d4r_install
+from support.errors import refused
 from support.suites import make_suite
 from support.trees import read_tree
-from support.vendor import refused
 
 KEY, OTHER_KEY = SecretKey.generate(), SecretKey.generate()
 once = pytest.mark.skipif(os.name == "nt", reason="the same on every system, and slow under Wine")

@@ -6,6 +6,7 @@ from d4r_base.errors import D4rError
 from d4r_installer.packaging.archive import add_files, seal, verify_release
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite import folder_files
+from support.errors import refused
 from support.needs import need_program
 from support.suites import make_suite
 
@@ -58,7 +59,7 @@ def test_no_byte_can_be_added_to_a_signed_zip_or_cut_from_it(archive, change):
 
 def test_a_repacked_zip_is_refused_though_its_files_verify(folder, tmp_path):
     add_files(tmp_path / "again.zip", folder_files(folder))
-    with pytest.raises(D4rError, match="repacked"):
+    with refused("suite.altered", "repacked"):
         verify_release(tmp_path / "again.zip")
     assert verify_release(tmp_path, KEY.public).manifest.sequence == 1
 

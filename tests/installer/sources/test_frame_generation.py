@@ -9,10 +9,11 @@ from d4r_installer.sources import frame_generation
 from d4r_installer.sources.downloads.pin import describe_downloads
 from d4r_installer.sources.releases.pins import frame_generation_pins
 from d4r_installer.sources.releases.release import open_release
+from support.errors import refused
 from support.frame_generators import FULL, STREAMLINE, frame_generation_files, streamline_zip
 from support.packages import make_package
 from support.trees import read_tree, write_tree
-from support.vendor import refused, sha256
+from support.vendor import sha256
 
 KINDS = ["WN"] if os.name == "nt" else ["L", "WN"]
 

@@ -12,9 +12,9 @@ import pytest
 
 from d4r_base.errors import Cancelled
 from d4r_installer.transaction import Busy, drift, guards, open_game, parallel, read_receipt
+from support.errors import refused
 from support.transactions import install, stored, undo, uninstall
 from support.trees import snapshot
-from support.vendor import refused
 
 MOD = {"libxess.dll": b"our xess", "mod/a.bin": b"a"}
 HOLD = "import sys, pathlib, d4r_installer.transaction as t\nwith t.open_game(pathlib.Path(sys.argv[1])):\n"

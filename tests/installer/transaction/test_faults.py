@@ -16,10 +16,10 @@ from d4r_installer.transaction import Damaged, interrupted, read_receipt, replac
 from d4r_installer.transaction.records import Receipt, seal, unseal
 from d4r_installer.transaction.store import default_root
 from support import crashes
+from support.errors import refused
 from support.power_cuts import RecordingDisk, UnsyncedDisk, Volume, capture, materialise
 from support.transactions import HookedDisk, install, recover, stored, uninstall
 from support.trees import read_tree, snapshot, write_tree
-from support.vendor import refused
 
 MOD = {"dxgi.dll": b"proxy", "d3d12core.dll": b"core", "libxess.dll": b"xess", "mod/a.bin": b"a"}
 
@@ -115,14 +115,14 @@ def test_an_error_names_the_games_file_and_not_its_stand_in(game):
         if operation == "write" and path.parent.name == "stage":
             raise OSError(errno.ENOSPC, "No space left on device", str(path))
 
-    with pytest.raises(D4rError, match=r"libxess\.dll: No space left on device\. Nothing was changed"):
+    with refused("transaction.failed", r"libxess\.dll: No space left on device\. Nothing was changed"):
         install(game, {"libxess.dll": b"xess"}, disk=HookedDisk(hook))
 
 
 def test_space_is_checked_before_the_first_write(game, monkeypatch):
     start = snapshot(game)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: (10**9, 0, 1_000_000))
-    with pytest.raises(D4rError, match=r"has 1\.0 MB free, and this change needs 2\.1 MB"):
+    with refused("disk.full", r"has 1\.0 MB free, and this change needs 2\.1 MB"):
         install(game, {"big.bin": bytes(2_000_000)})
     assert snapshot(game) == start
     assert not default_root().exists()
@@ -180,7 +180,7 @@ def test_a_file_edited_in_mid_install_keeps_the_edit(game, operation, moment):
 
 def test_a_file_that_appears_in_mid_install_is_not_overwritten(game):
     start = read_tree(game)
-    with pytest.raises(D4rError, match=r"Kept, since another program changed them: dxgi\.dll"):
+    with refused("transaction.failed", r"Kept, since another program changed them: dxgi\.dll"):
         install(game, MOD, disk=when("move", "dxgi.dll", lambda: write_tree(game, {"dxgi.dll": b"theirs"})))
     assert read_tree(game) == start | {"dxgi.dll": b"theirs"}
 

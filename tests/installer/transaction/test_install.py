@@ -19,9 +19,9 @@ from d4r_installer.transaction import (
     holds_edits,
     read_receipt,
 )
+from support.errors import refused
 from support.transactions import HookedDisk, amend, dll, install, puts, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
-from support.vendor import refused
 
 V1 = {"dxgi.dll": b"proxy 1", "d3d12core.dll": b"core 1", "mod/deep/a.bin": b"a 1", "mod/b.bin": b"b"}
 V2 = {"dxgi.dll": b"proxy 2", "mod/b.bin": b"b", "mod/c.bin": b"c", "libxess.dll": b"xess 2"}

@@ -12,8 +12,8 @@ from d4r_base.errors import D4rError
 from d4r_installer import transaction
 from d4r_installer.transaction.store import Store
 from support import crashes
+from support.errors import refused
 from support.power_cuts import Operation, RecordingDisk, UnsyncedDisk, Volume, capture, materialise
-from support.vendor import refused
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the model is of POSIX calls")
 

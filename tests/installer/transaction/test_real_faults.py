@@ -39,6 +39,11 @@ except Exception as error:
 """
 
 
+@pytest.fixture
+def _no_wait_for_the_drive():
+    """Replaces the usual fixture: these tests are about real syncs."""
+
+
 def prepare(root, step):
     """Bring a game to just before `step`. Returns its image, and what it looks like before and after."""
     crashes.make_game(root)

@@ -20,9 +20,9 @@ from d4r_installer.transaction import (
     store_size,
     stored_games,
 )
+from support.errors import refused
 from support.transactions import amend, install, stored, undo, uninstall
 from support.trees import read_tree, snapshot, write_tree
-from support.vendor import refused
 
 MOD = {"libxess.dll": b"our xess", "mod/a.bin": b"a"}
 

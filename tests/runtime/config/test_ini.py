@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from d4r_base.errors import UsageError
 from d4r_runtime.config import as_utf8, encoding_fault, get_value, set_values
 from d4r_runtime.config.ini import Ini
+from support.errors import refused
 from support.needs import reference_data
 
 PIECES = [
@@ -114,13 +115,13 @@ def test_env_names_keep_their_case():
 
 @pytest.mark.parametrize("value", ["a\n[B]", "a\rb", "a ;b", "a\t#b", ";a", " a", "a\0", "\udcff"])
 def test_a_value_that_would_not_read_back_is_refused(value):
-    with pytest.raises(UsageError, match="cannot be set"):
+    with refused("setting.unwritable", kind=UsageError):
         set_values(b"", {"A.Key": value})
 
 
 @pytest.mark.parametrize("name", ["Key", ".Key", "A.", "A].Key", "A.Key=1", "A.;Key", "A.K\ney", "A. Key"])
 def test_a_name_that_would_not_read_back_is_refused(name):
-    with pytest.raises(UsageError, match=r"Section\.Key"):
+    with refused("setting.bad-name", r"Section\.Key", kind=UsageError):
         set_values(b"", {name: "1"})
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from d4r_base.errors import D4rError, UsageError
+from d4r_base.errors import UsageError
 from d4r_runtime import config
 from d4r_runtime.kinds import KINDS
+from support.errors import refused
 from support.packages import HIP_INI, SHIM_INI
 
 SHIPPED = {"shim": SHIM_INI.encode(), "hip": HIP_INI.encode()}
@@ -122,7 +123,7 @@ def test_assignments_that_agree_are_accepted():
 
 def test_an_assignment_splits_at_its_first_equals_sign():
     assert config.parse_assignment("Env.A = b=c") == ("Env.A", "b=c")
-    with pytest.raises(UsageError, match="has no value"):
+    with refused("setting.no-value", kind=UsageError):
         config.parse_assignment("DLSS.Model")
 
 
@@ -136,7 +137,7 @@ def test_a_utf16_file_is_converted_as_it_is_edited():
 
 
 def test_an_edit_may_not_grow_the_file_past_the_games_limit():
-    with pytest.raises(D4rError, match="1 MiB"):
+    with refused("ini.too-large", "1 MiB"):
         written(b"", "shim", {"Env.A": "x" * (1 << 20)})
 
 

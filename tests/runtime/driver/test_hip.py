@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels.simulator import build_library
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.driver import hip
@@ -13,6 +12,7 @@ from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.binding import Binding, DriverError
 from d4r_runtime.driver.device import Description, Identity
 from d4r_runtime.driver.hip import GamePlaces, choose_device, library_candidates
+from support.errors import refused
 from support.simulator import GFX1101
 from support.trees import write_tree
 
@@ -50,14 +50,14 @@ def test_on_windows_the_release_s_library_comes_before_the_driver_s_newest(tmp_p
     bool(ctypes.util.find_library("amdhip64") or len(library_candidates()) > 3), reason="HIP is installed"
 )
 def test_a_missing_library_says_what_to_install():
-    with pytest.raises(D4rError, match=r"No HIP library \(.*amdhip64.*\) was found\. (Install|Update)"):
+    with refused("hip.missing", r"No HIP library \(.*amdhip64.*\) was found\. (Install|Update)"):
         open_device("hip", GFX1101)
 
 
 def test_a_release_s_damaged_library_is_an_error_and_no_reason_to_try_another(tmp_path):
     files = ["d4r/rocm/lib/libamdhip64.so.7", "d4r/hip/bin/amdhip64_7.dll"]
     write_tree(tmp_path, dict.fromkeys(files, b"cut off"))
-    with pytest.raises(D4rError, match=r"HIP library cannot be used: .*amdhip64.* does not load"):
+    with refused("hip.unusable", r"HIP library cannot be used: .*amdhip64.* does not load"):
         open_device("hip", GFX1101, game=GamePlaces(tmp_path))
 
 
@@ -67,7 +67,7 @@ def test_the_comgr_beside_a_library_is_loaded_first_unless_it_is_the_system_s(
 ):
     write_tree(tmp_path / folder, dict.fromkeys(("amdhip64_7.dll", "amd_comgr.dll"), b"cut off"))
     monkeypatch.setenv("D4R_HIP_LIBRARY", str(tmp_path / folder / "amdhip64_7.dll"))
-    with pytest.raises(D4rError, match=f"{blamed} does not load"):
+    with refused("hip.unusable", f"{blamed} does not load"):
         open_device("hip", GFX1101)
 
 
@@ -77,7 +77,7 @@ def test_any_failure_to_start_comes_with_a_next_step(monkeypatch):
 
     monkeypatch.setenv("D4R_HIP_LIBRARY", str(build_library()))
     monkeypatch.setattr(Binding, "call", refuse)
-    with pytest.raises(D4rError, match=r"finds no GPU .*\(error 101\)\. (Check|Update)"):
+    with refused("hip.no-gpu", r"finds no GPU .*\(error 101\)\. (Check|Update)"):
         open_device("hip", GFX1101)
 
 
@@ -86,7 +86,7 @@ def test_the_hip_back_end_opens_the_library_that_the_variable_names(monkeypatch)
     monkeypatch.setenv("D4R_HIP_LIBRARY", str(build_library()))
     with open_device("hip", GFX1101) as device:
         assert (device.backend, device.architecture) == ("hip", "gfx1101")
-    with pytest.raises(D4rError, match=r"does not list the gfx1201 GPU; it has simulator \(gfx1101\)"):
+    with refused("driver.gpu-not-listed", r"does not list the gfx1201 GPU; it has simulator \(gfx1101\)"):
         open_device("hip", TARGETS["gfx1201"])
 
 
@@ -127,17 +127,17 @@ def test_each_of_vulkan_s_facts_opens_its_gpu(monkeypatch, fact):
 
 
 def test_an_unknown_luid_matches_no_other_unknown_one():
-    with pytest.raises(D4rError, match="does not list the GPU that Vulkan uses"):
+    with refused("driver.gpu-not-listed", "does not list the GPU that Vulkan uses"):
         choose_device(DEVICES, None, Identity(luid=bytes(8)))
 
 
 def test_a_variable_that_may_hide_the_gpu_is_named(monkeypatch):
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
-    with pytest.raises(D4rError, match="Unset HIP_VISIBLE_DEVICES"):
+    with refused("driver.gpu-not-listed", "Unset HIP_VISIBLE_DEVICES"):
         choose_device([BUILT_IN], "gfx1101", None)
 
 
 @pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="NVIDIA's driver is installed")
 def test_cuda_without_nvidia_s_driver_is_a_clear_error():
-    with pytest.raises(D4rError, match="needs an NVIDIA GPU and its driver"):
+    with refused("cuda.unavailable"):
         open_device("cuda")

@@ -12,6 +12,7 @@ from d4r_kernels.toolchain import compile_source
 from d4r_runtime.driver.backends import open_device
 from d4r_runtime.driver.stream import Node, Stream
 from support.elf import gpu_object
+from support.errors import refused
 from support.simulator import GFX1101, PROBES, launch, probe
 
 BOTH_BARRIERS = 3
@@ -48,7 +49,7 @@ def test_the_last_element_of_an_allocation_can_be_written(run):
     ],
 )
 def test_a_fault_is_an_error_that_says_where_and_the_device_goes_on(run, name, index, words):
-    with pytest.raises(D4rError, match=rf"{name}, block \(\d, 0\), wave 0, lane \d+: .*{words}"):
+    with refused("driver.call-failed", rf"{name}, block \(\d, 0\), wave 0, lane \d+: .*{words}"):
         run(name, index, size=1024, groups=4)
     assert run("write_at", 0)[0] == 1
 
@@ -74,7 +75,7 @@ def test_barriers_make_waves_see_each_other(run):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_missing_barrier_is_caught_in_any_order_of_waves(simulated, run, barriers, seed):
     simulated.configure(seed)
-    with pytest.raises(D4rError, match=r"LDS race: it (reads|writes) offset \d+, which wave \d"):
+    with refused("driver.call-failed", r"LDS race: it (reads|writes) offset \d+, which wave \d"):
         run("neighbours", barriers, waves=4)
 
 
@@ -107,7 +108,7 @@ def test_each_loaded_module_has_its_own_globals(simulated, code):
 
 @pytest.mark.parametrize("geometry", [{"groups": 0}, {"waves": 0}, {"waves": 33}])
 def test_an_impossible_launch_is_refused(run, geometry):
-    with pytest.raises(D4rError, match="empty grid or an impossible workgroup"):
+    with refused("driver.call-failed", "empty grid or an impossible workgroup"):
         run("write_at", **geometry)
 
 
@@ -123,7 +124,7 @@ def test_an_object_for_another_target_is_refused(code):
 def test_an_object_from_other_source_than_its_twin_is_refused(simulated):
     newer = compile_source(PROBES / "faults.hip", GFX1101, ["-DEDITION=2"])
     simulated.offer_twin(newer, build_twin(PROBES / "faults.hip", ["-DEDITION=1"]))
-    with ExitStack() as stack, pytest.raises(D4rError, match="other source: its d4r_edition differs"):
+    with ExitStack() as stack, refused("driver.call-failed", "other source: its d4r_edition differs"):
         simulated.load_module(stack, newer)
 
 
@@ -131,12 +132,15 @@ def test_no_cut_off_object_loads(simulated, code):
     twin = build_twin(PROBES / "faults.hip", ["-DEDITION=1"])
     for length in range(0, len(code), 211):
         simulated.offer_twin(code[:length], twin)
-        with ExitStack() as stack, pytest.raises(D4rError, match="not a whole AMD GPU code object"):
+        with ExitStack() as stack, refused("driver.call-failed", "not a whole AMD GPU code object"):
             simulated.load_module(stack, code[:length])
 
 
 def test_a_release_s_object_is_refused_because_its_source_is_unknown(simulated):
-    with ExitStack() as stack, pytest.raises(D4rError, match=r"not d4r-suite's own. Use --kernels bundled"):
+    with (
+        ExitStack() as stack,
+        refused("simulator.foreign-kernels", r"not d4r-suite's own. Use --kernels bundled"),
+    ):
         simulated.load_module(stack, gpu_object("gfx1101"))
 
 
@@ -150,5 +154,5 @@ def test_the_library_cross_builds(system, processor, start):
 
 
 def test_an_unsupported_system_is_named():
-    with pytest.raises(D4rError, match=r"does not run on darwin on aarch64. Use --backend cpu"):
+    with refused("simulator.unsupported", r"does not run on darwin on aarch64. Use --backend cpu"):
         build_library("darwin", "aarch64")

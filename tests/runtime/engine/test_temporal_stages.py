@@ -258,7 +258,7 @@ def test_wide_values_are_cut_toward_zero_and_stay_finite():
 @pytest.mark.usefixtures("random_controls")
 def test_a_frame_that_cannot_be_right_is_refused_and_changes_nothing():
     frame = noisy_frame(0)
-    refused = [
+    cases = [
         ("frame.plane", replace(frame, colour=frame.colour[..., :3])),
         ("frame.plane", replace(frame, depth=frame.depth.astype(int))),
         ("frame.plane", replace(frame, motion=frame.motion[:100])),
@@ -269,10 +269,10 @@ def test_a_frame_that_cannot_be_right_is_refused_and_changes_nothing():
         ("frame.number", replace(frame, exposure=Exposure(0))),
     ]
     with Engine(HDR, 256, 256, stages="numpy") as engine:
-        for id, bad in refused:
+        for id, bad in cases:
             with pytest.raises(D4rError) as error:
                 engine.render(bad)
             assert error.value.id == id
     assert engine.frames == 0
-    with pytest.raises(D4rError, match="closed"):
+    with refused("engine.closed"):
         engine.render(frame)

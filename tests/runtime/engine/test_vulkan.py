@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels.targets import MODES
 from d4r_runtime import engine
 from d4r_runtime.driver.device import Identity
@@ -25,6 +24,7 @@ from d4r_runtime.network.synthetic import synthetic_model
 from d4r_runtime.network.wiring import OUTPUT, TOKENS
 from d4r_runtime.tools.options import Options
 from d4r_runtime.tools.session import open_session
+from support.errors import refused
 from support.needs import need_program
 from support.vulkan import validated  # noqa: F401
 
@@ -136,11 +136,11 @@ def test_a_frame_only_submits_and_waits():
 
 
 def test_a_wrong_frame_or_a_closed_upscaler_is_refused():
-    with pytest.raises(D4rError, match="whose tokens cover it"):
+    with refused("frame.size", "whose tokens cover it"):
         VulkanUpscaler(Runner(MODEL), 65, 8, PLAN)
-    with VulkanUpscaler(Runner(MODEL), 8, 8, PLAN) as upscaler, pytest.raises(D4rError, match="each size"):
+    with VulkanUpscaler(Runner(MODEL), 8, 8, PLAN) as upscaler, refused("frame.plane", "each size"):
         upscaler.upscale(noise(8, 9))
-    with pytest.raises(D4rError, match="closed"):
+    with refused("engine.closed"):
         upscaler.upscale(noise(8, 8))
 
 
@@ -166,13 +166,13 @@ def test_memory_that_is_not_shared_fails_the_handover(private, fault, monkeypatc
         )
 
     monkeypatch.setattr("d4r_runtime.engine.vulkan.link.MappedNetwork", unshared)
-    with pytest.raises(D4rError, match=fault):
+    with refused("vulkan.handover", fault):
         check_handover(MODEL, PLAN)
 
 
 def test_a_network_that_ignores_its_tokens_fails_the_handover(monkeypatch):
     fix_output(monkeypatch, 1)
-    with pytest.raises(D4rError, match="did not change"):
+    with refused("vulkan.handover", "did not change"):
         check_handover(MODEL, PLAN)
 
 

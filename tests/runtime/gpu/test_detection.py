@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from d4r_base.errors import D4rError, UsageError
+from d4r_base.errors import UsageError
 from d4r_kernels.targets import TARGETS
 from d4r_runtime.gpu.detection import choose_target, detect_gpus
 from d4r_runtime.gpu.environment import environment_warnings
 from d4r_runtime.gpu.windows import adapter_ids, reconcile
+from support.errors import refused
 from support.machines import plug_in
 from support.needs import reference_data
 
@@ -68,9 +69,9 @@ def test_the_card_wins_over_a_built_in_gpu_that_is_listed_first():
 
 
 def test_no_gpu_and_an_unknown_name_say_what_to_do():
-    with pytest.raises(D4rError, match=r"no Radeon found.*--gfx"):
+    with refused("gpu.unknown", r"no Radeon found.*--gfx"):
         choose_target(None)
-    with pytest.raises(UsageError, match="gfx1201"):
+    with refused("usage.target", "gfx1201", kind=UsageError):
         choose_target("rx9070")
 
 

@@ -12,6 +12,7 @@ from d4r_runtime.network.cases import read_case, write_case
 from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.reference import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
+from support.errors import refused
 
 CASE = synthetic_case(LAYERS["K"]["dec0"], BlockTiling(8, 4, 2, 4))
 
@@ -68,7 +69,7 @@ def test_ordinary_variants_give_the_same_case(tmp_path, changes):
     ],
 )
 def test_each_fault_is_named(tmp_path, changes, cause):
-    with pytest.raises(D4rError, match=cause):
+    with refused("case.invalid", cause):
         read_case(saved(tmp_path, **changes))
 
 
@@ -79,7 +80,7 @@ def test_a_huge_array_is_refused_from_its_header(tmp_path):
     )
     with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive:
         archive.writestr("input.npy", header.getvalue())
-    with pytest.raises(D4rError, match="larger than 1 GiB"):
+    with refused("case.invalid", "larger than 1 GiB"):
         read_case(tmp_path / "huge.npz")
 
 
@@ -105,7 +106,7 @@ def test_a_damaged_file_gives_the_case_or_a_clear_error(tmp_path, offset, noise)
 def test_a_damaged_array_header_is_a_clear_error(tmp_path, intact, damaged):
     path = saved(tmp_path)
     path.write_bytes(path.read_bytes().replace(intact, damaged))
-    with pytest.raises(D4rError, match=r"case\.npz is (damaged|not a usable)"):
+    with refused("case.damaged", r"case\.npz is (damaged|not a usable)"):
         read_case(path)
 
 
@@ -114,5 +115,5 @@ def test_a_zip_that_points_before_its_own_start_is_a_clear_error(tmp_path):
     data = bytearray(path.read_bytes())
     data[-3] = 1  # the top byte of the directory's offset
     path.write_bytes(data)
-    with pytest.raises(D4rError, match=r"case\.npz is damaged"):
+    with refused("case.damaged", r"case\.npz is damaged"):
         read_case(path)

@@ -8,6 +8,7 @@ from d4r_runtime.driver.shared import HostMemory
 from d4r_runtime.network.diagnostics import requested_diagnostics
 from d4r_runtime.network.hashes import repeat_hash
 from d4r_runtime.network.synthetic import synthetic_buffer
+from support.errors import refused
 from support.simulator import small_network
 
 
@@ -57,7 +58,7 @@ def test_node_times_cover_every_launch_and_leave_the_phase_alone(network):
 
 def test_nothing_is_measured_zero_times(network):
     for measure in (lambda: network.node_microseconds(0, 0), lambda: network.repeat_hashes(0)):
-        with pytest.raises(UsageError, match="would measure nothing"):
+        with refused("usage.count", kind=UsageError):
             measure()
 
 
@@ -92,5 +93,5 @@ def test_the_repeat_check_names_the_launch_that_differed(network, monkeypatch):
 @pytest.mark.parametrize("value", ["0", "-1", "many", "1.5"])
 def test_a_bad_number_of_rounds_is_refused(network, monkeypatch, value):
     monkeypatch.setenv("D4R_HIP_REPEAT_CHECK", value)
-    with pytest.raises(UsageError, match="D4R_HIP_REPEAT_CHECK is"):
+    with refused("usage.repeat-check", "D4R_HIP_REPEAT_CHECK is", kind=UsageError):
         requested_diagnostics(network)

@@ -16,6 +16,7 @@ from d4r_runtime.network.hipnet import model_bytes
 from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_buffer, synthetic_model
 from d4r_runtime.network.tolerance import distance
+from support.errors import refused
 from support.simulator import GFX1101, small_network
 from support.trees import write_tree
 
@@ -114,7 +115,7 @@ def test_closing_waits_for_the_work_in_flight_and_ends_all_use(simulated, memory
     network.close()
     assert any(output.view[:])
     for use in (network.launch, network.done, network.read_output, network.poison, network.last_milliseconds):
-        with pytest.raises(D4rError, match="The network is closed"):
+        with refused("network.closed"):
             use()
 
 
@@ -176,7 +177,7 @@ def test_a_refused_request_still_consumes_both_descriptors(simulated, memory, si
 
 def test_one_handle_cannot_be_both_buffers(simulated, memory):
     shared = memory[0].export()
-    with pytest.raises(D4rError, match="have one handle"):
+    with refused("network.one-handle"):
         small_network(simulated, "M", shared, shared)
 
 
@@ -212,23 +213,23 @@ def test_a_model_directory_brings_its_own_objects(simulated, tmp_path):
             expected.launch()
             assert np.array_equal(network.read_output(), expected.read_output())
     (tmp_path / "hip/rrlite_dec1_4x4.hsaco").unlink()
-    with pytest.raises(D4rError, match=r"lacks hip/rrlite_dec1_4x4.hsaco. Build the model again"):
+    with refused("kernels.incomplete", r"lacks hip/rrlite_dec1_4x4.hsaco. Build the model again"):
         HipNetwork(tmp_path, 32, 32, device=simulated)
 
 
 def test_a_damaged_model_is_refused_before_any_driver_is_opened(tmp_path):
     write_tree(tmp_path, {"hipnet.bin": model_bytes(synthetic_model("M"))[:-100]})
-    with pytest.raises(D4rError, match=r"hipnet\.bin"):
+    with refused("model.damaged", r"hipnet\.bin"):
         HipNetwork(tmp_path, 32, 32)
 
 
 def test_missing_kernels_and_misshapen_tokens_are_named(simulated):
-    with pytest.raises(UsageError, match="Pass `kernels`"):
+    with refused("usage.no-kernels", "Pass `kernels`", kind=UsageError):
         HipNetwork(synthetic_model("M"), 32, 32, device=simulated)
-    with pytest.raises(D4rError, match="lacks rrlite_enc1_4x4"):
+    with refused("kernels.incomplete", "lacks rrlite_enc1_4x4"):
         HipNetwork(synthetic_model("M"), 32, 32, device=simulated, kernels={})
     with (
         small_network(simulated, "M") as network,
-        pytest.raises(D4rError, match=r"must be uint8 \(2, 8, 16, 32\)"),
+        refused("network.wrong-array", r"must be uint8 \(2, 8, 16, 32\)"),
     ):
         network.write_tokens(np.zeros((8, 16, 64), np.uint8))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from d4r_base.errors import D4rError
 from d4r_runtime.network.hipnet import Model, model_bytes, parse_model, read_model
 from d4r_runtime.network.synthetic import synthetic_model
+from support.errors import refused
 
 PRESETS = st.sampled_from("KM")
 SHIFTS = st.tuples(*[st.sampled_from([0, 2, 4, 6])] * 2)
@@ -77,7 +78,7 @@ def test_a_damaged_table_gives_a_whole_model_or_a_clear_error(preset, offset, no
     ],
 )
 def test_each_fault_is_named(change, cause):
-    with pytest.raises(D4rError, match=cause):
+    with refused("model.damaged", cause):
         parse_model(patched(*change), "m")
 
 
@@ -85,14 +86,14 @@ def test_each_fault_is_named(change, cause):
     ("length", "cause"), [(0, "only 0 bytes"), (100, "inside its layer table"), (-64, "past")]
 )
 def test_a_truncated_file_is_refused(length, cause):
-    with pytest.raises(D4rError, match=cause):
+    with refused("model.damaged", cause):
         parse_model(model_bytes(synthetic_model("K"))[:length], "m")
 
 
 def test_a_directory_gives_its_file_in_any_letter_case(tmp_path):
-    with pytest.raises(D4rError, match="with --hip"):
+    with refused("model.no-network", "with --hip"):
         read_model(tmp_path)
-    with pytest.raises(D4rError, match="does not exist"):
+    with refused("model.absent", "does not exist"):
         read_model(tmp_path / "absent")
     (tmp_path / "HipNet.BIN").write_bytes(model_bytes(synthetic_model("M")))
     assert read_model(tmp_path) == synthetic_model("M")
@@ -101,5 +102,5 @@ def test_a_directory_gives_its_file_in_any_letter_case(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="needs a FIFO")
 def test_a_pipe_is_refused_rather_than_waited_on(tmp_path):
     os.mkfifo(tmp_path / "hipnet.bin")
-    with pytest.raises(D4rError, match="not an ordinary file"):
+    with refused("model.absent", "not an ordinary file"):
         read_model(tmp_path)

@@ -8,6 +8,7 @@ from d4r_runtime.network.hipnet import Model
 from d4r_runtime.network.layers import LAYERS, BlockTiling
 from d4r_runtime.network.plans import make_plan, parameter_block, plan_for_grid
 from d4r_runtime.network.synthetic import synthetic_model
+from support.errors import refused
 
 
 @pytest.mark.parametrize(
@@ -64,12 +65,12 @@ def test_m_takes_its_shifts_from_the_file():
 
 @pytest.mark.parametrize(("preset", "size"), [("K", (255, 720)), ("K", (1280, 8193)), ("M", (0, 1))])
 def test_a_size_out_of_range_is_refused(preset, size):
-    with pytest.raises(UsageError, match="to 8192"):
+    with refused("usage.size", "to 8192", kind=UsageError):
         make_plan(synthetic_model(preset), *size)
 
 
 def test_a_grid_must_reach_the_innermost_layer_whole():
-    with pytest.raises(UsageError, match="multiples of 32"):
+    with refused("usage.size", "multiples of 32", kind=UsageError):
         plan_for_grid(synthetic_model("K"), 48, 32)
 
 

@@ -12,6 +12,7 @@ from d4r_runtime.network.programs import load_program
 from d4r_runtime.network.single_layer import run_layer
 from d4r_runtime.network.synthetic import synthetic_case
 from support.elf import gpu_object
+from support.errors import refused
 from support.simulator import GFX1101, small_network, stand_in
 
 DEC5 = LAYERS["K"]["dec5"]
@@ -72,7 +73,7 @@ def test_a_network_prepares_once_and_puts_every_part_in_its_graphs(simulated):
 def test_a_split_dec5_is_refused_more_blocks_than_its_scratch_space_holds(simulated):
     code = stand_in(simulated, DEC5.kernel, "PREP", "POSTS", **SPLIT)
     assert run_dec5(simulated, code, BlockTiling(64, 64, 0, 0))[0][0] != NEVER_RAN
-    with pytest.raises(D4rError, match="handles 64 blocks, and the size needs 72"):
+    with refused("kernels.size-unsupported", "handles 64 blocks, and the size needs 72"):
         run_dec5(simulated, code, BlockTiling(64, 64, 0, 2))
 
 
@@ -87,7 +88,7 @@ def test_a_split_dec5_is_refused_more_blocks_than_its_scratch_space_holds(simula
 )
 def test_an_unusable_object_is_refused(simulated, built_as, loaded_as, parts, settings, words):
     code = stand_in(simulated, built_as, *parts, **settings)
-    with ExitStack() as stack, pytest.raises(D4rError, match=f"{loaded_as} {words}"):
+    with ExitStack() as stack, refused("kernels.unusable", f"{loaded_as} {words}"):
         load_program(stack, simulated, loaded_as, code)
 
 

@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels.build import compile_unit
 from d4r_kernels.units import Unit, default_tiling, tilings
 from d4r_runtime.network import tuning
@@ -14,6 +13,7 @@ from d4r_runtime.network.verification import Build
 from d4r_runtime.tools.options import Options
 from d4r_runtime.tools.session import open_session
 from d4r_runtime.tools.workload import choose_workload
+from support.errors import refused
 from support.simulator import GFX1101
 from support.trees import write_tree
 
@@ -103,6 +103,6 @@ def test_a_damaged_cache_is_an_empty_one(content):
 
 def test_a_newer_cache_is_refused_and_kept():
     write_tree(tuning_file().parent, {tuning_file().name: b'{"version": 2}'})
-    with pytest.raises(D4rError, match="newer d4r-suite"):
+    with refused("format.newer"):
         remember("key", {})
     assert tuning_file().read_bytes() == b'{"version": 2}'

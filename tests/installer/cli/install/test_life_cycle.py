@@ -10,10 +10,11 @@ from d4r_installer.choices import Choices
 from d4r_runtime.kinds import KINDS as KIND_TABLE
 from support.checking import read_choices
 from support.commands import GAME_FILES, d4r_install, d4r_install_process, make_game
+from support.errors import refused
 from support.packages import KINDS, MTIME, make_package, package_files
 from support.transactions import dll
 from support.trees import read_tree, snapshot, write_tree
-from support.vendor import refused, sha256
+from support.vendor import sha256
 
 
 def root_of(game, kind):

@@ -17,10 +17,10 @@ from d4r_runtime.config import get_value, set_values
 from d4r_runtime.kinds import HOST_SYSTEM
 from support.checking import read_choices
 from support.commands import d4r_config, d4r_install, make_game
+from support.errors import refused
 from support.packages import make_package
 from support.transactions import dll
 from support.trees import read_tree, snapshot, write_tree
-from support.vendor import refused
 
 KIND = "WN" if HOST_SYSTEM == "windows" else "L"
 INI = "d4r/d4r.ini"

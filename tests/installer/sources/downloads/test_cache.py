@@ -11,15 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_installer.sources.downloads import sevenzip
 from d4r_installer.sources.downloads.cache import Cache
 from d4r_installer.sources.downloads.folder import RECORD
 from d4r_installer.sources.downloads.pin import describe_downloads
+from support.errors import refused
 from support.needs import need_program
 from support.packages import write_package
 from support.trees import contents
-from support.vendor import DLLS, FILE_NAMES, NGX_MEMBER, Fault, driver_archive, refused, sha256
+from support.vendor import DLLS, FILE_NAMES, NGX_MEMBER, Fault, driver_archive, sha256
 
 with_driver = pytest.mark.skipif(os.name == "nt", reason="needs 7-Zip")
 
@@ -70,7 +70,7 @@ def test_a_damaged_cache_file_is_never_used(cache, pins):
 def test_every_failure_is_reported_and_the_other_files_are_kept(cache, vendor, pins):
     for role in ("dlss", "denoiser"):
         vendor.fail(role, Fault(404))
-    with pytest.raises(D4rError, match=r"(?s)nvngx_dlss\.dll: .*denoiser_dx12\.dll: "):
+    with refused("download.refused", r"(?s)nvngx_dlss\.dll: .*denoiser_dx12\.dll: "):
         fetch(cache, pins)
     assert list(cache.missing(pins)) == ["dlss", "denoiser"]
 
@@ -112,7 +112,7 @@ def test_a_file_or_its_driver_is_imported_by_hash(cache, vendor, pins, tmp_path,
 def test_the_right_name_and_version_do_not_make_up_for_the_hash(cache, pins, tmp_path):
     path = tmp_path / "nvngx_dlss.dll"
     path.write_bytes(DLLS["dlss"] + b"do not distribute")
-    with pytest.raises(D4rError, match=f"(?s){sha256(path.read_bytes())}.*{pins['dlss'].sha256}"):
+    with refused("import.not-pinned", f"(?s){sha256(path.read_bytes())}.*{pins['dlss'].sha256}"):
         cache.import_file(path, pins.values())
     with refused("import.not-a-file"):
         cache.import_file(tmp_path, pins.values())

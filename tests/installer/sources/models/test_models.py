@@ -23,6 +23,7 @@ from d4r_installer.sources.models.plan import (
 from d4r_installer.sources.releases.release import open_release
 from d4r_installer.transaction import from_bytes
 from d4r_kernels.targets import TARGETS
+from support.errors import refused
 from support.packages import make_package
 from support.trees import read_tree, write_tree
 from support.vendor import DLLS, sha256
@@ -255,7 +256,7 @@ def test_an_rr_description_must_be_whole(old, new, cause):
         f"stage {s} a 1 b\r\n" for s in stages.split()
     )
     products.check_rr_description(text.encode(), {"a": "", "b": ""}, "D")
-    with pytest.raises(D4rError, match=cause):
+    with refused("model.unsound", cause):
         products.check_rr_description(text.replace(old, new).encode(), {"a": "", "b": ""}, "D")
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from d4r_base.errors import D4rError
 from d4r_installer.sources.releases.release import open_release
+from support.errors import refused
 from support.packages import KINDS, MTIME, make_package, package_files, write_package
 from support.vendor import sha256
 
@@ -159,13 +160,13 @@ def test_a_checksum_file_beside_the_zip_is_verified(tmp_path, form, encoding):
     (tmp_path / "r.zip.sha256").write_bytes(form.format(hash=digest, HASH=digest.upper()).encode(encoding))
     assert "r.zip.sha256" in read_all(path)[0].verified
     make_package(path, version="0.1.6")
-    with pytest.raises(D4rError, match=f"r.zip.sha256 says {digest}"):
+    with refused("release.checksum", f"r.zip.sha256 says {digest}"):
         read_all(path)
 
 
 def test_a_checksum_file_without_a_hash_is_not_passed_over(tmp_path):
     (tmp_path / "r.zip.sha256").write_text("<html>Not found</html>")
-    with pytest.raises(D4rError, match="holds no SHA-256"):
+    with refused("release.checksum", "holds no SHA-256"):
         read_all(make_package(tmp_path / "r.zip"))
 
 
@@ -200,14 +201,14 @@ def test_the_version_comes_from_a_title(tmp_path, sources, readme, version):
     ],
 )
 def test_another_zip_is_named_for_what_it_is(tmp_path, files, cause):
-    with pytest.raises(D4rError, match=cause):
+    with refused("release.unknown", cause):
         read_all(write_package(tmp_path / "r.zip", files))
 
 
 def test_a_path_that_holds_no_release_is_refused(tmp_path):
-    with pytest.raises(D4rError, match="does not exist"):
+    with refused("release.missing"):
         read_all(tmp_path / "absent.zip")
-    with pytest.raises(D4rError, match="not a d4r release"):
+    with refused("release.unknown", "not a d4r release"):
         read_all(tmp_path)
 
 
@@ -216,5 +217,5 @@ def test_a_link_in_a_release_folder_is_refused(tmp_path):
     folder = make_package(tmp_path / "release")
     (tmp_path / "private").write_text("x")
     (folder / "d4r/zluda/other.so").symlink_to(tmp_path / "private")
-    with pytest.raises(D4rError, match="is a link"):
+    with refused("release.unreadable", "is a link"):
         read_all(folder)

@@ -11,6 +11,7 @@ from d4r_base.errors import D4rError
 from d4r_installer.sources.releases.pins import builtin_pins, parse_dll_pins, read_overrides, script_pins
 from d4r_installer.sources.releases.release import open_release
 from d4r_runtime.kinds import KINDS
+from support.errors import refused
 from support.packages import early_files, make_package
 from support.vendor import DLLS, sha256
 
@@ -103,7 +104,7 @@ def test_nothing_in_a_script_is_run_or_expanded(tmp_path):
 
 
 def test_a_malformed_hash_is_not_replaced_by_the_built_in_one(tmp_path):
-    with pytest.raises(D4rError, match=r"dlss pin in the release's install\.sh has sha256 'abc'"):
+    with refused("pins.invalid", r"dlss pin in the release's install\.sh has sha256 'abc'"):
         pins_of(tmp_path, "L", files={"install.sh": b"DLSS_SHA256=abc\n"})
 
 
@@ -123,9 +124,9 @@ def test_a_file_that_dll_pins_does_not_list_is_never_fetched(tmp_path):
     pins = pins_of(tmp_path, "WH", files=dll_pins(*rows))
     assert pins["dlss"] == replace(HIP["dlss"], sha256=HASH, url="", version="311.1", also=(OTHER,))
     assert pins["ngx"].url == SHIM["ngx"].url
-    with pytest.raises(D4rError, match="does not list"):
+    with refused("pins.not-accepted"):
         pins_of(tmp_path, "WH", pins_file(tmp_path, {"pins": {"dlss": {"sha256": sha256(b"x")}}}))
-    with pytest.raises(D4rError, match=r"accepts no _nvngx\.dll"):
+    with refused("release.damaged", r"accepts no _nvngx\.dll"):
         pins_of(tmp_path, "WH", files=dll_pins(rows[0]))
 
 
@@ -133,7 +134,7 @@ def test_a_file_that_dll_pins_does_not_list_is_never_fetched(tmp_path):
     "line", [f"dlss {HASH} 310", f"DLSS {HASH} 310 validated", "dlss abc 310 validated", "\ufeff# pins"]
 )
 def test_a_line_that_would_turn_dlss_off_is_refused(line):
-    with pytest.raises(D4rError, match=r"Line 2 of d4r/dll-pins\.txt"):
+    with refused("pins.bad-line", r"Line 2 of d4r/dll-pins\.txt"):
         parse_dll_pins(f"# pins\n{line}\n".encode())
 
 

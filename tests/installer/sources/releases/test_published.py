@@ -22,9 +22,10 @@ from d4r_installer.sources.releases.published import (
 )
 from d4r_installer.sources.releases.release import open_release
 from d4r_installer.sources.releases.versions import compare_versions, is_version_name
+from support.errors import refused
 from support.packages import make_package, write_package
 from support.trees import contents
-from support.vendor import Fault, refused, sha256
+from support.vendor import Fault, sha256
 
 LINUX, WINDOWS = Need("linux"), Need("windows")
 

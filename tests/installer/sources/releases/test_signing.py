@@ -17,6 +17,7 @@ from d4r_installer.sources.releases.signing import (
     sign,
     verify,
 )
+from support.errors import refused
 from support.needs import need_program
 
 MESSAGE = b"the manifest"
@@ -78,7 +79,7 @@ def test_we_accept_minisigns_signature_and_refuse_it_for_another_file(minisign, 
     signature = Signature.parse((tmp_path / "file.minisig").read_bytes(), "file.minisig")
     verify(key, signature, [MESSAGE], "file")
     assert SecretKey.parse((tmp_path / "their.key").read_bytes(), "their.key").public == key
-    with pytest.raises(D4rError, match="does not match its signature"):
+    with refused("signature.mismatch"):
         verify(key, signature, [MESSAGE, b"!"], "file")
 
 
@@ -104,7 +105,7 @@ def test_minisigns_encrypted_key_opens_with_its_password(minisign, tmp_path):
 def test_a_legacy_signature_is_refused(minisign, tmp_path):
     (tmp_path / "our.key").write_bytes(KEY.encode())
     minisign("-Slm", "file", "-s", "our.key").check_returncode()
-    with pytest.raises(D4rError, match="without -l"):
+    with refused("signature.legacy"):
         Signature.parse((tmp_path / "file.minisig").read_bytes(), "file.minisig")
 
 
@@ -115,10 +116,10 @@ def test_an_encrypted_key_needs_the_right_password(monkeypatch):
     assert SecretKey.parse(stored, "k", "sesame").public == KEY.public
     with pytest.raises(PasswordNeeded):
         SecretKey.parse(stored, "k")
-    with pytest.raises(D4rError, match="password is wrong"):
+    with refused("key.wrong-password"):
         SecretKey.parse(stored, "k", "barley")
     monkeypatch.setattr(signing, "_SCRYPT_LIMITS", (2**15, 2**20))
-    with pytest.raises(D4rError, match="would take more"):
+    with refused("key.invalid", "would take more"):
         SecretKey.parse(stored, "k", "sesame")
 
 
@@ -131,14 +132,14 @@ def test_keys_and_signatures_of_0_1_0_open():
 
 def test_a_changed_trusted_comment_is_refused():
     forged = sign(KEY, [MESSAGE], "release 7").encode().replace(b"release 7", b"release 8")
-    with pytest.raises(D4rError, match="does not match"):
+    with refused("signature.mismatch"):
         verify(KEY.public, Signature.parse(forged, "s"), [MESSAGE], "file")
 
 
 def test_another_key_with_the_same_id_is_refused():
     ours, other = (base64.b64decode(key.public.text) for key in (KEY, SecretKey.generate()))
     same_id = PublicKey(base64.b64encode(ours[:10] + other[10:]).decode())
-    with pytest.raises(D4rError, match="does not match"):
+    with refused("signature.mismatch"):
         verify(same_id, sign(KEY, [MESSAGE], ""), [MESSAGE], "file")
 
 
@@ -157,9 +158,9 @@ def test_a_public_key_is_read_however_it_was_saved(save):
 
 
 def test_one_kind_of_key_is_not_taken_for_the_other():
-    with pytest.raises(D4rError, match="not a minisign public key"):
+    with refused("key.invalid", "not a minisign public key"):
         PublicKey.parse(KEY.encode(), "k")
-    with pytest.raises(D4rError, match="not a minisign secret key"):
+    with refused("key.invalid", "not a minisign secret key"):
         SecretKey.parse(KEY.public.encode(), "k")
 
 

@@ -11,6 +11,7 @@ from d4r_base.userdirs import data_dir
 from d4r_installer.sources.releases.signing import SecretKey
 from d4r_installer.sources.releases.suite import open_suite, own_root
 from d4r_installer.sources.releases.suite_manifest import SuiteFile, SuiteManifest
+from support.errors import refused
 from support.suites import make_suite
 
 KEY, OTHER_KEY = SecretKey.generate(), SecretKey.generate()
@@ -45,7 +46,7 @@ def test_every_damaged_file_is_named_at_once(release):
     (root / "d4r-run").write_bytes(b"the runtimE")
     (root / "d4r.ini").unlink()
     (root / "_internal/extra.so").touch()
-    with pytest.raises(D4rError, match=r"extra.so is not listed, d4r.ini is missing, d4r-run was altered"):
+    with refused("suite.altered", r"extra.so is not listed, d4r.ini is missing, d4r-run was altered"):
         open_suite(root)
 
 
@@ -60,7 +61,7 @@ def test_a_rewritten_manifest_fails_its_signature(release):
     root, forged = release(key=KEY), release(files={"d4r-run": b"something else"})
     for name in ("d4r-run", "manifest.json"):
         (root / name).write_bytes((forged / name).read_bytes())
-    with pytest.raises(D4rError, match="does not match its signature"):
+    with refused("signature.mismatch"):
         open_suite(root)
 
 
@@ -68,7 +69,7 @@ def test_a_rewritten_manifest_fails_its_signature(release):
 def test_a_changed_signer_is_refused_unless_trusted(release, key):
     open_suite(release(key=KEY))
     newer = release(key=key, sequence=2)
-    with pytest.raises(D4rError, match="--trust-new-key"):
+    with refused("suite.other-signer", "--trust-new-key"):
         open_suite(newer, allow_downgrade=True)
     assert open_suite(newer, trust_new_key=True).signer == (key and key.public)
 
@@ -78,14 +79,14 @@ def test_a_trusted_new_key_replaces_the_old_one(release):
     open_suite(old)
     open_suite(new, trust_new_key=True)
     open_suite(new)
-    with pytest.raises(D4rError, match="--trust-new-key"):
+    with refused("suite.other-signer", "--trust-new-key"):
         open_suite(old)
 
 
 def test_one_unsigned_release_does_not_make_us_forget_the_signer(release):
     open_suite(release(key=KEY))
     open_suite(release(), trust_new_key=True)
-    with pytest.raises(D4rError, match="unsigned"):
+    with refused("suite.other-signer", "unsigned"):
         open_suite(release())
 
 
@@ -94,7 +95,7 @@ def test_a_downgrade_is_refused_each_time_unless_allowed(release, sequence, reas
     current, other = release(key=KEY, sequence=5), release(key=KEY, sequence=sequence, files={"x": b""})
     open_suite(current)
     open_suite(other, allow_downgrade=True)
-    with pytest.raises(D4rError, match=f"{reason}.*--allow-downgrade"):
+    with refused("suite.downgrade", f"{reason}.*--allow-downgrade"):
         open_suite(other, trust_new_key=True)
     open_suite(current)
 
@@ -118,13 +119,13 @@ def test_an_unreadable_record_of_signers_is_not_taken_for_none(release, stored, 
 
 
 def test_a_newer_manifest_is_refused():
-    with pytest.raises(D4rError, match="newer format"):
+    with refused("format.newer"):
         SuiteManifest.parse(MANIFEST.encode().replace(b'"format": 1', b'"format": 2'))
 
 
 @pytest.mark.parametrize("path", ["../x", "/x", "a//b", "C:/x", "a\\b", "a/./b", "a./b", ""])
 def test_a_manifest_cannot_point_outside_its_release(path):
-    with pytest.raises(D4rError, match="not a plain relative path"):
+    with refused("suite.altered", "not a plain relative path"):
         SuiteManifest.parse(MANIFEST.encode().replace(b'"a/b"', json.dumps(path).encode()))
 
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_installer.sources.releases.release import open_release, unpacked_release
+from support.errors import refused
 from support.packages import KINDS, make_package, package_files, write_package
 
 OTHERS = [
@@ -87,7 +87,7 @@ def test_a_games_own_spelling_of_a_name_is_left(tmp_path):
 
 def test_damage_is_listed_in_one_error(tmp_path):
     game = game_with(tmp_path, "WH", tamper={"d4r/zluda/nvcuda.dll": None, "d4r/_nvngx.dll": b"other"})
-    with pytest.raises(D4rError, match=r"nvcuda.dll is missing; d4r/_nvngx.dll does not have the hash"):
+    with refused("release.damaged", r"nvcuda.dll is missing; d4r/_nvngx.dll does not have the hash"):
         unpacked_release(game)
 
 
@@ -96,5 +96,5 @@ def test_a_d4r_folder_that_is_a_link_is_refused(tmp_path):
     game = game_with(tmp_path)
     (game / "d4r").rename(tmp_path / "elsewhere")
     (game / "d4r").symlink_to(tmp_path / "elsewhere")
-    with pytest.raises(D4rError, match="is a link"):
+    with refused("release.unreadable", "is a link"):
         unpacked_release(game)
