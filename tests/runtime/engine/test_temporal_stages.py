@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from d4r_runtime import D4rError, Engine, Exposure, Frame, GameExposure, open_device
+from d4r_runtime import Engine, Exposure, Frame, GameExposure, open_device
 from d4r_runtime.engine.temporal.agreement import EXACT_FILTERING, disagreements, picture_psnr, results
 from d4r_runtime.engine.temporal.frames import History
 from d4r_runtime.engine.temporal.halves import nearest, truncate
@@ -17,6 +17,7 @@ from d4r_runtime.engine.temporal.tables import ENTRIES, FILTER, table_number
 from d4r_runtime.engine.temporal.verification import verify_frames
 from d4r_runtime.network.synthetic import synthetic_model
 from d4r_runtime.network.wiring import TOKENS
+from support.errors import refused
 from support.needs import reference_data
 from support.temporal import fix_controls, model_directory, noisy_frame, small_grid, smooth_tables  # noqa: F401
 from support.vulkan import validated  # noqa: F401
@@ -270,9 +271,8 @@ def test_a_frame_that_cannot_be_right_is_refused_and_changes_nothing():
     ]
     with Engine(HDR, 256, 256, stages="numpy") as engine:
         for id, bad in cases:
-            with pytest.raises(D4rError) as error:
+            with refused(id):
                 engine.render(bad)
-            assert error.value.id == id
     assert engine.frames == 0
     with refused("engine.closed"):
         engine.render(frame)
