@@ -19,8 +19,9 @@ settings.load_profile("seeded")
 
 # Compiled kernels are keyed by content, so all tests and runs can share them.
 os.environ.setdefault("D4R_KERNEL_CACHE", str(BUILD / "kernel-cache"))
-# Tests already run on every core, where spinning BLAS threads only get in each other's way.
+# Tests already run on every core, where the spinning threads of BLAS and PyTorch only get in the way.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A shell starts a background job with Ctrl-C ignored, and the children that we interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
