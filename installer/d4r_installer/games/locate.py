@@ -72,11 +72,13 @@ def locate(query: str | None, exe: str | None = None, choose: Chooser | None = N
 def refuse_split_name(words: Sequence[str]) -> None:
     """Without its quotes, Portal 2 would be taken for Portal and another game."""
     titles = [squash(entry.name) for entry in launchers.scan().entries]
-    for start, end in combinations(range(len(words) + 1), 2):
-        name = " ".join(words[start:end])
-        in_a_title = all(map(squash, words[start:end])) and any(squash(name) in title for title in titles)
-        if end - start > 1 and (in_a_title or os.path.isdir(name)):
-            message = f"{name} is one game's name, but it came as {end - start} games."
+    for first, last in combinations(range(len(words)), 2):
+        parts = words[first : last + 1]
+        name = " ".join(parts)
+        # A title that holds a longer run of words holds its first two.
+        in_a_title = len(parts) == 2 and all(map(squash, parts)) and any(squash(name) in t for t in titles)
+        if in_a_title or os.path.isdir(name):
+            message = f"{name} is one game's name, but it came as {len(parts)} games."
             raise UsageError(message, id="game.split-name", remedy=f'Put it in quotes: "{name}".')
 
 

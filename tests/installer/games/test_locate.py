@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from d4r_base.errors import D4rError
-from d4r_installer.games.locate import NoGame, locate
+from d4r_installer.games.locate import NoGame, locate, refuse_split_name
 from support.errors import refused
 from support.pe import pe_file
 from support.trees import write_tree
@@ -293,3 +293,11 @@ def test_one_program_in_two_folders_is_asked_about(tmp_path, second):
         locate(str(root))
     assert error.value.id == "game.which-exe"
     assert locate(str(root), choose=lambda question, options: 1).folder == root / second
+
+
+def test_words_of_one_title_are_no_list_of_games(steam):
+    steam.add_game(10, "The Witcher 3: Wild Hunt")
+    steam.add_game(20, "Witcher")
+    refuse_split_name(["witcher", "The Witcher 3", "10", "."])
+    with refused("game.split-name", "witcher 3"):
+        refuse_split_name(["20", "witcher", "3", "wild"])
