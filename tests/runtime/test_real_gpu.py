@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from d4r_kernels.targets import MODES
+from d4r_runtime import open_device
 from d4r_runtime.gpu.detection import detect_gpus
 from d4r_runtime.network.cases import read_case
 from d4r_runtime.network.layers import BlockTiling
@@ -16,6 +17,7 @@ from d4r_runtime.tools.session import open_session
 from support.commands import run_program
 from support.layers import EVERY_LAYER
 from support.needs import need_program, reference_data
+from support.temporal import model_directory, scores_against_numpy
 
 pytestmark = pytest.mark.gpu
 
@@ -70,6 +72,14 @@ def test_every_phase_is_right_and_300_rounds_show_no_mismatch(backend, preset, r
     print(result["workload"], result["ran_on"], result["handover"], sep="\n")
     assert reply["gpu_tested"]
     assert (len(result["layers"]), result["launches"], result["mismatches"]) == (results, 8 * ROUNDS, 0)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_players_directory_gives_the_numpy_paths_pictures(backend, mode, tmp_path):
+    with open_device(backend) as device:
+        scores = scores_against_numpy(model_directory(tmp_path), device, accuracy=mode == "accuracy")
+    print(scores)
+    assert min(scores) > 50
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from d4r_runtime.engine.temporal import engine
+from d4r_runtime.engine.temporal.agreement import picture_psnr
 from d4r_runtime.engine.temporal.frames import Frame
+from d4r_runtime.engine.temporal.scene import generated_frame
 from d4r_runtime.network.hipnet import model_bytes
 from d4r_runtime.network.plans import plan_for_grid
 from d4r_runtime.network.synthetic import synthetic_model
@@ -50,6 +52,19 @@ def model_directory(folder, variant="hdr", changed=None):
     card["sha256"] = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     files |= {"model.json": json.dumps(card).encode()} | (changed or {})
     return write_tree(folder, {name: data for name, data in files.items() if data is not None})
+
+
+def scores_against_numpy(directory, device, accuracy=False):
+    """In dB, of three frames through the shaders and `device`. NumPy starts each from their state."""
+    scores = []
+    with (
+        engine.Engine(directory, 256, 256, device=device, accuracy=accuracy) as ours,
+        engine.Engine(directory, 256, 256, stages="numpy", accuracy=accuracy) as reference,
+    ):
+        for frame in (generated_frame(number, (128, 128)) for number in range(3)):
+            reference.stages.history = ours.stages.history
+            scores.append(picture_psnr(ours.render(frame), reference.render(frame)))
+    return scores
 
 
 def noisy_frame(seed, render=(128, 128), motion_size=None, **settings):

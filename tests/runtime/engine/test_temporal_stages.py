@@ -19,7 +19,14 @@ from d4r_runtime.network.synthetic import synthetic_model
 from d4r_runtime.network.wiring import TOKENS
 from support.errors import refused
 from support.needs import reference_data
-from support.temporal import fix_controls, model_directory, noisy_frame, small_grid, smooth_tables  # noqa: F401
+from support.temporal import (
+    fix_controls,
+    model_directory,
+    noisy_frame,
+    scores_against_numpy,
+    small_grid,  # noqa: F401
+    smooth_tables,
+)
 from support.vulkan import validated  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("validated")
@@ -202,20 +209,10 @@ def test_frames_add_up_to_more_detail_unless_the_jitter_or_the_motion_is_turned_
 
 
 @pytest.mark.usefixtures("small_grid")
-@pytest.mark.parametrize(
-    ("backend", "target"),
-    [("sim", "gfx1101"), ("sim", "gfx1201"), pytest.param("cuda", None, marks=pytest.mark.gpu)],
-)
-def test_a_players_directory_gives_the_numpy_paths_pictures_on_a_device(backend, target, tmp_path):
-    directory = model_directory(tmp_path)
-    with (
-        open_device(backend, target) as device,
-        Engine(directory, 256, 256, device=device) as engine,
-        Engine(directory, 256, 256, stages="numpy") as reference,
-    ):
-        for frame in (generated_frame(number, (128, 128)) for number in range(3)):
-            reference.stages.history = engine.stages.history
-            assert picture_psnr(engine.render(frame), reference.render(frame)) > 50
+@pytest.mark.parametrize("target", ["gfx1101", "gfx1201"])
+def test_a_players_directory_gives_the_numpy_paths_pictures_on_the_simulator(target, tmp_path):
+    with open_device("sim", target) as device:
+        assert min(scores_against_numpy(model_directory(tmp_path), device)) > 50
 
 
 @pytest.mark.usefixtures("random_controls")
