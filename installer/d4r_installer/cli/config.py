@@ -43,7 +43,7 @@ _HERE = "\0"  # no command line can hold it
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    return run(_parser(), _act, _with_game(words))
+    return run(_parser(), _act, _with_value(_with_game(words)))
 
 
 def _act(args: argparse.Namespace) -> Reply:
@@ -131,15 +131,28 @@ def _parser() -> Parser:
 
 def _with_game(words: list[str]) -> list[str]:
     """Stand in for a GAME that was left out, which argparse cannot tell from the action."""
-    plain = [
-        index
-        for index, word in enumerate(words)
-        if not word.startswith("-") and (index == 0 or words[index - 1] not in _TAKES_A_VALUE)
-    ]
+    plain = _plain(words)
     first, second, *_ = [*(words[index] for index in plain), "", ""]
     if first in _ACTIONS and second not in _ACTIONS:
         return [*words[: plain[0]], _HERE, *words[plain[0] :]]
     return words
+
+
+def _with_value(words: list[str]) -> list[str]:
+    """Take `set KEY=VALUE` for `set KEY VALUE`. An optional VALUE could not follow a flag."""
+    match _plain(words):
+        case [_, action, key] if words[action] == "set" and "=" in words[key]:
+            return [*words[:key], *words[key].split("=", 1), *words[key + 1 :]]
+    return words
+
+
+def _plain(words: list[str]) -> list[int]:
+    """Where the words are that are neither flags nor their values."""
+    return [
+        index
+        for index, word in enumerate(words)
+        if not word.startswith("-") and (index == 0 or words[index - 1] not in _TAKES_A_VALUE)
+    ]
 
 
 def _get(game: Game, args: argparse.Namespace) -> GameReply:

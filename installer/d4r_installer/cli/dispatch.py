@@ -14,7 +14,7 @@ from d4r_installer.actions import gates, launch_options, library, storage, table
 from d4r_installer.actions.runner import Result, perform, recover
 from d4r_installer.checks import run_checks
 from d4r_installer.cli import replies
-from d4r_installer.cli.prompts import as_runnable, at_terminal, hinting
+from d4r_installer.cli.prompts import HINTS, UPDATE_HINTS, as_runnable, at_terminal, hinting
 from d4r_installer.cli.replies import HEADING, UNNAMED, GameReply
 from d4r_installer.desired.options import Options, look_at
 from d4r_installer.games import ledger
@@ -50,7 +50,8 @@ class Command:
 def act(args: argparse.Namespace) -> Reply:
     """The reply to parsed flags."""
     with show_progress() as progress:
-        with hinting(Path(args.package_root) if args.package_root else None):
+        hints = UPDATE_HINTS if args.action == "self-update" else HINTS
+        with hinting(Path(args.package_root) if args.package_root else None, hints):
             gates.refuse_root()
             command = Command(args, progress)
             if args.action in _WITHOUT_GAME:

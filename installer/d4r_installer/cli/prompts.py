@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -47,23 +47,27 @@ HINTS = {
     },
 }
 """What a terminal adds to a remedy, by the error's id or its area. Below here, no remedy names a flag."""
+UPDATE_HINTS = HINTS | dict.fromkeys(
+    ("download", "update.offline", "update.no-address", "update.pointer"), "--self-update ZIP takes it."
+)
+"""The same where the suite itself is updated, and the way round a download is another."""
 
 
-def with_hint(error: D4rError, folder: Path | None = None) -> D4rError:
+def with_hint(error: D4rError, folder: Path | None = None, hints: Mapping[str, str] = HINTS) -> D4rError:
     """An error like it, whose remedy names the flag for it."""
-    hint = HINTS.get(error.id) or HINTS.get(error.id.partition(".")[0], "")
+    hint = hints.get(error.id) or hints.get(error.id.partition(".")[0], "")
     if isinstance(error, ProxyTaken) and error.ways:
         hint = f"Add {' or '.join(map(_flag, error.ways))}."
     return D4rError(error.message, id=error.id, remedy=as_runnable(f"{error.remedy} {hint}".strip(), folder))
 
 
 @contextmanager
-def hinting(folder: Path | None = None) -> Iterator[None]:
+def hinting(folder: Path | None = None, hints: Mapping[str, str] = HINTS) -> Iterator[None]:
     """`with_hint` for the error that ends a command. These blocks must not be nested."""
     try:
         yield
     except D4rError as error:
-        error.remedy = with_hint(error, folder).remedy
+        error.remedy = with_hint(error, folder, hints).remedy
         raise
 
 

@@ -65,6 +65,8 @@ def make_room(draft: Draft) -> None:
             _unchain(owner, draft)
     for rival in rivals:
         _move(rival, draft)
+    if draft.options.other_proxy and not rivals:
+        _say_why_unmoved(beside, draft)
     if draft.release and draft.choices.proxy:
         for mod in beside:
             if not draft.wants(mod.name):
@@ -74,6 +76,18 @@ def make_room(draft: Draft) -> None:
 def note_moved(draft: Draft, *names: str) -> None:
     """These stay as they are when a new release comes."""
     draft.choices.moved = list(dict.fromkeys([*draft.choices.moved, *names]))
+
+
+def _say_why_unmoved(beside: Sequence[Proxy], draft: Draft) -> None:
+    """The player asked to chain or replace a mod, but d4r has another name than any."""
+    name = _proxy_name(draft)
+    usable = proxies.usable_names(draft.kind) if name and draft.kind else ()
+    draft.warnings += [
+        f"{mod.path.name}, which belongs to {mod.description}, stays as it is, because d4r loads as {name}. "
+        f"To {draft.options.other_proxy} it, also give d4r the name {mod.name}."
+        for mod in beside
+        if mod.name in usable and (mod.owner in CHAINS or draft.options.other_proxy == "replace")
+    ]
 
 
 def _others(draft: Draft) -> Iterator[Proxy]:

@@ -19,6 +19,7 @@ from d4r_installer.sources.releases.suite_manifest import (
     PRODUCT,
     SuiteFile,
     Verified,
+    altered,
     exact_signature,
     verify_files,
 )
@@ -98,9 +99,9 @@ def _under_top_folder(members: list[tuple[str, Content]]) -> dict[str, Content]:
     for name, content in members:
         top, _, path = name.partition("/")
         if top != PRODUCT:
-            raise _altered(f"{name} lies outside {PRODUCT}/, where all of a {PRODUCT} release belongs.")
+            raise altered(f"{name} lies outside {PRODUCT}/, where all of a {PRODUCT} release belongs.")
         if path in files:
-            raise _altered(f"{path} is in the zip twice.")
+            raise altered(f"{path} is in the zip twice.")
         files[path] = content
     return files
 
@@ -112,7 +113,7 @@ def _check_seal(archive: Path, key: signing.PublicKey) -> None:
     with archive.open("rb") as file:
         file.seek(-len(_ending(comment)), os.SEEK_END)
         if not comment or file.read() != _ending(comment):
-            raise _altered("The zip was altered or repacked after it was signed.")
+            raise altered("The zip was altered or repacked after it was signed.")
     signing.verify(key, exact_signature(comment, "The zip's comment"), _body(archive, comment), "The zip")
 
 
@@ -125,7 +126,3 @@ def _body(archive: Path, comment: bytes) -> Iterator[bytes]:
     with archive.open("rb") as file:
         while chunk := file.read(min(CHUNK, size - file.tell())):
             yield chunk
-
-
-def _altered(message: str) -> D4rError:
-    return D4rError(message, id="suite.altered", remedy="Download it again.")

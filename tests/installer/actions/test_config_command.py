@@ -24,6 +24,14 @@ def test_set_changes_one_value_and_can_be_undone(tmp_path, vendor, make, kind):
     assert ini.read_bytes() == before
 
 
+def test_set_takes_the_form_that_the_installer_takes(tmp_path, vendor):
+    game = installed(tmp_path, vendor)
+    assert d4r_config(game, "set", "dlss.model=m").out == "DLSS.Model = M\n"
+    assert d4r_config(game, "set", "DLSS.Model", "--yes", "L").out == "DLSS.Model = L\n"
+    d4r_config(game, "set", "DLSS.Model", code=2)
+    assert d4r_config(game, "get", "DLSS.Model").out == "L\n"
+
+
 def test_a_change_is_the_players_edit_through_an_upgrade(tmp_path, vendor):
     game = installed(tmp_path, vendor)
     ini = game / "d4r/d4r.ini"

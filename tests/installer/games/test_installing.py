@@ -128,6 +128,20 @@ def test_another_mods_proxy_is_named_and_each_way_round_it_is_reversed(install, 
     assert snapshot(root) == untouched
 
 
+@pytest.mark.parametrize(("way", "kept_as"), [("chain", ["ReShade64.dll"]), ("replace", [])])
+def test_asking_to_move_a_mod_that_is_not_in_the_way_says_how_to(install, tmp_path, way, kept_as):
+    root = write_tree(tmp_path / "Demo", {"game.exe": b"", "dxgi.dll": RESHADE})
+    untouched = snapshot(root)
+    install(root, "--proxy-name", "winmm.dll")
+    reply = install(root, "--other-proxy", way)
+    assert not reply["changed"]
+    assert f"To {way} it, also give d4r the name dxgi.dll." in reply["said"]
+    install(root, "--other-proxy", way, "--proxy-name", "dxgi.dll")
+    assert holders(root, RESHADE) == kept_as
+    d4r("--uninstall", root)
+    assert snapshot(root) == untouched
+
+
 def test_a_mod_that_takes_the_proxy_later_is_reported_and_spared(install, findings, tmp_path):
     root = write_tree(tmp_path / "Demo", {"game.exe": b""})
     install(root)

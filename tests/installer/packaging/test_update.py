@@ -152,5 +152,11 @@ def test_a_successor_that_cannot_be_trusted_or_used_changes_nothing(suite, succe
     open_suite(suite)
 
 
+def test_a_failed_download_names_the_flag_that_takes_the_zip(suite):
+    reply = d4r_install("--self-update", "--json", code=1).json
+    assert reply["error_id"].startswith("download.")
+    assert reply["remedy"].endswith("update from that file. --self-update ZIP takes it.")
+
+
 def test_a_checkout_is_told_how_it_updates():
     assert d4r_install("--self-update", "--json", code=1).json["error_id"] == "update.from-source"

@@ -71,7 +71,7 @@ class SuiteManifest:
                 update_url=_field({"update_url": ""} | fields, "update_url", str),
             )
         except (ValueError, KeyError, TypeError, RecursionError) as error:
-            raise _altered(f"{MANIFEST} is damaged ({error}).") from None
+            raise altered(f"{MANIFEST} is damaged ({error}).") from None
 
 
 class Verified(NamedTuple):
@@ -134,7 +134,7 @@ def verify_files(
     results = zip(present, parallel(matches, present, lambda path: files[path].size), strict=True)
     problems += [f"{path} was altered" for path, same in results if not same]
     if problems:
-        raise _altered(f"The files differ from {MANIFEST}: {first_few(problems, 10)}.")
+        raise altered(f"The files differ from {MANIFEST}: {first_few(problems, 10)}.")
     return Verified(manifest, hash_bytes(data), signer)
 
 
@@ -147,7 +147,7 @@ def exact_signature(data: bytes, name: str) -> Signature:
     """A signature that is spelled as we write it, so that not even its unsigned bytes can be altered."""
     signature = Signature.parse(data, name)
     if signature.encode() != data:
-        raise _altered(f"{name} was altered.")
+        raise altered(f"{name} was altered.")
     return signature
 
 
@@ -157,7 +157,7 @@ def _signer(files: Mapping[str, Content], manifest: bytes) -> PublicKey | None:
     text = _read(files, SIGNER, signing.MAX_SIZE)
     key = PublicKey.parse(text, SIGNER)
     if key.encode() != text:
-        raise _altered(f"{SIGNER} was altered.")
+        raise altered(f"{SIGNER} was altered.")
     signature = exact_signature(_read(files, SIGNATURE, signing.MAX_SIZE), SIGNATURE)
     signing.verify(key, signature, [manifest], MANIFEST)
     return key
@@ -165,13 +165,14 @@ def _signer(files: Mapping[str, Content], manifest: bytes) -> PublicKey | None:
 
 def _read(files: Mapping[str, Content], path: str, limit: int) -> bytes:
     if path not in files:
-        raise _altered(f"{path} is missing.")
+        raise altered(f"{path} is missing.")
     if files[path].size > limit:
-        raise _altered(f"{path} is larger than {limit:,} bytes.")
+        raise altered(f"{path} is larger than {limit:,} bytes.")
     return files[path].read()
 
 
-def _altered(message: str) -> D4rError:
+def altered(message: str) -> D4rError:
+    """The error for a suite that is not as it was built."""
     return D4rError(message, id="suite.altered", remedy=DOWNLOAD_AGAIN)
 
 
