@@ -120,7 +120,8 @@ def _other_result(folder: Path, stem: str, sequence: Sequence, frame: StoredFram
         plane = Plane(path, sequence.output, (4,), "<f2")
         if path.is_file() and path.stat().st_size == plane.nbytes:
             return plane
-        return fitting_plane(plane, frame.settings.output_origin, [])
+        otherwise = "Otherwise, name a dump of the same frames, in RGBA16F and at the output size."
+        return fitting_plane(plane, frame.settings.output_origin, [], otherwise)
     raise D4rError(
         f"{folder / stem}.rgba16f is missing.",
         id="sequence.plane",

@@ -174,6 +174,20 @@ def test_bad_input_is_named_before_the_first_frame(replay, words, spoil, id, nam
     assert not os.path.exists("out")
 
 
+@pytest.mark.parametrize(
+    ("words", "name", "advice"),
+    [
+        ("in", "in/color-000001", '"bits"'),
+        ("capture", "capture/frame-000002-color.rgba16f", "frame list"),
+        ("in --against dump", "dump/frame-000000.rgba16f", "output size"),
+    ],
+)
+def test_a_whole_plane_of_another_size_gets_advice_that_suits_its_source(replay, words, name, advice):
+    write_tree(Path(), {name: bytes(130 * 128 * 16)})
+    reply = replay(f"{words} -o out", 1)
+    assert (reply["error_id"], advice in reply["remedy"]) == ("sequence.plane", True), reply
+
+
 @settings(max_examples=150)
 @given(
     st.sampled_from(["in/frames.json", PARAMS]),

@@ -121,17 +121,18 @@ def read_capture(folder: Path) -> Sequence:
     return Sequence(folder, first.output, frames, bool(first.flags & _HDR), _notes(first_number, frames[0]))
 
 
-def fitting_plane(plane: Plane, origin: Size, others: list[Size]) -> Plane:
+def fitting_plane(plane: Plane, origin: Size, others: list[Size], otherwise: str) -> Plane:
     """A capture does not record a plane's size, so its length has to tell it.
 
     `plane` has the size of the frame's rectangle. The texture ends with that, or has a size of `others`.
+    `otherwise` is the remedy for a whole file that has neither.
     """
     least = (origin[0] + plane.size[0], origin[1] + plane.size[1])
     sizes = [least, *(size for size in others if size[0] >= least[0] and size[1] >= least[1])]
     length = length_of(plane.path)
     fitting = (each for size in sizes if (each := plane._replace(size=size)).nbytes == length)
     chosen = next(fitting, plane._replace(size=least))
-    chosen.check()
+    chosen.check(otherwise)
     return chosen
 
 
@@ -187,6 +188,8 @@ def _planes(folder: Path, number: int, files: Files, call: _Call, frame: Frame) 
             Plane(_file(folder, number, files, name), size, channels, dtype),
             origin,
             [call.largest_render, call.output],
+            "Otherwise its size is unknown, since a capture does not record it. "
+            "Describe the frames in a frame list, with planes that are cut to the render size.",
         )
         for name, origin, size, channels, dtype in rows
     ]

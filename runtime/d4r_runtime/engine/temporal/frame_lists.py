@@ -102,7 +102,7 @@ def _stored_frame(number: int, entry: dict[str, Any], folder: Path, output: Size
         for key, channels, stored in (("color", (4,), dtype), ("depth", (), "<f4"), ("motion", (2,), dtype))
     ]
     for plane in planes:
-        plane.check()
+        plane.check('Otherwise, correct the frame\'s "render" or "bits".')
     return StoredFrame(number, settings, *planes)
 
 

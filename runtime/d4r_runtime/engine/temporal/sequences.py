@@ -31,14 +31,14 @@ class Plane(NamedTuple):
         """How long the file must be."""
         return math.prod(self.size + self.channels) * np.dtype(self.dtype).itemsize
 
-    def check(self) -> None:
-        """Refuse a file that is missing or has another length."""
+    def check(self, otherwise: str = "") -> None:
+        """Refuse a file that is missing or has another length. `otherwise` is for a file that is whole."""
         if (found := length_of(self.path)) != self.nbytes:
             raise D4rError(
                 f"{self.path} has {found} bytes, "
                 f"and a plane of {self.size[0]}x{self.size[1]} has {self.nbytes}.",
                 id="sequence.plane",
-                remedy="Copy the file again, or correct the size that is given for it.",
+                remedy=f"If it is incomplete, copy it again. {otherwise}".rstrip(),
             )
 
     def read(self) -> Array:
