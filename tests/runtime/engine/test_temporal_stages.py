@@ -83,6 +83,10 @@ SEQUENCES = {
     "ties between texels": [
         noisy_frame(n, (87, 257), jitter=jitter) for n, jitter in enumerate([(0, 0), (-1 / 6, 0.5)])
     ],
+    "the most texels under a workgroup": [
+        noisy_frame(n, (259, 257), jitter=jitter)
+        for n, jitter in enumerate([(0, 0), (-0.5, -1.5), (0.5, 0.49)])
+    ],
     "both conventions": [
         noisy_frame(0, regular_depth=True),
         noisy_frame(1, regular_depth=True, motion_scale=(-3, 0.5), motion_offset=(0.2, -0.1)),

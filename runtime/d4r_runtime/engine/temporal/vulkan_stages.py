@@ -15,6 +15,7 @@ from d4r_runtime.engine.networks import Runner
 from d4r_runtime.engine.temporal import parameters
 from d4r_runtime.engine.temporal.frames import Exposure, Frame, GameExposure, History, Layout, Size
 from d4r_runtime.engine.temporal.tables import table_number
+from d4r_runtime.engine.vulkan.context import Context
 from d4r_runtime.engine.vulkan.images import R16F, R16UI, R32F, RG16F, RGBA16F, Image, Staging, make_sampler
 from d4r_runtime.engine.vulkan.jobs import Job, Step, Stopwatch, copy, together
 from d4r_runtime.engine.vulkan.link import open_link
@@ -177,8 +178,7 @@ class VulkanStages:
         context, blocks, planes = self._context, self._blocks, self._planes
         groups = parameters.exposure_groups(self._layout)
         sums = local_storage(context, 4 * math.prod(groups))
-        state, state_bytes = mapped_storage(context, 8)
-        state_bytes.view(np.float32)[:] = 1
+        state = _filled_storage(context, np.ones(2, np.float32))
         measuring = (blocks["exposure"], planes["colour"].sampled, sums)
         updating = (
             blocks["exposure"],
@@ -197,10 +197,7 @@ class VulkanStages:
         """By the history set that they read."""
         context, layout = self._context, self._layout
         colour, depth, motion, _ = (image.sampled for image in self._planes.values())
-        staged, data = mapped_storage(context, self._tables.nbytes)
-        data[:] = self._tables.reshape(-1).view(np.uint8)
-        tables = local_storage(context, staged.size)
-        Job(context, "an upload", [copy(staged, tables)]).run()
+        tables = _filled_storage(context, self._tables)
         bindings: list[tuple[Binding, ...]] = []
         for (past, luma, _), following in zip(self._histories, reversed(self._histories), strict=True):
             read = (self._blocks["output"], colour, past.sampled, luma.sampled, motion, depth)
@@ -212,3 +209,12 @@ class VulkanStages:
             Job(context, "the output stage", [self._stopwatch.timed("output", [step])], [controls])
             for step in outputs
         ]
+
+
+def _filled_storage(context: Context, values: Array) -> Storage:
+    """A buffer in the device's own memory."""
+    staged, data = mapped_storage(context, values.nbytes)
+    data[:] = values.reshape(-1).view(np.uint8)
+    local = local_storage(context, staged.size)
+    Job(context, "an upload", [copy(staged, local)]).run()
+    return local

@@ -12,7 +12,8 @@ bool has(uint flag) {
 // Common jitters put positions exactly between two texels, so every driver must round alike: no fusing.
 ivec2 nearest_texel(vec2 place) {
     precise vec2 position = place * frame.scale + first_position();
-    return ivec2(sign(position) * floor(abs(position) + 0.5));
+    precise vec2 outward = position + mix(vec2(0.5), vec2(-0.5), lessThan(position, vec2(0.0)));
+    return ivec2(outward);
 }
 
 float nearness(ivec2 texel) {
@@ -38,11 +39,15 @@ ivec2 foremost_texel(ivec2 texel) {
     return chosen;
 }
 
-vec2 displacement(ivec2 pixel) {
-    ivec2 texel = pixel;
-    if (!has(DISPLAY_MOTION)) texel = foremost_texel(nearest_texel(vec2(pixel) + 0.5));
-    precise vec2 moved = frame.motion_scale * (texelFetch(motion, in_motion(texel), 0).xy + frame.motion_offset);
-    return moved;
+ivec2 motion_texel(ivec2 pixel) {
+    return has(DISPLAY_MOTION) ? pixel : nearest_texel(vec2(pixel) + 0.5);
+}
+
+// In output pixels, of those whose `motion_texel` this is.
+vec2 displacement(ivec2 texel) {
+    if (!has(DISPLAY_MOTION)) texel = foremost_texel(texel);
+    precise vec2 move = frame.motion_scale * (texelFetch(motion, in_motion(texel), 0).xy + frame.motion_offset);
+    return move;
 }
 
 bool has_past(vec2 place, vec2 output_size) {

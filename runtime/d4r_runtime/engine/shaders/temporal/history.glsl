@@ -5,10 +5,10 @@ const float STRETCH = 1000.0;
 
 uint encode_luma(float luma) {
     float stretched = min(STRETCHED_FROM + STRETCH * (luma - STRETCHED_FROM), LARGEST_HALF);
-    return packFloat2x16(f16vec2(luma < STRETCHED_FROM ? luma : stretched, 0.0));
+    return packFloat2x16(f16vec2(max(luma, stretched), 0.0));
 }
 
-vec4 decode_lumas(vec4 stored) {
+float decode_luma(float stored) {
     return min(stored, stored * (1.0 / STRETCH) + (STRETCHED_FROM - STRETCHED_FROM / STRETCH));
 }
 
@@ -42,6 +42,10 @@ vec4 exposed_anew(vec4 lumas) {
     return lumas;
 }
 
+vec4 four(float row[6], int first) {
+    return vec4(row[first], row[first + 1], row[first + 2], row[first + 3]);
+}
+
 // The compressed luma of the four sub-pixels around a place.
 vec4 former_lumas(vec2 place) {
     vec2 corner = floor(2.0 * place - 1.0), fraction = 2.0 * place - 1.0 - corner;
@@ -51,25 +55,33 @@ vec4 former_lumas(vec2 place) {
     float taps[6][6];
     [[unroll]] for (int i = 0; i < 9; ++i) {
         int x = 2 * (i % 3), y = 2 * (i / 3);
-        vec4 quad = decode_lumas(textureGather(luma_history, (corner + vec2(x, y)) * frame.per_history_texel / 2.0));
+        vec4 quad = textureGather(luma_history, (corner + vec2(x, y)) * frame.per_history_texel / 2.0);
         taps[y][x] = quad.w;
         taps[y][x + 1] = quad.z;
         taps[y + 1][x] = quad.x;
         taps[y + 1][x + 1] = quad.y;
     }
 
+    // As bits, a negative luma is larger than any other.
+    uint largest = 0u;
+    [[unroll]] for (int i = 0; i < 25; ++i) largest = max(largest, floatBitsToUint(taps[i / 5][i % 5]));
+    float rows[2][5];
+    [[dont_flatten]] if (largest < floatBitsToUint(STRETCHED_FROM)) {
+        // Away from highlights there is nothing to decode or to limit, which halves the work.
+        vec4 weights = across.detail + vec4(0.0, across.blend, 1.0 - across.blend, 0.0);
+        [[unroll]] for (int i = 0; i < 10; ++i) rows[i / 5][i % 5] = dot(weights, four(taps[i % 5], i / 5));
+    } else {
+        [[unroll]] for (int i = 0; i < 25; ++i) taps[i / 5][i % 5] = decode_luma(taps[i / 5][i % 5]);
+        [[unroll]] for (int i = 0; i < 10; ++i) rows[i / 5][i % 5] = apply(across, four(taps[i % 5], i / 5));
+    }
+
     vec4 lumas;
-    [[unroll]] for (int x = 0; x < 2; ++x) {
-        float rows[5];
-        [[unroll]] for (int y = 0; y < 5; ++y) {
-            rows[y] = apply(across, vec4(taps[y][x], taps[y][x + 1], taps[y][x + 2], taps[y][x + 3]));
-        }
-        [[unroll]] for (int y = 0; y < 2; ++y) {
-            vec2 upper = vec2(taps[y + 1][x + 1], taps[y + 1][x + 2]), lower = vec2(taps[y + 2][x + 1], taps[y + 2][x + 2]);
-            vec2 lowest = min(upper, lower), highest = max(upper, lower);
-            float luma = apply(down, vec4(rows[y], rows[y + 1], rows[y + 2], rows[y + 3]));
-            lumas[x + 2 * y] = min(max(luma, min(lowest.x, lowest.y)), max(highest.x, highest.y));
-        }
+    [[unroll]] for (int i = 0; i < 4; ++i) {
+        int x = i % 2, y = i / 2;
+        vec2 upper = four(taps[y + 1], x).yz, lower = four(taps[y + 2], x).yz;
+        vec2 lowest = min(upper, lower), highest = max(upper, lower);
+        float luma = apply(down, vec4(rows[x][y], rows[x][y + 1], rows[x][y + 2], rows[x][y + 3]));
+        lumas[i] = min(max(luma, min(lowest.x, lowest.y)), max(highest.x, highest.y));
     }
     return lumas;
 }

@@ -86,7 +86,7 @@ void main() {
     bool known = true;
     [[unroll]] for (int i = 0; i < 4; ++i) {
         ivec2 offset = ivec2(i % 2, i / 2);
-        vec2 move = displacement(corner + offset);
+        vec2 move = displacement(motion_texel(corner + offset));
         if (offset == sampled) sampled_move = move;
         places[i] = vec2(corner + offset) + 0.5 + move;
         known = known && has_past(places[i], output_size);

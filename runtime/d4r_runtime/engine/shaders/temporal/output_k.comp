@@ -3,9 +3,9 @@
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 // The network's controls blend the frame into the history, which gives the picture.
-// An invocation is a block of 2 x 2 pixels, which share their controls.
+// An invocation is a pixel. A workgroup first loads what its pixels have in common into shared memory.
 
-layout(local_size_x = 8, local_size_y = 8) in;
+layout(local_size_x = 16, local_size_y = 16) in;
 
 layout(binding = 0) readonly restrict buffer Parameters {
     vec2 scale, first_position, scale_again, half_scale, halves;
@@ -35,6 +35,7 @@ ivec2 in_motion(ivec2 texel) { return clamp(frame.motion_first + texel, frame.mo
 
 #include "colour.glsl"
 #include "geometry.glsl"
+#include "workgroup.glsl"
 #include "history.glsl"
 #include "filter.glsl"
 
@@ -48,13 +49,13 @@ f16vec2 control_pair(int block, int pair) {
     return unpackFloat2x16(controls[5 * block + pair]);
 }
 
-// The token grid can be larger than the dispatch. Each workgroup takes an equal share, 32 tokens at a time,
-// so that few of its waves have this work.
-void store_features() {
-    int groups = int(gl_NumWorkGroups.x * gl_NumWorkGroups.y), own = int(gl_LocalInvocationIndex);
+const int TOKENS = 32;  // that a workgroup stores at a time
+
+// The token grid can be larger than the dispatch, so the workgroups divide it among them by number.
+void store_features(int own) {
+    int groups = int(gl_NumWorkGroups.x * gl_NumWorkGroups.y);
     int group = int(gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x);
-    if (own >= 32) return;
-    for (int token = 32 * group + own; token < frame.grid.x * frame.grid.y; token += 32 * groups) {
+    for (int token = TOKENS * group + own; token < frame.grid.x * frame.grid.y; token += TOKENS * groups) {
         vec4 memory;
         [[unroll]] for (int i = 0; i < 4; ++i) {
             int block = 4 * token + i;
@@ -73,8 +74,9 @@ float gate_of(float control) {
 
 int cell_of(float16_t control) {
     precise float16_t divisor = 1.0hf + abs(control);
-    precise float squashed = float(float16_t(float(control) / float(divisor)));
-    return is_finite(float(control)) ? clamp(int(roundEven(frame.half_cells * squashed)) + 8, 0, 15) : 8;
+    // It stays float16, because Mesa drops a rounding whose result goes straight back to float32.
+    precise float16_t scaled = float16_t(frame.half_cells) * float16_t(float(control) / float(divisor));
+    return is_finite(float(control)) ? clamp(int(roundEven(scaled)) + 8, 0, 15) : 8;
 }
 
 Filter filter_at(int index) {
@@ -97,18 +99,32 @@ vec3 within_gamut(vec3 ycc) {
     return vec3(luma, ycc.yz * (needed <= luma ? 1.0 : luma / needed));
 }
 
-// What the four pixels of a block share.
+// What the 2 x 2 pixels of a block share.
 struct Block {
-    ivec2 tile_corner;
     int first_filter;  // of their table, cell and brightness. A pixel adds how settled it is
-    float gate;
-    bool keeps_past;
+    float gate;        // negative where they must drop their past
 };
+const int BLOCKS = SIDE / 2, BRIGHT = 1024;
+shared Block blocks[BLOCKS * BLOCKS];
 
-void blend(ivec2 pixel, Block block) {
-    vec2 place = vec2(pixel) + 0.5 + displacement(pixel);
+void load_block(int number) {
+    ivec2 place = first_pixel() / 2 + ivec2(number % BLOCKS, number / BLOCKS);
+    int index = 4 * ((place.y >> 1) * frame.grid.x + (place.x >> 1)) + (place.y & 1) * 2 + (place.x & 1);
+    f16vec2 choice = control_pair(index, 0);
+    float opening = float(control_pair(index, 4).y);
+    bool is_number = (floatBitsToUint(opening) & 0x7FFFFFFFu) <= 0x7F800000u;
+    int table = int(frame.flags >> 8 & 15u);
+    int first_filter = 2048 * table + 16 * cell_of(choice.x) + cell_of(choice.y);
+    blocks[number] = Block(first_filter, is_number ? gate_of(opening) : -1.0);
+}
+
+// `own` is a pixel of the workgroup, and `present` the frame's colour there.
+void blend(ivec2 own, Block block, vec4 present) {
+    ivec2 pixel = first_pixel() + own;
+    int column = own.x, row = SIDE + own.y;
+    vec2 place = vec2(pixel) + 0.5 + move_of(pixel);
     vec4 past = vec4(0.0, 0.0, 0.0, 1.0), old = vec4(0.0);
-    if (block.keeps_past && has_past(place, vec2(frame.output_size))) {
+    if (block.gate >= 0.0 && has_past(place, vec2(frame.output_size))) {
         vec4 stored = textureLod(colour_history, place * frame.per_history_texel, 0.0);
         vec4 lumas = exposed_anew(former_lumas(place));
         if (is_finite(total(lumas) + total(stored))) {
@@ -116,18 +132,13 @@ void blend(ivec2 pixel, Block block) {
             old = lumas;
         }
     }
+    block.gate = max(block.gate, 0.0);
     float weight = past.a + block.gate * (1.0 - past.a), kept = past.a + block.gate * block.gate * (1.0 - past.a);
     int settled = 2 * int(block.gate < 0.25 && weight < 0.25) + int(weight < frame.settled_weight);
     Filter chosen = filter_at(block.first_filter + 256 * settled);
 
-    Axis x, y;
-    locate(pixel, block.tile_corner, x, y);
-    Axis a = y, b = x;
-    if (chosen.turned) {
-        a = x;
-        b = y;
-    }
-    vec4 fresh = present_lumas(chosen, a, b), present = present_colour(x, y);
+    Axis a = axes[chosen.turned ? column : row], b = axes[chosen.turned ? row : column];
+    vec4 fresh = present_lumas(chosen, a, b);
     if (!is_finite(total(fresh) + total(present.xyz))) {
         fresh = vec4(0.0);
         present.xyz = vec3(0.0);
@@ -151,26 +162,23 @@ void blend(ivec2 pixel, Block block) {
     }
 }
 
-void main() {
-    uvec2 own = gl_GlobalInvocationID.xy;
-    int index = int(4u * (own.y / 2u * frame.grid.x + own.x / 2u) + own.y % 2u * 2u + own.x % 2u);
-    f16vec2 choice = control_pair(index, 0);
-    float opening = float(control_pair(index, 4).y);
-    ivec2 first = 2 * ivec2(own), corner = nearest_texel(vec2(16u * gl_WorkGroupID.xy) + 0.5) - 4;
-    load_tile(corner);
-    store_features();
-    barrier();  // the tile is whole
+// The small jobs go to the last invocations, since the first ones have the moves to load.
+const int FOR_FEATURES = SIDE * SIDE - TOKENS, FOR_AXES = FOR_FEATURES - 2 * SIDE, FOR_BLOCKS = FOR_AXES - BLOCKS * BLOCKS;
 
-    bool bright = false;
-    [[unroll]] for (int i = 0; i < 4; ++i) {
-        Axis x, y;
-        locate(first + quarter(i), corner, x, y);
-        bright = present_colour(x, y).x > 0.8 || bright;
-    }
-    int table = int(frame.flags >> 8 & 15u);
-    int first_filter = 2048 * table + 1024 * int(bright) + 16 * cell_of(choice.x) + cell_of(choice.y);
-    bool is_number = (floatBitsToUint(opening) & 0x7FFFFFFFu) <= 0x7F800000u;
-    Block block = Block(corner, first_filter, is_number ? gate_of(opening) : 0.0, is_number);
-    // Unrolled, this needs so many registers that fewer waves fit, and is slower.
-    [[dont_unroll]] for (int i = 0; i < 4; ++i) blend(first + quarter(i), block);
+void main() {
+    int number = int(gl_LocalInvocationIndex);
+    ivec2 corner = nearest_texel(vec2(first_pixel()) + 0.5) - 4;
+    load_tile(corner);
+    load_moves();
+    if (number >= FOR_FEATURES) store_features(number - FOR_FEATURES);
+    else if (number >= FOR_AXES) locate(number - FOR_AXES, corner);
+    else if (number >= FOR_BLOCKS) load_block(number - FOR_BLOCKS);
+    barrier();  // all that is shared is whole
+
+    ivec2 own = ivec2(gl_LocalInvocationID.xy);
+    int block = (own.y >> 1) * BLOCKS + (own.x >> 1);
+    vec4 present = present_colour(axes[own.x], axes[SIDE + own.y]);
+    if (present.x > 0.8) atomicOr(blocks[block].first_filter, BRIGHT);
+    barrier();  // every pixel has said whether its block is bright
+    blend(own, blocks[block], present);
 }
