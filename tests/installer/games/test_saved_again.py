@@ -21,7 +21,6 @@ SAVES = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
-    "ansi": lambda text: text.replace("\n", "\r\n").encode("cp1252"),
     "padded": lambda text: text.replace("\n", " \n").rstrip("\n").encode(),
 }
 
@@ -93,3 +92,37 @@ def test_our_settings_go_in_and_leave_every_byte_as_it_was(home, steam, save_all
             assert data[:2] == before.get(name, data)[:2]
         update(game, Needs())
         assert before.items() <= read_tree(home).items()
+
+
+def save_in_a_code_page(home):
+    for file in home.rglob("*"):
+        if file.suffix in (".vdf", ".acf", ".json", ".yml"):
+            file.write_bytes(file.read_text("utf-8").encode("cp1252"))
+
+
+@linux
+def test_a_path_in_a_code_page_is_not_guessed_and_the_warning_says_why(home, steam):
+    steam.add_game(10, "Demo", library=steam.add_library(home / "Bücherei"))
+    heroic = {"h": {"title": "Hero", "install_path": str(write_tree(home / "Héros", FILES))}}
+    files = {
+        ".config/heroic/legendaryConfig/legendary/installed.json": as_json(heroic),
+        ".local/share/bottles/bottles/b/bottle.yml": "Name: Café\n",
+    }
+    save_in_a_code_page(write_tree(home, files))
+    scan = launchers.scan()
+    assert (scan.entries, ["UTF-8" in warning for warning in scan.warnings]) == ([], [True] * 3)
+
+
+@linux
+def test_other_text_in_a_code_page_hides_no_game_and_keeps_its_bytes(home, steam):
+    root = steam.add_game(10, "Demo", FILES)
+    manifest = steam.root / "steamapps/appmanifest_10.acf"
+    manifest.write_text(manifest.read_text().replace("Demo", "Demo™", 1), "utf-8")
+    steam.set_options(10, "%command% -name Zoë")
+    save_in_a_code_page(home)
+    before = read_tree(home)
+    assert [(entry.name, entry.root) for entry in launchers.scan().entries] == [("Demo\ufffd", root)]
+    game = locate("10")
+    assert [change.state for change in update(game, Needs({"A": "1"}))] == ["written"]
+    update(game, Needs())
+    assert before.items() <= read_tree(home).items()

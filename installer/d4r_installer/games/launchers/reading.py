@@ -23,7 +23,7 @@ MAX_FILE_BYTES = 64 << 20
 UNUSABLE = (OSError, ValueError, RecursionError)
 """What reading another program's file may raise. `cause` puts it into words."""
 
-_UNDECODED = re.compile("[\udc80-\udcff]+")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(slots=True)
@@ -39,9 +39,8 @@ class Scan:
         """Keep a game whose folder is there. One with no name takes its folder's."""
         name = " ".join(legible(entry.name).split()) or entry.root.name
         if not (entry.root.is_absolute() and os.path.isdir(entry.root)):
-            self.warn(
-                f"{name} is unavailable: {entry.launcher} lists it in {entry.root}, which is not there."
-            )
+            where = f"{entry.launcher} lists it in {entry.root}, which is not there"
+            self.warn(f"{name} is unavailable: {where}. {encoding_advice(entry.root)}".rstrip())
         elif is_shared(entry.root) or is_prefix(entry.root):
             self.unplaced.append(replace(entry, name=name))
         else:
@@ -122,8 +121,10 @@ def load_yaml(source: str) -> Any:
     """Raises ValueError, as a JSON parser would."""
     import yaml  # most players have no launcher that uses it
 
+    if _UNDECODED.search(source):
+        raise ValueError("it is not saved as UTF-8")
     try:
-        return yaml.safe_load(legible_text(source))
+        return yaml.safe_load(source)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise ValueError(f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from error
@@ -150,9 +151,12 @@ def items(record: object, *keys: str) -> list[Any]:
 
 def as_path(written: str) -> Path:
     """A path as a launcher wrote it. Those from Windows mix both slashes."""
-    path = os.path.expanduser(written.replace("\\", "/").replace("\0", ""))
-    # Bytes that are no UTF-8 are a name on this disk, or else an old editor's accents.
-    return Path(path if path.isprintable() or os.path.lexists(path) else legible_text(path))
+    return Path(os.path.expanduser(written.replace("\\", "/").replace("\0", "")))
+
+
+def encoding_advice(missing: Path) -> str:
+    """The next step if a path is not there because its accents were saved in an old encoding, or ""."""
+    return "The file that lists it must be saved as UTF-8." if _UNDECODED.search(str(missing)) else ""
 
 
 def below(root: Path, written: str) -> Path | None:
@@ -175,12 +179,7 @@ def xdg_home(kind: Literal["data", "config", "cache"]) -> Path:
 
 
 def legible(name: str) -> str:
-    """A title without control characters."""
+    """A title without control characters. Steam's are not always UTF-8."""
     if name.isprintable():
         return name
-    return "".join(char if char.isprintable() else " " for char in legible_text(name))
-
-
-def legible_text(source: str) -> str:
-    """Old Windows launchers wrote single bytes for accents and for the trade mark sign."""
-    return _UNDECODED.sub(lambda match: encode(match[0]).decode("cp1252", "replace"), source)
+    return "".join(char if char.isprintable() else " " for char in _UNDECODED.sub("\ufffd", name))

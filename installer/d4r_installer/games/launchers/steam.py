@@ -14,12 +14,11 @@ from d4r_installer.games.game import STEAM, LauncherEntry
 from d4r_installer.games.launchers.reading import (
     Scan,
     as_path,
-    decode,
+    encoding_advice,
     files_in,
-    legible,
-    legible_text,
     read_bytes,
     read_vdf,
+    unmarked,
     xdg_home,
 )
 from d4r_installer.games.launchers.windows import Host
@@ -132,9 +131,8 @@ def libraries(scan: Scan) -> dict[Path, Path]:
         drives: set[str] = set()
         for path, content_id in listed_libraries(scan, root):
             if not os.path.isdir(root / path):
-                scan.warn(
-                    f"The Steam library {path} is unavailable. If it is on a card or drive, connect that."
-                )
+                advice = encoding_advice(path) or "If it is on a card or drive, connect that."
+                scan.warn(f"The Steam library {path} is unavailable. {advice}")
             elif content_id not in drives:  # Windows can show one drive under two letters
                 found.setdefault((root / path).resolve(), root)
                 drives |= {content_id} - {"", "0"}
@@ -185,7 +183,7 @@ def _read_library(scan: Scan, library: Path, root: Path | None, mentioning: str 
     with scan.reading(apps):
         for manifest in files_in(apps, "appmanifest_", ".acf"):
             with scan.reading(manifest):
-                if not word or word in encode(legible_text(decode(read_bytes(manifest)))).lower():
+                if not word or word in unmarked(read_bytes(manifest)).lower():
                     _read_manifest(scan, manifest, common, root)
 
 
@@ -197,7 +195,7 @@ def _read_manifest(scan: Scan, manifest: Path, common: Path, root: Path | None) 
     directory = fields.get("installdir", name)
     if not directory.strip("./\\"):
         raise ValueError("it names no folder")
-    folder = find(common, directory) or find(common, legible(directory))
+    folder = find(common, directory)
     flags = fields.get("stateflags", "")
     not_downloaded = folder is None and flags.isdecimal() and not int(flags) & _FULLY_INSTALLED
     if not_downloaded or _number(flags) & _REMOVED or _TOOL.fullmatch(name):
