@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from d4r_base.errors import Cancelled, D4rError, UsageError
+from d4r_base.errors import Cancelled, UsageError
 from d4r_base.userdirs import kernel_cache_dir
 from d4r_installer.cli.release import main
 from d4r_kernels import toolchain
@@ -156,16 +156,20 @@ def test_an_object_says_what_it_was_built_from():
 
 
 @pytest.mark.parametrize(
-    ("changes", "message"),
+    ("changes", "id", "message"),
     [
-        ({"layer": "enc9"}, "no layer 'enc9'"),
-        ({"preset": "M", "layer": "enc1", "target": TARGETS["gfx1030"]}, "needs matrix instructions"),
-        ({"fp8": True}, "no FP8 kernels for gfx1101"),
-        ({"tiling": Tiling(3, 1)}, "no tiling 3x1"),
+        ({"layer": "enc9"}, "usage.layer", "no layer 'enc9'"),
+        (
+            {"preset": "M", "layer": "enc1", "target": TARGETS["gfx1030"]},
+            "kernels.no-matrix-units",
+            "needs matrix instructions",
+        ),
+        ({"fp8": True}, "kernels.no-fp8", "no FP8 kernels for gfx1101"),
+        ({"tiling": Tiling(3, 1)}, "usage.tiling", "no tiling 3x1"),
     ],
 )
-def test_a_unit_that_cannot_exist_is_refused(changes, message):
-    with pytest.raises(D4rError, match=message):
+def test_a_unit_that_cannot_exist_is_refused(changes, id, message):
+    with refused(id, message):
         replace(ENC0, **changes)
 
 
@@ -176,16 +180,16 @@ def test_a_malformed_tiling_is_refused(text):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("content", "id", "message"),
     [
-        ('{"name": "a web app"}', "not a kernel manifest"),
-        ("[", "not a kernel manifest"),
-        ('{"format": "d4r-suite kernels", "version": 2}', "newer"),
+        ('{"name": "a web app"}', "kernels.manifest-foreign", "not a kernel manifest"),
+        ("[", "kernels.manifest-foreign", "not a kernel manifest"),
+        ('{"format": "d4r-suite kernels", "version": 2}', "format.newer", "newer"),
     ],
 )
-def test_a_manifest_that_is_not_ours_to_change_is_left_alone(tmp_path, content, message):
+def test_a_manifest_that_is_not_ours_to_change_is_left_alone(tmp_path, content, id, message):
     (tmp_path / "manifest.json").write_text(content)
-    with pytest.raises(D4rError, match=message):
+    with refused(id, message):
         build_sets([GFX1101], tmp_path)
     assert files_of(tmp_path) == {"manifest.json": content.encode()}
 

@@ -3,7 +3,7 @@
 import pytest
 
 from d4r_kernels.build import code_objects
-from d4r_runtime import D4rError, HipNetwork, SharedMemory, open_device
+from d4r_runtime import HipNetwork, SharedMemory, open_device
 from d4r_runtime.driver.shared import HostMemory
 from d4r_runtime.network.hipnet import model_bytes
 from d4r_runtime.network.synthetic import synthetic_model
@@ -43,8 +43,12 @@ def test_a_folder_that_is_no_set_is_named(tmp_path, model):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"), [(["cpu"], "not a back end"), (["sim", "gfx900"], "not a Radeon target")]
+    ("arguments", "id", "cause"),
+    [
+        (["cpu"], "usage.backend", "not a back end"),
+        (["sim", "gfx900"], "usage.target", "not a Radeon target"),
+    ],
 )
-def test_an_unknown_name_never_opens_another_device(arguments, cause):
-    with pytest.raises(D4rError, match=cause):
+def test_an_unknown_name_never_opens_another_device(arguments, id, cause):
+    with refused(id, cause):
         open_device(*arguments)

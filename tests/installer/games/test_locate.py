@@ -32,9 +32,12 @@ def test_a_relative_folder_gives_absolute_paths(root, monkeypatch):
     assert locate(root.name).folder == root / DEEP
 
 
-@pytest.mark.parametrize(("given", "message"), [("Demo.exe", "is a file"), ("nowhere", "does not exist")])
-def test_a_file_or_a_missing_folder_is_an_error_that_names_it(root, given, message):
-    with pytest.raises(D4rError, match=message) as error:
+@pytest.mark.parametrize(
+    ("given", "id", "message"),
+    [("Demo.exe", "game.not-a-folder", "is a file"), ("nowhere", "game.no-folder", "does not exist")],
+)
+def test_a_file_or_a_missing_folder_is_an_error_that_names_it(root, given, id, message):
+    with refused(id, message) as error:
         locate(str(root / given))
     assert str(root / given) in str(error.value)
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_installer.games.known import KNOWN, Fixes, fixes_for, known_by_exe
 from d4r_installer.games.locate import locate
 from d4r_installer.games.proxies import (
@@ -14,6 +13,7 @@ from d4r_installer.games.proxies import (
 )
 from d4r_runtime import config
 from d4r_runtime.kinds import KINDS
+from support.errors import refused
 from support.pe import pe_file
 from support.trees import write_tree
 
@@ -72,15 +72,15 @@ def test_protons_built_in_optiscaler_is_found_in_the_prefix(steam):
 
 
 @pytest.mark.parametrize(
-    ("files", "message"),
+    ("files", "id", "message"),
     [
-        ({"dxgi.dll": OPTISCALER}, "OptiScaler.ini is missing"),
-        ({"dxgi.dll": RESHADE, "OptiScaler.ini": ""}, "DLL is missing"),
-        ({"d3d12.dll": OPTISCALER, "OptiScaler.ini": ""}, "Rename it"),
+        ({"dxgi.dll": OPTISCALER}, "addon.no-optiscaler", "OptiScaler.ini is missing"),
+        ({"dxgi.dll": RESHADE, "OptiScaler.ini": ""}, "addon.no-optiscaler", "DLL is missing"),
+        ({"d3d12.dll": OPTISCALER, "OptiScaler.ini": ""}, "addon.d3d12-taken", "Rename it"),
     ],
 )
-def test_an_add_on_without_a_usable_optiscaler_is_refused(tmp_path, files, message):
-    with pytest.raises(D4rError, match=message):
+def test_an_add_on_without_a_usable_optiscaler_is_refused(tmp_path, files, id, message):
+    with refused(id, message):
         find_optiscaler(locate(str(write_tree(tmp_path, files))))
 
 

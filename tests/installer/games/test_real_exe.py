@@ -182,17 +182,17 @@ def test_the_exe_option_overrules_the_evidence(tmp_path, exe):
 
 
 @pytest.mark.parametrize(
-    ("exe", "message"),
+    ("exe", "id", "message"),
     [
-        ("no.exe", "is not a file in"),
-        ("a", "is not a file in"),
-        ("../out.exe", "is not a file in"),
-        ("x.exe", "several"),
+        ("no.exe", "game.no-exe", "is not a file in"),
+        ("a", "game.no-exe", "is not a file in"),
+        ("../out.exe", "game.no-exe", "is not a file in"),
+        ("x.exe", "game.which-exe", "several"),
     ],
 )
-def test_the_exe_option_must_name_one_file_in_the_game(tmp_path, exe, message):
+def test_the_exe_option_must_name_one_file_in_the_game(tmp_path, exe, id, message):
     write_tree(tmp_path, {"out.exe": b""})
-    with pytest.raises(D4rError, match=message):
+    with refused(id, message):
         exe_in(tmp_path, {"a/x.exe": b"", "b/x.exe": b""}, exe=exe)
 
 

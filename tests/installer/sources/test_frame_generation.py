@@ -103,7 +103,7 @@ def test_a_translation_is_whole_or_gone(release, cache, monkeypatch, kind):
         frame_generation.translate(package, translator, dlls, "gfx11", folder, cache)
 
     monkeypatch.setenv("STAND_IN_FAULT", "translation")
-    with pytest.raises(Exception, match='said "3 kernels did not compile"'):
+    with refused("program.failed", 'said "3 kernels did not compile"'):
         translate()
     assert not folder.exists()
     monkeypatch.delenv("STAND_IN_FAULT")

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_installer.transaction import NoAccess, Put, drift, from_bytes, interrupted, probe_write, read_receipt
 from support import crashes
 from support.commands import d4r_install, make_game, run_program
+from support.errors import refused
 from support.machines import plug_in
 from support.needs import need, need_program
 from support.packages import make_package
@@ -184,7 +184,7 @@ def small_game(tmp_path, mounts):
 
 def test_a_volume_that_is_too_small_is_refused_before_the_first_write(small_game):
     start = snapshot(small_game)
-    with pytest.raises(D4rError, match=r"has 1\.0 MB free, and this change needs 2\.1 MB"):
+    with refused("disk.full", r"has 1\.0 MB free, and this change needs 2\.1 MB"):
         install(small_game, {"own.dll": bytes(2_000_000)})
     assert snapshot(small_game) == start
 
@@ -196,7 +196,7 @@ def test_a_volume_that_fills_up_in_mid_install_is_rolled_back(small_game, moment
             (small_game.parent / "filler").write_bytes(bytes(shutil.disk_usage(small_game).free))
 
     start = snapshot(small_game)
-    with pytest.raises(D4rError, match=r"No space left on device\. Nothing was changed"):
+    with refused("transaction.failed", r"No space left on device\. Nothing was changed"):
         install(small_game, {"own.dll": b"ours"}, disk=HookedDisk(fill))
     assert snapshot(small_game) == start
 
@@ -212,7 +212,7 @@ def test_a_real_write_finds_a_volume_that_is_read_only(small_game):
 
 def test_running_out_of_inodes_is_rolled_back(small_game):
     start = snapshot(small_game)
-    with pytest.raises(D4rError, match="No space left"):
+    with refused("transaction.failed", "No space left"):
         install(small_game, {f"{number}.bin": b"data" for number in range(40)})
     assert snapshot(small_game) == start
 

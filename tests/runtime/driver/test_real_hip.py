@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_kernels.toolchain import zig
 from d4r_runtime.driver import calls, cuda
 from d4r_runtime.driver.binding import Binding
 from support.commands import run_program
+from support.errors import refused
 from support.machines import plug_in
 from support.needs import need
 
@@ -121,7 +121,7 @@ def test_cuda_s_twins_take_the_same_arguments_and_constants(tmp_path):
 
 
 def test_a_wrong_signature_would_be_noticed(tmp_path):
-    with pytest.raises(D4rError, match="static assertion failed"):
+    with refused("kernels.compiler-failed", "static assertion failed"):
         assert_in_header(tmp_path, "nvidia", "cuda.h", "linux", signatures([("cuInit", [ctypes.c_uint64])]))
 
 
@@ -148,5 +148,5 @@ def test_a_radeon_that_hip_cannot_use_fails_the_self_test(rocm, monkeypatch):
 
 
 def test_another_library_is_refused_by_the_call_that_it_lacks():
-    with pytest.raises(D4rError, match=r"libm.so.6 is too old or is another library: it lacks hipInit"):
+    with refused("driver.too-old", r"libm.so.6 is too old or is another library: it lacks hipInit"):
         Binding("libm.so.6")

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_runtime.engine import OPEN_MODEL
 from d4r_runtime.engine.networks import Runner
 from d4r_runtime.engine.pictures import Picture
@@ -24,6 +23,7 @@ from d4r_runtime.network.reference import run_network
 from d4r_runtime.network.synthetic import synthetic_model
 from d4r_runtime.network.wiring import OUTPUT, TOKENS
 from support.commands import run_program
+from support.errors import refused
 from support.needs import need
 
 ROOT = Path(__file__).parents[3]
@@ -104,18 +104,18 @@ def test_a_model_that_was_trained_again_is_read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "cause"),
+    ("name", "content", "id", "cause"),
     [
-        (CARD, b"[1]", "not a model card"),
-        (CARD, b"\xff{", "not a model card"),
-        (CARD, json.dumps({"version": 2}).encode(), "has version 2"),
-        ("hipnet.bin", model_bytes(synthetic_model("K")), "another model's"),
-        ("hipnet.bin", model_bytes(synthetic_model("M")), "not an open model"),
+        (CARD, b"[1]", "model.damaged", "not a model card"),
+        (CARD, b"\xff{", "model.damaged", "not a model card"),
+        (CARD, json.dumps({"version": 2}).encode(), "model.version", "has version 2"),
+        ("hipnet.bin", model_bytes(synthetic_model("K")), "model.damaged", "another model's"),
+        ("hipnet.bin", model_bytes(synthetic_model("M")), "model.temporal", "not an open model"),
     ],
     ids=["list", "binary", "newer", "other weights", "M"],
 )
-def test_a_card_that_does_not_vouch_for_the_weights_is_refused(tmp_path, name, content, cause):
+def test_a_card_that_does_not_vouch_for_the_weights_is_refused(tmp_path, name, content, id, cause):
     shutil.copytree(OPEN_MODEL, tmp_path, dirs_exist_ok=True)
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(D4rError, match=cause):
+    with refused(id, cause):
         read_open_model(tmp_path)

@@ -160,17 +160,27 @@ def test_a_failure_at_any_step_of_construction_leaks_nothing(simulated, memory, 
 
 
 @pytest.mark.parametrize(
-    ("size", "claimed", "words"),
+    ("size", "claimed", "id", "words"),
     [
-        ((128, 128), 1 << 17, "The tokens allocation has 131072 bytes, and this size needs 262144"),
-        ((32, 32), 1 << 18, "hipImportExternalMemory failed: the handle is not shared memory of that size"),
-        ((0, 32), 1 << 17, "cannot run at 0x32. Give each side from 1 to 8192"),
-        ((32, 8193), 1 << 17, "cannot run at 32x8193"),
+        (
+            (128, 128),
+            1 << 17,
+            "network.memory-too-small",
+            "The tokens allocation has 131072 bytes, and this size needs 262144",
+        ),
+        (
+            (32, 32),
+            1 << 18,
+            "driver.call-failed",
+            "hipImportExternalMemory failed: the handle is not shared memory of that size",
+        ),
+        ((0, 32), 1 << 17, "usage.size", "cannot run at 0x32. Give each side from 1 to 8192"),
+        ((32, 8193), 1 << 17, "usage.size", "cannot run at 32x8193"),
     ],
 )
-def test_a_refused_request_still_consumes_both_descriptors(simulated, memory, size, claimed, words):
+def test_a_refused_request_still_consumes_both_descriptors(simulated, memory, size, claimed, id, words):
     shared = [SharedMemory(each.export().handle, claimed) for each in memory]
-    with pytest.raises(D4rError, match=words):
+    with refused(id, words):
         HipNetwork(synthetic_model("M"), *size, *shared, device=simulated, kernels={})
     assert not (POSIX and any(is_open(each.handle) for each in shared))
 

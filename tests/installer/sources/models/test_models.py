@@ -261,18 +261,26 @@ def test_an_rr_description_must_be_whole(old, new, cause):
 
 
 @pytest.mark.parametrize(
-    ("listed", "cause"),
+    ("listed", "id", "cause"),
     [
-        ({"model.json": sha256(b"")}, "does not list"),
-        ({"weights.bin": sha256(b""), "model.json": sha256(b""), "../x": sha256(b"")}, "leads out"),
-        ({"weights.bin": sha256(b""), "model.json": sha256(b""), "gone": sha256(b"")}, "missing"),
-        ({"model.json": 1}, "not a list"),
+        ({"model.json": sha256(b"")}, "model.unsound", "does not list"),
+        (
+            {"weights.bin": sha256(b""), "model.json": sha256(b""), "../x": sha256(b"")},
+            "path.unsafe",
+            "leads out",
+        ),
+        (
+            {"weights.bin": sha256(b""), "model.json": sha256(b""), "gone": sha256(b"")},
+            "model.unsound",
+            "missing",
+        ),
+        ({"model.json": 1}, "model.unsound", "not a list"),
     ],
 )
-def test_an_engine_models_list_must_equal_its_folder(tmp_path, listed, cause):
+def test_an_engine_models_list_must_equal_its_folder(tmp_path, listed, id, cause):
     for name, text in {"model.json": "", "weights.bin": "", "files.sha256.json": json.dumps(listed)}.items():
         (tmp_path / name).write_text(text)
-    with pytest.raises(D4rError, match=cause):
+    with refused(id, cause):
         products.engine_model(tmp_path)
 
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from d4r_base.errors import D4rError
 from d4r_installer.sources.releases.release import open_release
 from support.errors import refused
 from support.packages import KINDS, MTIME, make_package, package_files, write_package
@@ -96,32 +95,48 @@ def test_manifests_promise_digests(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "tamper", "cause"),
+    ("kind", "tamper", "id", "cause"),
     [
-        ("WH", {"d4r/zluda/nvcuda.dll": None}, "d4r/zluda/nvcuda.dll is missing"),
-        ("WH", {"d4r/extra.dll": b"x"}, "d4r/extra.dll is not listed"),
-        ("WH", {"d4r/d4r.ini": b"[DLSS]\n"}, "d4r/d4r.ini does not have the hash"),
-        ("WH", {"d4r/dll-pins.txt": b"\n"}, "dll-pins.txt does not have the hash"),
-        ("WH", {"d4r/package.json": None}, "package.json is missing"),
-        ("WH", {"d4r/package.json": b"{"}, "not valid JSON"),
-        ("WH", {"d4r/package.json": b"[" * 100_000}, "nested too deeply"),
-        ("WH", {"d4r/package.json": b"[]"}, "not a JSON object"),
-        ("WH", {"d4r/package.json": b'{"kind": "other"}'}, "of kind 'other'"),
-        ("WH", {"d4r/package.json": b'{"kind": "windows-drag-in", "schema": 2}'}, "Update d4r-suite"),
-        ("WH", {"d4r/package.json": b'{"kind": "windows-drag-in", "files": [1]}'}, "no list of files"),
-        ("L", {"OptiScaler/libxess.dll": None}, "libxess.dll is missing"),
-        ("L", {"d4r/d4r.ini": None}, "d4r.ini is missing"),
+        ("WH", {"d4r/zluda/nvcuda.dll": None}, "release.damaged", "d4r/zluda/nvcuda.dll is missing"),
+        ("WH", {"d4r/extra.dll": b"x"}, "release.damaged", "d4r/extra.dll is not listed"),
+        ("WH", {"d4r/d4r.ini": b"[DLSS]\n"}, "release.damaged", "d4r/d4r.ini does not have the hash"),
+        ("WH", {"d4r/dll-pins.txt": b"\n"}, "release.damaged", "dll-pins.txt does not have the hash"),
+        ("WH", {"d4r/package.json": None}, "release.damaged", "package.json is missing"),
+        ("WH", {"d4r/package.json": b"{"}, "file.not-json", "not valid JSON"),
+        ("WH", {"d4r/package.json": b"[" * 100_000}, "file.not-json", "nested too deeply"),
+        ("WH", {"d4r/package.json": b"[]"}, "release.damaged", "not a JSON object"),
+        ("WH", {"d4r/package.json": b'{"kind": "other"}'}, "release.unknown", "of kind 'other'"),
+        (
+            "WH",
+            {"d4r/package.json": b'{"kind": "windows-drag-in", "schema": 2}'},
+            "format.newer",
+            "Update d4r-suite",
+        ),
+        (
+            "WH",
+            {"d4r/package.json": b'{"kind": "windows-drag-in", "files": [1]}'},
+            "release.damaged",
+            "no list of files",
+        ),
+        ("L", {"OptiScaler/libxess.dll": None}, "release.damaged", "libxess.dll is missing"),
+        ("L", {"d4r/d4r.ini": None}, "release.damaged", "d4r.ini is missing"),
         (
             "L",
             {"d4r/source/optiscaler.json": b'{"files": {"dxgi.dll": "abc"}}'},
+            "release.damaged",
             "without a path or a SHA-256",
         ),
-        ("L", {"d4r/source/optiscaler.json": b'{"files": {"../x": "%s"}}' % (b"0" * 64)}, r"\.\./x"),
-        ("L", {"d4r/nvngx.dll": None}, "not a d4r release"),
+        (
+            "L",
+            {"d4r/source/optiscaler.json": b'{"files": {"../x": "%s"}}' % (b"0" * 64)},
+            "release.bad-name",
+            r"\.\./x",
+        ),
+        ("L", {"d4r/nvngx.dll": None}, "release.unknown", "not a d4r release"),
     ],
 )
-def test_a_package_that_contradicts_its_manifest_is_refused(tmp_path, kind, tamper, cause):
-    with pytest.raises(D4rError, match=cause):
+def test_a_package_that_contradicts_its_manifest_is_refused(tmp_path, kind, tamper, id, cause):
+    with refused(id, cause):
         read_all(make_package(tmp_path / "r.zip", kind, tamper=tamper))
 
 

@@ -139,18 +139,18 @@ def test_a_line_that_would_turn_dlss_off_is_refused(line):
 
 
 @pytest.mark.parametrize(
-    ("document", "cause"),
+    ("document", "id", "cause"),
     [
-        ([], "holds no pins"),
-        ({"schema": 2, "pins": {}}, "has schema 2"),
-        ({"pins": {"dls": {"sha256": HASH}}}, "none of: dlss"),
-        ({"pins": {"dlss": {"sha": HASH}}}, "some of url"),
-        ({"pins": {"dlss": {"sha256": 5}}}, "64 hexadecimal"),
-        ({"pins": {"dlss": {"url": "mirror/dlss.dll"}}}, "an HTTPS address"),
+        ([], "pins.invalid", "holds no pins"),
+        ({"schema": 2, "pins": {}}, "format.newer", "has schema 2"),
+        ({"pins": {"dls": {"sha256": HASH}}}, "pins.invalid", "none of: dlss"),
+        ({"pins": {"dlss": {"sha": HASH}}}, "pins.invalid", "some of url"),
+        ({"pins": {"dlss": {"sha256": 5}}}, "pins.invalid", "64 hexadecimal"),
+        ({"pins": {"dlss": {"url": "mirror/dlss.dll"}}}, "pins.invalid", "an HTTPS address"),
     ],
 )
-def test_a_bad_pins_file_is_refused(tmp_path, document, cause):
-    with pytest.raises(D4rError, match=cause):
+def test_a_bad_pins_file_is_refused(tmp_path, document, id, cause):
+    with refused(id, cause):
         read_overrides(pins_file(tmp_path, document))
 
 

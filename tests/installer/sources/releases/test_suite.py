@@ -110,11 +110,14 @@ def test_a_dry_run_remembers_nothing(release):
     assert not data_dir().exists()
 
 
-@pytest.mark.parametrize(("stored", "reason"), [("{", "is damaged"), ('{"format": 2}', "newer")])
-def test_an_unreadable_record_of_signers_is_not_taken_for_none(release, stored, reason):
+@pytest.mark.parametrize(
+    ("stored", "id", "reason"),
+    [("{", "suite.trust-damaged", "is damaged"), ('{"format": 2}', "format.newer", "newer")],
+)
+def test_an_unreadable_record_of_signers_is_not_taken_for_none(release, stored, id, reason):
     data_dir().mkdir(parents=True)
     (data_dir() / "signer.json").write_text(stored)
-    with pytest.raises(D4rError, match=reason):
+    with refused(id, reason):
         open_suite(release())
 
 
