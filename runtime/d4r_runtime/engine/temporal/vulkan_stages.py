@@ -134,7 +134,7 @@ class VulkanStages:
         self._planes["exposure"] = Image(context, (1, 1), R32F, exact)
         self._picture = Image(context, layout.textures, RGBA16F, exact, RGBA16F)
         width, height = layout.padded
-        # A reset clears neither set: its frame reads no history, and writes all of the next.
+        # A reset clears neither set: its frame uses no history, and writes all of the next.
         self._histories = [
             (
                 Image(context, (width, height), RGBA16F, linear, RGBA16F),

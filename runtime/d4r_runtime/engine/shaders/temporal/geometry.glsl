@@ -45,8 +45,11 @@ ivec2 motion_texel(ivec2 pixel) {
 
 // In output pixels, of those whose `motion_texel` this is.
 vec2 displacement(ivec2 texel) {
-    if (!has(DISPLAY_MOTION)) texel = foremost_texel(texel);
-    precise vec2 move = frame.motion_scale * (texelFetch(motion, in_motion(texel), 0).xy + frame.motion_offset);
+    // Most texels keep their own vector, so it is fetched without waiting for the depths.
+    vec2 vector = texelFetch(motion, in_motion(texel), 0).xy;
+    ivec2 chosen = has(DISPLAY_MOTION) ? texel : foremost_texel(texel);
+    [[dont_flatten]] if (chosen != texel) vector = texelFetch(motion, in_motion(chosen), 0).xy;
+    precise vec2 move = frame.motion_scale * (vector + frame.motion_offset);
     return move;
 }
 

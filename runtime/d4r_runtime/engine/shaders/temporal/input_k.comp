@@ -52,8 +52,12 @@ float tone(float luma) {
     return shown > 0.0031308 ? 1.055 * pow(shown, 1.0 / 2.4) - 0.055 : 12.92 * shown;
 }
 
-// How far the block's four former colours lie outside the 3 x 3 colours around a texel.
-float mismatch(ivec2 texel, vec3 past[4]) {
+// The 3 x 3 colours around a texel, as they are perceived.
+struct Surroundings {
+    vec3 middle, span;
+};
+
+Surroundings surroundings_of(ivec2 texel) {
     vec3 mean = vec3(0.0), lowest = vec3(1e30), highest = vec3(-1e30);
     [[unroll]] for (int i = 0; i < 9; ++i) {
         vec3 c = colour_at(texel + ivec2(i % 3, i / 3) - 1);
@@ -64,16 +68,34 @@ float mismatch(ivec2 texel, vec3 past[4]) {
     }
     mean /= 9.0;
     if (HDR) mean /= max(1.0 - mean.x, frame.least_compression);
-    vec3 middle = perceptual(mean), span = highest - lowest;
-    vec3 weights = vec3(2.0, 0.5, 0.5) / (1.0 + 8.0 * span);
+    return Surroundings(perceptual(mean), highest - lowest);
+}
 
-    float sum = 0.0, everything = total(span);
+// How far the block's four former colours lie outside them.
+float mismatch(Surroundings around, vec3 past[4]) {
+    vec3 weights = vec3(2.0, 0.5, 0.5) / (1.0 + 8.0 * around.span);
+    float sum = 0.0, everything = total(around.span);
     [[unroll]] for (int i = 0; i < 4; ++i) {
-        vec3 apart = abs(middle - perceptual(past[i]));
-        sum += min(dot(max(apart - span / 2.0, 0.0), weights), 1.0);
+        vec3 apart = abs(around.middle - perceptual(past[i]));
+        sum += min(dot(max(apart - around.span / 2.0, 0.0), weights), 1.0);
         everything += total(apart);
     }
     return is_finite(everything) ? sum / 4.0 : 0.0;
+}
+
+// Of a block's four pixels. Those that are nearest to the same texel share the fetches.
+vec2[4] moves_of(ivec2 corner) {
+    ivec2 first = motion_texel(corner), last = motion_texel(corner + 1);
+    vec2 moves[4];
+    moves[0] = moves[1] = displacement(first);
+    [[dont_flatten]] if (last.x != first.x) moves[1] = displacement(ivec2(last.x, first.y));
+    moves[2] = moves[0];
+    moves[3] = moves[1];
+    [[dont_flatten]] if (last.y != first.y) {
+        moves[2] = moves[3] = displacement(ivec2(first.x, last.y));
+        [[dont_flatten]] if (last.x != first.x) moves[3] = displacement(last);
+    }
+    return moves;
 }
 
 void main() {
@@ -82,13 +104,13 @@ void main() {
     ivec2 sampled = ivec2(1 - within.y, within.x);  // the four blocks' sample pixels make a rotated grid
     vec2 output_size = round(1.0 / frame.per_output_pixel);
 
-    vec2 places[4], sampled_move;
+    Surroundings around = surroundings_of(nearest_texel(vec2(corner + 1)));
+    vec2 moves[4] = moves_of(corner), places[4], sampled_move;
     bool known = true;
     [[unroll]] for (int i = 0; i < 4; ++i) {
         ivec2 offset = ivec2(i % 2, i / 2);
-        vec2 move = displacement(motion_texel(corner + offset));
-        if (offset == sampled) sampled_move = move;
-        places[i] = vec2(corner + offset) + 0.5 + move;
+        if (offset == sampled) sampled_move = moves[i];
+        places[i] = vec2(corner + offset) + 0.5 + moves[i];
         known = known && has_past(places[i], output_size);
     }
 
@@ -102,7 +124,7 @@ void main() {
             if (ivec2(i % 2, i / 2) == sampled) sampled_luma = past[i].x;
         }
         values.y = tone(sampled_luma);
-        values.w = mismatch(nearest_texel(vec2(corner + 1)), past);
+        values.w = mismatch(around, past);
         feature = textureLod(feature_history, (vec2(4 * token + 2) + sampled_move) * frame.per_grid_pixel, 0.0);
     }
 

@@ -123,14 +123,14 @@ void blend(ivec2 own, Block block, vec4 present) {
     ivec2 pixel = first_pixel() + own;
     int column = own.x, row = SIDE + own.y;
     vec2 place = vec2(pixel) + 0.5 + move_of(pixel);
-    vec4 past = vec4(0.0, 0.0, 0.0, 1.0), old = vec4(0.0);
-    if (block.gate >= 0.0 && has_past(place, vec2(frame.output_size))) {
-        vec4 stored = textureLod(colour_history, place * frame.per_history_texel, 0.0);
-        vec4 lumas = exposed_anew(former_lumas(place));
-        if (is_finite(total(lumas) + total(stored))) {
-            past = stored;
-            old = lumas;
-        }
+    bool known = block.gate >= 0.0 && has_past(place, vec2(frame.output_size));
+    // Nearly every pixel has a past. For the others, fetching one and dropping it costs less than a branch.
+    place = known ? place : vec2(0.0);
+    vec4 past = textureLod(colour_history, place * frame.per_history_texel, 0.0);
+    vec4 old = exposed_anew(former_lumas(place));
+    [[flatten]] if (!known || !is_finite(total(old) + total(past))) {
+        past = vec4(0.0, 0.0, 0.0, 1.0);
+        old = vec4(0.0);
     }
     block.gate = max(block.gate, 0.0);
     float weight = past.a + block.gate * (1.0 - past.a), kept = past.a + block.gate * block.gate * (1.0 - past.a);
