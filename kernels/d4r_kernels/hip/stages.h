@@ -5,8 +5,10 @@
 
 namespace {
 
-// Rounding after every second instruction makes the code too long to gain from unrolling.
-constexpr int kRoundsAtOnce = kUnrollsRounds && kStep == 1 ? kHiddenWidth : 1;
+// Rounding after every second instruction makes the code so long that only two rounds at once gain anything.
+// The layers of 96 channels are slower even with two.
+constexpr int kLongRoundsAtOnce = kShape.channels == 96 ? 1 : 2;
+constexpr int kRoundsAtOnce = !kUnrollsRounds ? 1 : kStep == 1 ? kHiddenWidth : kLongRoundsAtOnce;
 
 template <int Tiles>
 D4R_DEVICE auto add(const Grid<Tile, Tiles, kOwnWidth>& a, const Grid<Tile, Tiles, kOwnWidth>& b) {
