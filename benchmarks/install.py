@@ -28,7 +28,7 @@ from support.machines import plug_in
 from support.packages import make_package
 from support.vendor import Vendor
 
-COMMAND = str(Path(sys.executable).with_name("d4r-install"))
+COMMAND = (sys.executable, "-m", "d4r_installer")
 FILES, MEGABYTES = 1000, 500
 # As in a real release, a few libraries make up most of the bytes.
 LARGE_SHARES = (0.28, 0.2, 0.12, 0.08, 0.06, 0.04, 0.02)
@@ -75,7 +75,7 @@ class Bench:
 
     def install(self, release: Path) -> Cost:
         pins = self.vendor.pins_file(self.work)
-        return self.in_new_game(COMMAND, self.game, "--release", release, "--pins", pins, "--yes")
+        return self.in_new_game(*COMMAND, self.game, "--release", release, "--pins", pins, "--yes")
 
     def medians(self, *contestants: Callable[[], Cost]) -> list[Cost]:
         """They take turns, so that a busy moment costs them alike. The first round only warms the caches."""
@@ -147,7 +147,7 @@ def time_check(bench: Bench) -> Iterator[Figure]:
     release = bench.release(FILES, MEGABYTES)
     bench.install(release)
     ours, peer = bench.medians(
-        lambda: cost(COMMAND, "--check", bench.game),
+        lambda: cost(*COMMAND, "--check", bench.game),
         lambda: cost("sha256sum", "--quiet", "-c", release.with_suffix(".sums"), cwd=bench.game),
     )
     yield Figure(f"--check: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB")
@@ -158,8 +158,8 @@ def time_switch(bench: Bench) -> Iterator[Figure]:
     release = bench.release(FILES, MEGABYTES)
     install, *switches = bench.medians(
         lambda: bench.install(release),
-        lambda: cost(COMMAND, "--off", bench.game),
-        lambda: cost(COMMAND, "--on", bench.game),
+        lambda: cost(*COMMAND, "--off", bench.game),
+        lambda: cost(*COMMAND, "--on", bench.game),
     )
     for flag, switch in zip(("--off", "--on"), switches, strict=True):
         share = switch.seconds / install.seconds
@@ -169,7 +169,7 @@ def time_switch(bench: Bench) -> Iterator[Figure]:
 
 
 def time_help(bench: Bench) -> Iterator[Figure]:
-    ours, bare = bench.medians(lambda: cost(COMMAND, "--help"), lambda: cost(sys.executable, "-c", "pass"))
+    ours, bare = bench.medians(lambda: cost(*COMMAND, "--help"), lambda: cost(sys.executable, "-c", "pass"))
     ratio = ours.seconds / bare.seconds
     yield Figure(
         f"--help: {ours.seconds * 1e3:.0f} ms, {ratio:.1f}x a bare Python (target: under 5x)", ratio < 5
